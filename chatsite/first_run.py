@@ -1,0 +1,59 @@
+"""The owner's account is made through a link that only the terminal shows."""
+
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.auth import views
+from django.contrib.auth.forms import UserCreationForm
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.crypto import constant_time_compare
+from django.views.decorators.cache import never_cache
+
+from chatsite.data_folder import stored_secret
+
+
+def _secret_file() -> Path:
+    return settings.DATA_DIR / "setup-secret"
+
+
+def setup_path() -> str | None:
+    """None once there is an account."""
+    if User.objects.exists():
+        return None
+    return reverse("setup", args=[stored_secret(_secret_file())])
+
+
+class LoginView(views.LoginView):
+    template_name = "accounts/login.html"
+    redirect_authenticated_user = True
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if not User.objects.exists():
+            return render(request, "accounts/no_account.html")
+        return super().dispatch(request, *args, **kwargs)
+
+
+@never_cache
+def create_owner(request: HttpRequest, secret: str) -> HttpResponse:
+    if User.objects.exists():
+        return redirect("home")
+    if not constant_time_compare(secret, stored_secret(_secret_file())):
+        return render(request, "accounts/no_account.html", {"wrong_link": True}, status=404)
+    form: UserCreationForm[User] = UserCreationForm(request.POST or None)
+    if not form.is_valid():
+        return render(request, "accounts/setup.html", {"form": form})
+    owner = form.save(commit=False)
+    owner.is_staff = owner.is_superuser = True
+    with transaction.atomic():
+        if User.objects.exists():
+            return redirect("home")
+        owner.save()
+    _secret_file().unlink(missing_ok=True)
+    auth.login(request, owner, backend="django.contrib.auth.backends.ModelBackend")
+    return redirect("connect")

@@ -1,0 +1,120 @@
+// One open conversation: applies the server's events to the page, strictly in order.
+
+import { Connection } from "./connection.js";
+import { api } from "./http.js";
+import { showProblem } from "./problems.js";
+import { Transcript } from "./transcript.js";
+
+const offline = document.getElementById("offline");
+
+// Dispatches "running" (true or false), "title", "activity" and "changed".
+export class Conversation extends EventTarget {
+  #transcript;
+  #applying = Promise.resolve();
+  // Whether the turns on the page may have changed unseen.
+  #stale = false;
+  #lastError = "";
+
+  constructor(id) {
+    super();
+    this.id = id;
+    this.#transcript = new Transcript(id);
+    this.connection = new Connection(id, {
+      onEvent: (event) => this.#enqueue(event),
+      onLost: () => this.#lost(),
+      onDismissed: () => location.assign("/"),
+    });
+  }
+
+  api(method, path, fields) {
+    return api(method, `/conversations/${this.id}${path}`, fields);
+  }
+
+  #tell(type, detail) {
+    this.dispatchEvent(new CustomEvent(type, { detail }));
+  }
+
+  #enqueue(event) {
+    this.#applying = this.#applying
+      .then(() => this.#apply(event))
+      .catch((error) => {
+        // The page no longer matches the events, so it starts again from a snapshot.
+        console.error(error);
+        this.#stale = true;
+        setTimeout(() => this.connection.reconnect(), 1000);
+      });
+  }
+
+  async #lost() {
+    offline.hidden = false;
+    this.#stale = true;
+    // A browser does not say why a socket was refused. This finds a logout or a deletion.
+    try {
+      await this.api("GET", "");
+    } catch (error) {
+      if (error.status === 404) {
+        location.assign("/");
+      }
+    }
+  }
+
+  async #apply(event) {
+    const transcript = this.#transcript;
+    switch (event.type) {
+      case "snapshot":
+        return this.#showSnapshot(event);
+      case "turn_started":
+        await transcript.endAt(event.parent_id, false);
+        transcript.showTurn(event.html);
+        this.#tell("running", true);
+        return this.#tell("activity");
+      case "text":
+      case "thinking":
+      case "tool_call":
+      case "tool_result":
+        transcript.showProgress(event.turn_id, "");
+        return transcript.addToReply(event);
+      case "progress":
+        return transcript.showProgress(event.turn_id, event.content);
+      case "error":
+        this.#lastError = event.content;
+        // A turn's own error is part of the turn, which comes with `done`.
+        return event.turn_id ? undefined : showProblem(event.content);
+      case "done":
+        return this.#showEnd(event);
+      case "title":
+        return this.#tell("title", event.title);
+      case "changed":
+        this.#stale = true;
+    }
+  }
+
+  async #showSnapshot(snapshot) {
+    const isRunning = snapshot.status === "running";
+    const wasStale = this.#stale;
+    this.#stale = false;
+    await this.#transcript.endAt(isRunning ? snapshot.parent_id : snapshot.turn_id, wasStale);
+    if (isRunning) {
+      this.#transcript.showTurn(snapshot.html);
+      this.#transcript.showProgress(snapshot.turn_id, snapshot.progress);
+    }
+    offline.hidden = true;
+    this.#tell("running", isRunning);
+    this.#tell("title", snapshot.title);
+    if (wasStale) {
+      this.#tell("changed");
+    }
+  }
+
+  #showEnd(done) {
+    if (done.html) {
+      this.#transcript.showTurn(done.html);
+    } else {
+      this.#transcript.markEnded(done.turn_id, done.status);
+      if (done.status === "failed") {
+        showProblem(this.#lastError);
+      }
+    }
+    this.#tell("running", false);
+  }
+}

@@ -1,0 +1,137 @@
+// The turns on the page. All of their HTML comes from the server.
+
+import { fetchHtml, parseHtml } from "./http.js";
+import { keepingPlace } from "./scrolling.js";
+
+const list = document.getElementById("transcript");
+const older = document.getElementById("older");
+
+function turnElement(id) {
+  return document.getElementById(`turn-${id}`);
+}
+
+// Keeps the messages that have not changed, and with them the reader's selection and open cards.
+function carryOver(old, fresh) {
+  for (const part of fresh.querySelectorAll(".part")) {
+    const before = old.querySelector(`.part[data-position="${part.dataset.position}"]`);
+    part.toggleAttribute("open", Boolean(before?.open));
+    if (before?.isEqualNode(part)) {
+      part.replaceWith(before);
+    }
+  }
+  const editor = old.querySelector(".editor");
+  if (editor) {
+    fresh.querySelector(".question").append(editor);
+  }
+}
+
+export class Transcript {
+  #url;
+  #loadingOlder = false;
+  // Text that has arrived since the last frame was drawn, by the element that it goes in.
+  #undrawn = new Map();
+
+  constructor(conversationId) {
+    this.#url = `/c/${conversationId}/turns`;
+    this.#watchTop();
+  }
+
+  // Makes this turn the last one shown. If `stale`, what is on the page is loaded again.
+  async endAt(turnId, stale) {
+    const shown = turnElement(turnId);
+    if (turnId === null) {
+      list.replaceChildren();
+    } else if (shown && shown.dataset.status !== "running" && !stale) {
+      while (shown.nextElementSibling) {
+        shown.nextElementSibling.remove();
+      }
+    } else {
+      const loaded = await fetchHtml(`${this.#url}?tip=${turnId}&count=${list.childElementCount}`);
+      keepingPlace(() => {
+        for (const fresh of loaded.children) {
+          carryOver(turnElement(fresh.dataset.turn) ?? fresh.cloneNode(), fresh);
+        }
+        list.replaceChildren(...loaded.children);
+      });
+    }
+  }
+
+  showTurn(html) {
+    const fresh = parseHtml(html).firstElementChild;
+    const old = turnElement(fresh.dataset.turn);
+    if (old) {
+      carryOver(old, fresh);
+      old.replaceWith(fresh);
+    } else {
+      list.append(fresh);
+    }
+  }
+
+  showProgress(turnId, text) {
+    const progress = turnElement(turnId)?.querySelector(".progress");
+    if (progress) {
+      progress.textContent = text;
+    }
+  }
+
+  addToReply(event) {
+    const reply = turnElement(event.turn_id).querySelector(".reply");
+    if (event.html) {
+      reply.append(parseHtml(event.html));
+    }
+    if (event.open_html === undefined) {
+      return;
+    }
+    if (this.#undrawn.size === 0) {
+      requestAnimationFrame(() => this.#draw());
+    }
+    const block = reply.lastElementChild.querySelector(".open-block");
+    const finished = (this.#undrawn.get(block)?.finished ?? "") + event.finished_html;
+    this.#undrawn.set(block, { finished, open: event.open_html });
+  }
+
+  // For a turn that the server could not store.
+  markEnded(turnId, status) {
+    const turn = turnElement(turnId);
+    turn?.querySelector(".working")?.remove();
+    turn?.setAttribute("data-status", status);
+  }
+
+  #draw() {
+    for (const [block, { finished, open }] of this.#undrawn) {
+      block.before(parseHtml(finished));
+      block.replaceChildren(parseHtml(open));
+    }
+    this.#undrawn.clear();
+  }
+
+  #watchTop() {
+    const options = { root: document.getElementById("scroller"), rootMargin: "600px" };
+    const observer = new IntersectionObserver(async (entries) => {
+      if (entries.at(-1).isIntersecting && (await this.#loadOlder())) {
+        // Observing afresh reports again if the top is still in view.
+        observer.unobserve(older);
+        observer.observe(older);
+      }
+    }, options);
+    observer.observe(older);
+  }
+
+  async #loadOlder() {
+    const tip = list.firstElementChild?.dataset.parent;
+    if (!tip || this.#loadingOlder) {
+      return false;
+    }
+    this.#loadingOlder = true;
+    try {
+      const loaded = await fetchHtml(`${this.#url}?tip=${tip}`);
+      if (list.firstElementChild?.dataset.parent === tip) {
+        keepingPlace(() => list.prepend(...loaded.children));
+        return list.firstElementChild.dataset.parent !== tip;
+      }
+      return true;
+    } finally {
+      this.#loadingOlder = false;
+    }
+  }
+}

@@ -1,0 +1,168 @@
+"""Conversations in the admin: a list, and a read-only transcript for those allowed to read it."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db.models import Aggregate, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext_lazy as _
+
+from conversations import transcript
+from conversations.models import Conversation, Expense, Message, Status, Turn
+from conversations.rendering.turns import dollars, turn_html
+from memory.text import clean_text
+
+READ_TRANSCRIPTS = "conversations.read_transcripts"
+TURNS_A_PAGE = 25
+
+
+class _TurnFilter(admin.SimpleListFilter):
+    """Keeps the conversations that have a turn with the chosen value."""
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if not (value := self.value()):
+            return queryset
+        turns = Turn.objects.filter(conversation=OuterRef("pk"))
+        return queryset.filter(Exists(turns.filter(**{str(self.parameter_name): value})))
+
+
+class ModelFilter(_TurnFilter):
+    title = _("model")
+    parameter_name = "model"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        models = Turn.objects.exclude(model="").order_by("model").values_list("model", flat=True)
+        return [(model, model) for model in models.distinct()]
+
+
+class StatusFilter(_TurnFilter):
+    title = _("status of any turn")
+    parameter_name = "status"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return Status.choices
+
+
+def _over(model: type[Turn | Expense], aggregate: Aggregate) -> Subquery:
+    rows = model.objects.filter(conversation=OuterRef("pk")).values("conversation")
+    return Subquery(rows.annotate(total=aggregate).values("total"))
+
+
+@admin.register(Conversation)
+class ConversationAdmin(admin.ModelAdmin[Conversation]):
+    list_display = [
+        "name",
+        "owner",
+        "last_model",
+        "status",
+        "turns",
+        "tokens",
+        "cost",
+        "updated_at",
+    ]
+    list_filter = ["owner", ModelFilter, StatusFilter, "updated_at"]
+    list_select_related = ["owner"]
+    list_per_page = 50
+    date_hierarchy = "updated_at"
+    ordering = ["-updated_at"]
+    search_fields = ["title"]
+    search_help_text = _("Searches titles and user names, and messages if you may read them.")
+    show_facets = admin.ShowFacets.NEVER
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Conversation | None = None) -> bool:
+        return False
+
+    def has_view_permission(self, request: HttpRequest, obj: Conversation | None = None) -> bool:
+        return super().has_view_permission(request, obj) or request.user.has_perm(READ_TRANSCRIPTS)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Conversation]:
+        tokens = Sum(F("input_tokens") + F("output_tokens"))
+        return Conversation.objects.annotate(
+            head_model=F("head__model"),
+            head_status=F("head__status"),
+            turn_count=_over(Turn, Count("id")),
+            turn_tokens=_over(Turn, tokens),
+            turn_cost=_over(Turn, Sum("cost")),
+            other_tokens=_over(Expense, tokens),
+            other_cost=_over(Expense, Sum("cost")),
+        )
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Conversation], search_term: str
+    ) -> tuple[QuerySet[Conversation], bool]:
+        if not (term := clean_text(search_term).strip()[:500]):
+            return queryset, False
+        found = Q(title__icontains=term) | Q(owner__username__icontains=term)
+        if request.user.has_perm(READ_TRANSCRIPTS):
+            messages = Message.objects.filter(content__icontains=term)
+            found |= Q(id__in=messages.values("turn__conversation_id"))
+        return queryset.filter(found), False
+
+    def get_deleted_objects(self, objs: Iterable[Conversation], request: HttpRequest) -> Any:
+        # Django would load and list every message.
+        names = [str(conversation) for conversation in objs]
+        return names, {Conversation._meta.verbose_name_plural: len(names)}, set(), []
+
+    @admin.display(description=_("title"), ordering="title")
+    def name(self, conversation: Conversation) -> str:
+        return str(conversation)
+
+    @admin.display(description=_("model"), ordering="head_model")
+    def last_model(self, conversation: Any) -> str | None:
+        return conversation.head_model
+
+    @admin.display(description=_("status"), ordering="head_status")
+    def status(self, conversation: Any) -> str | None:
+        return conversation.head_status and str(Status(conversation.head_status).label)
+
+    @admin.display(description=_("turns"), ordering="turn_count")
+    def turns(self, conversation: Any) -> int:
+        return conversation.turn_count or 0
+
+    @admin.display(description=_("tokens"), ordering="turn_tokens")
+    def tokens(self, conversation: Any) -> str:
+        return f"{(conversation.turn_tokens or 0) + (conversation.other_tokens or 0):,}"
+
+    @admin.display(description=_("cost"), ordering="turn_cost")
+    def cost(self, conversation: Any) -> str | None:
+        known = [c for c in (conversation.turn_cost, conversation.other_cost) if c is not None]
+        return dollars(sum(known, Decimal())) if known else None
+
+    def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
+        if request.method != "GET" or not request.user.has_perm(READ_TRANSCRIPTS):
+            raise PermissionDenied
+        conversation = self.get_object(request, object_id)
+        if conversation is None:
+            raise Http404
+        every_branch = "all" in request.GET
+        if every_branch:
+            turn_ids = list(conversation.turns.order_by("id").values_list("id", flat=True))
+        else:
+            turn_ids = sorted(transcript.path_from(conversation.id, conversation.head_id))
+        paginator = Paginator(turn_ids, TURNS_A_PAGE)
+        page = paginator.get_page(request.GET.get("page"))
+        context = {
+            **self.admin_site.each_context(request),
+            "opts": self.opts,
+            "title": str(conversation),
+            "conversation": conversation,
+            "tokens": self.tokens(conversation),
+            "cost": self.cost(conversation),
+            "every_branch": every_branch,
+            "page": page,
+            "page_numbers": paginator.get_elided_page_range(page.number),
+            "turns": [
+                turn_html(shown, read_only=True)
+                for shown in transcript.show(conversation.id, list(page))
+            ],
+            "can_delete": self.has_delete_permission(request, conversation),
+        }
+        return render(request, "admin/conversations/conversation/transcript.html", context)

@@ -1,0 +1,9 @@
+"""The HTTP API. Its routes are thin: each checks its input and calls one operation."""
+
+from conversations.api import conversations, messages
+from conversations.api.base import api
+
+api.add_router("", conversations.router)
+api.add_router("", messages.router)
+
+__all__ = ["api"]

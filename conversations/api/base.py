@@ -1,0 +1,106 @@
+"""What every route shares: who is calling, and how errors are answered."""
+
+import logging
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils.translation import gettext as _
+from ninja import NinjaAPI, Swagger
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.parser import Parser
+from ninja.security import APIKeyCookie, HttpBearer
+from ninja.utils import check_csrf
+
+from conversations import requests
+from conversations.credentials import Credential
+from conversations.database import in_thread
+from conversations.refusals import Refusal
+
+logger = logging.getLogger(__name__)
+
+
+class Request(HttpRequest):
+    # The caller's user id.
+    auth: int
+
+
+async def _user_id(credential: Credential) -> int | None:
+    user = await in_thread(credential.user)
+    return user.id if user else None
+
+
+class Token(HttpBearer):
+    async def authenticate(self, request: HttpRequest, token: str) -> int | None:
+        return await _user_id(Credential(token=token.strip()))
+
+
+class LoginCookie(APIKeyCookie):
+    param_name = settings.SESSION_COOKIE_NAME
+
+    async def authenticate(self, request: HttpRequest, key: str | None) -> int | None:
+        # Checked here, so that a caller with no login is told that and not about CSRF.
+        user_id = await _user_id(Credential(session_key=key)) if key else None
+        if user_id and check_csrf(request):
+            raise HttpError(403, _("The CSRF token is missing or wrong. Reload the page."))
+        return user_id
+
+
+class _CleanParser(Parser):
+    def parse_body(self, request: HttpRequest) -> dict[str, Any]:
+        return requests.json_object(request.body)
+
+
+api = NinjaAPI(
+    title="Chatsite",
+    version="1",
+    urls_namespace="api",
+    auth=[Token(), LoginCookie(csrf=False)],
+    parser=_CleanParser(),
+    # Swagger would otherwise send the schema's address to its makers' validator.
+    docs=Swagger(settings={"validatorUrl": None}),
+    description="Send `Authorization: Bearer TOKEN`. Errors are JSON with `detail`.",
+)
+
+
+def error_response(detail: str, status: int) -> JsonResponse:
+    return JsonResponse({"detail": detail}, status=status)
+
+
+@api.exception_handler(Refusal)
+def _refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    return error_response(str(refusal), refusal.status)
+
+
+@api.exception_handler(ValidationError)
+def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    return error_response(requests.describe(error.errors), 422)
+
+
+@api.exception_handler(AuthenticationError)
+def _unknown_caller(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    response = error_response(_("Log in, or send a valid token as “Authorization: Bearer”."), 401)
+    response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+@api.exception_handler(HttpError)
+def _http_error(request: HttpRequest, error: HttpError) -> HttpResponse:
+    # ninja wraps what the parser raised.
+    if isinstance(error.__cause__, Refusal):
+        return _refused(request, error.__cause__)
+    return error_response(str(error), error.status_code)
+
+
+@api.exception_handler(RequestDataTooBig)
+def _too_big(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
+    megabytes = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20
+    return error_response(_("The request is over %(size)d MB.") % {"size": megabytes}, 413)
+
+
+@api.exception_handler(Exception)
+def _unexpected(request: HttpRequest, error: Exception) -> HttpResponse:
+    logger.error("An API request failed", exc_info=error)
+    text = _("Chatsite ran into an error of its own. The server's log has the details.")
+    return error_response(text, 500)

@@ -1,0 +1,116 @@
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import UUID
+
+from ninja import Field, Query, Router, Schema, Status
+
+from conversations.api.base import Request
+from conversations.database import in_thread
+from conversations.models import Conversation
+from conversations.models.conversation import MAX_MODEL_KEY_LENGTH, MAX_TITLE_LENGTH
+from conversations.operations import organising
+from conversations.providers.catalog import Catalog
+from conversations.requests import RowId
+
+router = Router(tags=["Conversations"])
+
+Limit = Annotated[int, Field(ge=1, le=1_000)]
+
+
+class ConversationIn(Schema):
+    """Only the fields that are sent are set."""
+
+    title: str = Field("", max_length=MAX_TITLE_LENGTH, description="Blank: named by a model.")
+    model: str = Field("", max_length=MAX_MODEL_KEY_LENGTH, description="Blank: the default.")
+    send_tool_history: bool = True
+    use_memory: bool = True
+    use_search: bool = True
+    web_search: bool = Field(False, description="Let the provider search the web, if it can.")
+
+
+class ConversationOut(Schema):
+    id: UUID
+    title: str
+    model: str
+    send_tool_history: bool
+    use_memory: bool
+    use_search: bool
+    web_search: bool
+    created_at: datetime
+    updated_at: datetime
+
+
+class ConversationList(Schema):
+    items: list[ConversationOut]
+
+
+class HeadIn(Schema):
+    turn_id: RowId
+
+
+class ModelOut(Schema):
+    id: str
+    label: str
+    default: bool
+    has_tools: bool
+    has_web_search: bool
+
+
+class ModelList(Schema):
+    items: list[ModelOut]
+
+
+@router.post("/conversations", response=ConversationOut)
+async def create_conversation(request: Request, fields: ConversationIn | None = None) -> Any:
+    return await organising.create(request.auth, fields.dict(exclude_unset=True) if fields else {})
+
+
+@router.get("/conversations", response=ConversationList)
+async def list_conversations(
+    request: Request,
+    limit: Query[Limit] = 100,
+    offset: Query[Annotated[int, Field(ge=0, lt=2**31)]] = 0,
+) -> Any:
+    """By last activity, newest first."""
+    page = organising.by_activity(request.auth)[offset : offset + limit]
+    return {"items": await in_thread(lambda: list(page))}
+
+
+@router.get("/conversations/{uuid:id}", response=ConversationOut)
+async def get_conversation(request: Request, id: UUID) -> Conversation:
+    return await organising.get(request.auth, id)
+
+
+@router.patch("/conversations/{uuid:id}", response=ConversationOut)
+async def change_conversation(request: Request, id: UUID, fields: ConversationIn) -> Conversation:
+    return await organising.change(request.auth, id, fields.dict(exclude_unset=True))
+
+
+@router.delete("/conversations/{uuid:id}", response={204: None})
+async def delete_conversation(request: Request, id: UUID) -> Status[None]:
+    """For good, with every branch. A running turn is stopped first."""
+    await organising.delete(request.auth, id)
+    return Status(204, None)
+
+
+@router.put("/conversations/{uuid:id}/head", response=ConversationOut)
+async def show_branch(request: Request, id: UUID, head: HeadIn) -> Conversation:
+    """Make the newest branch through this turn the current one."""
+    return await organising.show_version(request.auth, id, head.turn_id)
+
+
+@router.get("/models", response=ModelList)
+async def list_models(request: Request) -> Any:
+    catalog = await in_thread(Catalog.load)
+    return {
+        "items": [
+            ModelOut(
+                id=spec.key,
+                label=spec.display_name,
+                default=spec.key == catalog.default_key,
+                has_tools=spec.has_tools,
+                has_web_search=spec.has_web_search,
+            )
+            for spec in catalog.listed.values()
+        ]
+    }

@@ -1,0 +1,105 @@
+from collections.abc import AsyncGenerator, Awaitable
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.http import StreamingHttpResponse
+from ninja import Field, Query, Router, Schema
+
+from conversations import transcript
+from conversations.api.base import Request
+from conversations.api.conversations import Limit
+from conversations.database import in_thread
+from conversations.models import Status
+from conversations.operations import chatting, organising, watching
+from conversations.parts import Kind, Role, Source
+from conversations.requests import MessageIn, RowId
+from conversations.streaming import NDJSON, ndjson_response
+from conversations.watchers import Watcher
+
+router = Router(tags=["Messages"])
+
+_STREAMS_EVENTS = {
+    "responses": {
+        200: {
+            "description": "One JSON event a line, each with `type`. A turn's last is `done`.",
+            "content": {NDJSON: {"schema": {"type": "object"}}},
+        }
+    }
+}
+
+
+class MessageOut(Schema):
+    id: int
+    turn_id: int
+    role: Role
+    kind: Kind
+    content: str
+    tool_name: str
+    tool_args: str
+    failed: bool = Field(description="A tool's result that reports a failure.")
+    sources: list[Source]
+    created_at: datetime
+    status: Status = Field(validation_alias="turn.status")
+    model: str = Field(validation_alias="turn.model")
+    error: str = Field(validation_alias="turn.error", description="Why the turn failed.")
+
+
+class MessageList(Schema):
+    items: list[MessageOut]
+
+
+class Stopped(Schema):
+    status: str = Field(description="Of the newest turn, or `idle` if there is none.")
+
+
+@router.get("/conversations/{uuid:id}/messages", response=MessageList)
+async def list_messages(
+    request: Request, id: UUID, limit: Query[Limit] = 100, before: Query[RowId | None] = None
+) -> Any:
+    """The newest messages of the current branch, oldest first."""
+    conversation = await organising.get(request.auth, id)
+    return {"items": await in_thread(transcript.newest_messages, conversation, limit, before)}
+
+
+@router.post("/conversations/{uuid:id}/messages", openapi_extra=_STREAMS_EVENTS)
+async def send_message(request: Request, id: UUID, message: MessageIn) -> StreamingHttpResponse:
+    """Start a turn and stream its events. Hanging up does not stop it. 409 while one runs."""
+    return await _stream_turn(request, id, chatting.send(request.auth, id, message.as_message()))
+
+
+@router.post("/conversations/{uuid:id}/retry", openapi_extra=_STREAMS_EVENTS)
+async def retry(request: Request, id: UUID) -> StreamingHttpResponse:
+    """Ask the last question again, on a new branch."""
+    return await _stream_turn(request, id, chatting.retry(request.auth, id))
+
+
+@router.post("/conversations/{uuid:id}/continue", openapi_extra=_STREAMS_EVENTS)
+async def continue_reply(request: Request, id: UUID) -> StreamingHttpResponse:
+    """Have the model go on with a reply that was cut off."""
+    return await _stream_turn(request, id, chatting.continue_reply(request.auth, id))
+
+
+@router.post("/conversations/{uuid:id}/stop", response=Stopped)
+async def stop(request: Request, id: UUID) -> Any:
+    """Answers once the stopped turn is stored."""
+    await chatting.stop(request.auth, id)
+    return await watching.snapshot(request.auth, id)
+
+
+@router.get("/conversations/{uuid:id}/events", openapi_extra=_STREAMS_EVENTS)
+async def watch(request: Request, id: UUID) -> StreamingHttpResponse:
+    """A snapshot and then, if a turn is running, the rest of its events."""
+    await organising.get(request.auth, id)
+    return ndjson_response(event.to_json() async for event in watching.resume(request.auth, id))
+
+
+async def _stream_turn(request: Request, id: UUID, start: Awaitable[int]) -> StreamingHttpResponse:
+    watcher = Watcher(id)
+    turn_id = await start
+
+    async def lines() -> AsyncGenerator[str]:
+        async for event in watching.follow_turn(watcher, request.auth, id, turn_id):
+            yield event.to_json()
+
+    return ndjson_response(lines())

@@ -1,0 +1,147 @@
+"""The socket of one conversation. It watches and passes requests on, and owns no turn."""
+
+import asyncio
+import logging
+from contextlib import aclosing
+from itertools import zip_longest
+from typing import Annotated, Any, Literal
+from urllib.parse import parse_qs
+from uuid import UUID
+
+from channels.consumer import get_handler_name
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.utils import translation
+from django.utils.translation import gettext as _
+from pydantic import BaseModel, Field, TypeAdapter
+
+from conversations import events, requests
+from conversations.credentials import Credential
+from conversations.database import in_thread
+from conversations.operations import chatting, organising, watching
+from conversations.refusals import NotFound, Refusal
+from conversations.rendering.live import LivePage
+from conversations.turns.store import AlreadyAccepted
+from memory.text import clean_text
+
+logger = logging.getLogger(__name__)
+
+SIGNED_OUT = 4401
+GONE = 4404
+BROKEN = 4500
+
+
+class _MessageFrame(requests.MessageIn):
+    type: Literal["message"]
+
+
+class _CommandFrame(BaseModel):
+    type: Literal["stop", "retry", "continue", "ping"]
+    time_zone: requests.TimeZoneName = ""
+
+
+_Frame = _MessageFrame | _CommandFrame
+_frames: TypeAdapter[_Frame] = TypeAdapter(Annotated[_Frame, Field(discriminator="type")])
+
+
+class ConversationConsumer(AsyncWebsocketConsumer):
+    _relay: asyncio.Task[None] | None = None
+
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        # Channels would first queue for its one database thread, which nothing here uses.
+        await getattr(self, get_handler_name(message))(message)
+
+    async def connect(self) -> None:
+        scope: Any = self.scope
+        translation.activate(scope["language"])
+        self._credential: Credential = scope["credential"]
+        self._conversation_id: UUID = scope["url_route"]["kwargs"]["conversation_id"]
+        user = await in_thread(self._credential.user)
+        if user is None:
+            return await self.close()
+        self._owner_id = user.id
+        try:
+            await organising.get(user.id, self._conversation_id)
+        except NotFound:
+            return await self.close()
+        await self.accept()
+        wants_html = "html" in parse_qs(scope["query_string"].decode("latin-1"))
+        self._opened = asyncio.Event()
+        self._relay = asyncio.create_task(
+            self._relay_events(LivePage(self._conversation_id) if wants_html else None)
+        )
+        # The snapshot comes before any answer to a frame.
+        await self._opened.wait()
+        return None
+
+    async def disconnect(self, code: int) -> None:
+        if self._relay:
+            self._relay.cancel()
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        request_id = ""
+        try:
+            frame = requests.parse(_frames, text_data)
+            if not await self._still_signed_in():
+                return
+            request_id = clean_text(getattr(frame, "request_id", ""))
+            await self._act_on(frame)
+        except AlreadyAccepted:
+            await self.send(events.Accepted(request_id=request_id).to_json())
+        except Refusal as refusal:
+            await self.send(events.Refused(content=str(refusal), request_id=request_id).to_json())
+        except Exception:
+            logger.exception("A frame for conversation %s failed", self._conversation_id)
+            text = _("Chatsite ran into an error of its own. The server's log has the details.")
+            await self.send(events.Refused(content=text, request_id=request_id).to_json())
+        else:
+            if request_id:
+                await self.send(events.Accepted(request_id=request_id).to_json())
+
+    async def _act_on(self, frame: _Frame) -> None:
+        here = self._owner_id, self._conversation_id
+        match frame:
+            case _MessageFrame():
+                await chatting.send(*here, frame.as_message())
+            case _CommandFrame(type="stop"):
+                await chatting.stop(*here)
+            case _CommandFrame(type="retry"):
+                await chatting.retry(*here, frame.time_zone)
+            case _CommandFrame(type="continue"):
+                await chatting.continue_reply(*here, frame.time_zone)
+            case _CommandFrame(type="ping"):
+                await self.send(events.Pong().to_json())
+
+    async def _still_signed_in(self) -> bool:
+        if await in_thread(self._credential.user):
+            return True
+        if self._relay and self._relay is not asyncio.current_task():
+            self._relay.cancel()
+        await self.close(SIGNED_OUT)
+        return False
+
+    async def _relay_events(self, page: LivePage | None) -> None:
+        try:
+            batches = watching.follow_conversation(self._owner_id, self._conversation_id)
+            async with aclosing(batches):
+                async for batch in batches:
+                    starts_turn = any(isinstance(event, events.TurnStarted) for event in batch)
+                    if starts_turn and not await self._still_signed_in():
+                        return
+                    await self._send_batch(batch, page)
+                    self._opened.set()
+        except NotFound:
+            await self.close(GONE)
+        except Exception:
+            logger.exception("Watching conversation %s failed", self._conversation_id)
+            await self.close(BROKEN)
+        finally:
+            self._opened.set()
+
+    async def _send_batch(self, batch: list[events.Event], page: LivePage | None) -> None:
+        for event, following in zip_longest(batch, batch[1:]):
+            extra = await page.fields_for(event, following) if page else {}
+            await self.send(event.to_json(**extra))
+            if isinstance(event, events.Deleted):
+                raise NotFound
+        if page and (seconds := page.seconds_to_rest):
+            await asyncio.sleep(seconds)

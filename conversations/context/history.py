@@ -1,0 +1,144 @@
+"""Turns a finished turn back into messages that any provider accepts."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import ValidationError
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelResponse,
+    ModelResponsePart,
+    TextPart,
+    ThinkingPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+from pydantic_core import PydanticSerializationError
+
+from conversations import prompts
+from conversations.parts import Kind, Part, results_for_open_calls
+from memory.text import clean_json, clean_text
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PastTurn:
+    id: int
+    # The user's message, then the reply.
+    parts: tuple[Part, ...]
+    model: str = ""
+    replay: str = ""
+
+
+def messages_of(turn: PastTurn, *, model: str, with_tools: bool) -> list[ModelMessage]:
+    """Signatures and reasoning ids go back whole to the model that made them, or not at all."""
+    question = ModelRequest([UserPromptPart(turn.parts[0].content)])
+    used_tools = any(part.kind == Kind.TOOL_CALL for part in turn.parts)
+    if turn.replay and turn.model == model and (with_tools or not used_tools):
+        try:
+            return [question, *ModelMessagesTypeAdapter.validate_json(turn.replay)]
+        except ValidationError:
+            logger.warning("Turn %s: its replay is unreadable, so its messages are used", turn.id)
+    return [question, *_rebuild(turn, with_tools)]
+
+
+def _rebuild(turn: PastTurn, with_tools: bool) -> list[ModelMessage]:
+    messages: list[ModelMessage] = []
+    said: list[ModelResponsePart] = []
+    parts = [*turn.parts, *results_for_open_calls(list(turn.parts))]
+    results = _results_by_call(parts)
+    returns: list[ToolReturnPart] = []
+
+    def end_step() -> None:
+        if said:
+            messages.append(ModelResponse(said.copy()))
+        if returns:
+            messages.append(ModelRequest(returns.copy()))
+        said.clear()
+        returns.clear()
+
+    for part in parts[1:]:
+        if part.kind == Kind.TEXT and part.content.strip():
+            if returns:
+                end_step()
+            if said and isinstance(earlier := said[0], TextPart):
+                said[0] = TextPart(f"{earlier.content}\n\n{part.content}")
+            else:
+                said.append(TextPart(part.content))
+        elif with_tools and not part.by_provider:
+            if part.kind == Kind.TOOL_CALL and (result := results.get(part.position)):
+                call_id = _portable_call_id(turn.id, part.position)
+                said.append(ToolCallPart(part.tool_name, part.tool_args or "{}", call_id))
+                returns.append(_as_return(result, call_id))
+            elif part.kind == Kind.TOOL_RESULT and returns:
+                end_step()
+    end_step()
+    if not messages or isinstance(messages[-1], ModelRequest):
+        messages.append(ModelResponse([TextPart(prompts.NO_REPLY)]))
+    return messages
+
+
+def _results_by_call(parts: list[Part]) -> dict[int, Part]:
+    """Each result, by the position of its call. Some servers use one id again in every step."""
+    waiting: dict[str, int] = {}
+    results = {}
+    for part in parts:
+        if part.kind == Kind.TOOL_CALL:
+            waiting[part.call_id] = part.position
+        elif part.kind == Kind.TOOL_RESULT and part.call_id in waiting:
+            results[waiting.pop(part.call_id)] = part
+    return results
+
+
+def _as_return(result: Part, call_id: str) -> ToolReturnPart:
+    content = result.content if result.content.strip() else "(nothing)"
+    outcome = "failed" if result.failed else "success"
+    return ToolReturnPart(result.tool_name, content, call_id, outcome=outcome)  # type: ignore[arg-type]
+
+
+def _portable_call_id(turn_id: int, position: int) -> str:
+    # Nine letters or digits: the strictest form that any server asks for.
+    return hashlib.sha256(f"{turn_id}/{position}".encode()).hexdigest()[:9]
+
+
+def replay_of(run: Sequence[ModelMessage]) -> str:
+    """What to store of a run that finished, or "" where the turn's messages must serve instead.
+
+    The user's request is left out, and with it the instructions and all that was added to it.
+    """
+    reply = [storable(message) for message in run[1:]]
+    if not all(map(_is_replayable, reply)):
+        return ""
+    try:
+        return ModelMessagesTypeAdapter.dump_json(reply).decode()
+    except PydanticSerializationError:
+        logger.warning("A reply's provider details could not be stored, and were left out")
+        return ""
+
+
+def storable(message: ModelMessage) -> ModelMessage:
+    """The message without blank text, broken characters or a copy of the instructions."""
+    if isinstance(message, ModelRequest):
+        return replace(message, instructions=None)
+    parts: list[ModelResponsePart] = []
+    for part in message.parts:
+        if isinstance(part, TextPart | ThinkingPart):
+            part = replace(part, content=clean_text(part.content))
+        elif isinstance(part, ToolCallPart):
+            part = replace(part, args=clean_json(part.args))
+        if not isinstance(part, TextPart) or part.content.strip():
+            parts.append(part)
+    return replace(message, parts=parts)
+
+
+def _is_replayable(message: ModelMessage) -> bool:
+    """False for the traces of a second attempt: an empty reply, or the complaint about it."""
+    if isinstance(message, ModelRequest):
+        return all(isinstance(part, ToolReturnPart) for part in message.parts)
+    return bool(message.parts) and not isinstance(message.parts[-1], ThinkingPart)

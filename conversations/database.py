@@ -1,0 +1,18 @@
+"""Runs database work away from the event loop."""
+
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import ParamSpec, TypeVar
+
+from channels.db import DatabaseSyncToAsync
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# By default Channels runs all such work on one thread, where a slow query stalls every socket.
+_threads = ThreadPoolExecutor(max_workers=8, thread_name_prefix="database")
+
+
+def in_thread(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Awaitable[R]:
+    """Call a function that may query. A transaction must begin and end inside it."""
+    return DatabaseSyncToAsync(function, thread_sensitive=False, executor=_threads)(*args, **kwargs)

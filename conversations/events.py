@@ -1,0 +1,153 @@
+"""What watchers are told. docs/api.md is the contract: fields may be added, never changed."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, ClassVar
+
+from conversations.parts import Part, Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    type: ClassVar[str]
+
+    def to_json(self, **extra: object) -> str:
+        fields = {"type": self.type, **vars(self), **extra}
+        return json.dumps(fields, ensure_ascii=False, default=_plain)
+
+
+def _plain(value: object) -> Any:
+    return value.isoformat() if isinstance(value, datetime) else vars(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot(Event):
+    """The newest turn as of event `seq`. Its messages are included only while it runs."""
+
+    type = "snapshot"
+    turn_id: int | None = None
+    parent_id: int | None = None
+    seq: int = 0
+    status: str = "idle"
+    messages: tuple[Part, ...] = ()
+    content: str = ""
+    progress: str = ""
+    title: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnEvent(Event):
+    turn_id: int = 0
+    seq: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnStarted(TurnEvent):
+    type = "turn_started"
+    content: str
+    message_id: int | None
+    parent_id: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress(TurnEvent):
+    type = "progress"
+    content: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text(TurnEvent):
+    type = "text"
+    position: int
+    content: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Thinking(Text):
+    type = "thinking"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolCall(TurnEvent):
+    type = "tool_call"
+    position: int
+    tool_name: str
+    tool_args: str
+    call_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolResult(TurnEvent):
+    type = "tool_result"
+    position: int
+    tool_name: str
+    content: str
+    call_id: str
+    failed: bool
+    sources: tuple[Source, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sources(TurnEvent):
+    """Every page that the text at `position` has cited so far."""
+
+    type = "sources"
+    position: int
+    sources: tuple[Source, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failed(TurnEvent):
+    type = "error"
+    content: str
+    cause: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Done(TurnEvent):
+    type = "done"
+    status: str
+    cut_off: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Title(Event):
+    type = "title"
+    title: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changed(Event):
+    """The conversation changed outside a turn, so what was loaded of it is out of date."""
+
+    type = "changed"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deleted(Event):
+    type = "deleted"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Accepted(Event):
+    """To one socket: the message that it sent under this id is stored."""
+
+    type = "accepted"
+    request_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Refused(Event):
+    """To one socket: its frame was not acted on."""
+
+    type = "error"
+    content: str
+    request_id: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pong(Event):
+    """To one socket: its connection is alive."""
+
+    type = "pong"

@@ -1,0 +1,183 @@
+"""What was said: a conversation is a tree of turns, and a turn is a list of messages."""
+
+import uuid
+from dataclasses import asdict
+from typing import Any
+
+from django.conf import settings
+from django.db import models, transaction
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from conversations.parts import Kind, Part, Role, Source
+
+MAX_TITLE_LENGTH = 200
+MAX_MODEL_KEY_LENGTH = 400
+
+
+class Conversation(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False)
+    title = models.CharField(max_length=MAX_TITLE_LENGTH, blank=True)
+    # Blank follows the site's default.
+    model = models.CharField(max_length=MAX_MODEL_KEY_LENGTH, blank=True)
+    send_tool_history = models.BooleanField(default=True)
+    use_memory = models.BooleanField(default=True)
+    use_search = models.BooleanField(default=True)
+    web_search = models.BooleanField(default=False)
+    head = models.ForeignKey("Turn", models.SET_NULL, null=True, blank=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(_("last activity"), default=timezone.now)
+
+    class Meta:
+        indexes = [models.Index(fields=["owner", "-updated_at"], name="conversations_by_activity")]
+        permissions = [("read_transcripts", "Can read every user's transcripts")]
+
+    def __str__(self) -> str:
+        return self.title or gettext("New conversation")
+
+    def get_absolute_url(self) -> str:
+        return reverse("conversation", args=[self.id])
+
+
+class Status(models.TextChoices):
+    RUNNING = "running", _("Running")
+    WAITING = "waiting", _("Waiting")
+    DONE = "done", _("Done")
+    STOPPED = "stopped", _("Stopped")
+    FAILED = "failed", _("Failed")
+    INTERRUPTED = "interrupted", _("Interrupted")
+
+
+class ModelUse(models.Model):
+    """What a model was asked to read and write, as its provider reported it."""
+
+    model = models.CharField(max_length=MAX_MODEL_KEY_LENGTH, blank=True)
+    input_tokens = models.PositiveIntegerField(default=0)
+    cached_tokens = models.PositiveIntegerField(default=0)
+    output_tokens = models.PositiveIntegerField(default=0)
+    # US dollars. Null where no price is known.
+    cost = models.DecimalField(max_digits=14, decimal_places=8, null=True, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+
+
+class Turn(ModelUse):
+    """One user message and all that the agent did about it. Its id is above its parent's."""
+
+    conversation = models.ForeignKey(
+        Conversation, models.CASCADE, related_name="turns", db_index=False
+    )
+    # Django would follow a cascade down a long conversation by recursion.
+    parent = models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, blank=True, related_name="children"
+    )
+    status = models.CharField(max_length=12, choices=Status, default=Status.RUNNING)
+    heartbeat = models.DateTimeField(null=True, blank=True)
+    # The number of the last event that the stored messages reflect.
+    seq = models.PositiveIntegerField(default=0)
+    # The sender's own id for the message, so that sending it again does no harm.
+    request_id = models.CharField(max_length=64, blank=True)
+    # The reply reached the model's output limit.
+    cut_off = models.BooleanField(default=False)
+    error = models.TextField(blank=True)
+    first_text_ms = models.PositiveIntegerField(null=True, blank=True)
+    writing_ms = models.PositiveIntegerField(null=True, blank=True)
+    # pydantic-ai's messages. Text, since a JSON column may reorder keys that a provider signed.
+    replay = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["conversation", "-id"], name="turns_newest_first")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["conversation"],
+                condition=models.Q(status="running"),
+                name="one_run_per_conversation",
+            ),
+            models.UniqueConstraint(
+                fields=["conversation", "request_id"],
+                condition=~models.Q(request_id=""),
+                name="one_turn_per_request",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"Turn {self.pk}"
+
+    @property
+    def tokens_per_second(self) -> float | None:
+        if not (self.output_tokens and self.writing_ms):
+            return None
+        return self.output_tokens * 1000 / self.writing_ms
+
+
+class Message(models.Model):
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="messages", db_index=False)
+    position = models.PositiveIntegerField()
+    role = models.CharField(max_length=12, choices=[(role.value, role.value) for role in Role])
+    kind = models.CharField(max_length=12, choices=[(kind.value, kind.value) for kind in Kind])
+    content = models.TextField(blank=True)
+    tool_name = models.TextField(blank=True)
+    tool_args = models.TextField(blank=True)
+    call_id = models.TextField(blank=True)
+    failed = models.BooleanField(default=False)
+    by_provider = models.BooleanField(default=False)
+    sources = models.JSONField(default=list, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["turn", "position"], name="one_message_per_position")
+        ]
+
+    def __str__(self) -> str:
+        return f"Message {self.pk}"
+
+    @classmethod
+    def from_part(cls, turn_id: int, part: Part) -> "Message":
+        return cls(turn_id=turn_id, **asdict(part))
+
+    def as_part(self) -> Part:
+        return Part(
+            id=self.id,
+            position=self.position,
+            role=Role(self.role),
+            kind=Kind(self.kind),
+            content=self.content,
+            tool_name=self.tool_name,
+            tool_args=self.tool_args,
+            call_id=self.call_id,
+            failed=self.failed,
+            by_provider=self.by_provider,
+            sources=tuple(Source(**source) for source in self.sources),
+            created_at=self.created_at,
+        )
+
+
+class Expense(ModelUse):
+    """A request made for a conversation that was no reply."""
+
+    class Purpose(models.TextChoices):
+        TITLE = "title", _("Title")
+        SUMMARY = "summary", _("Summary")
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="expenses")
+    purpose = models.CharField(max_length=12, choices=Purpose)
+
+    def __str__(self) -> str:
+        return self.get_purpose_display()
+
+    @classmethod
+    @transaction.atomic
+    def record(
+        cls, conversation_id: uuid.UUID, purpose: Purpose, model: str, usage: dict[str, Any]
+    ) -> None:
+        """Does nothing if the conversation was deleted while the model worked."""
+        if Conversation.objects.filter(id=conversation_id).exists():
+            cls.objects.create(
+                conversation_id=conversation_id, purpose=purpose, model=model, **usage
+            )

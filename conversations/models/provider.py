@@ -1,0 +1,111 @@
+"""The providers and models that an administrator has set up."""
+
+import base64
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.db import models
+from django.utils.crypto import salted_hmac
+from django.utils.translation import gettext_lazy as _
+
+
+class ProviderKind(models.TextChoices):
+    """Each value is also the usual prefix of a model's name, as in `google:gemini-3.8-flash`."""
+
+    GOOGLE = "google", "Gemini"
+    OPENAI = "openai", "OpenAI"
+    OPENAI_CHAT = "openai-chat", _("OpenAI, through chat completions")
+    ANTHROPIC = "anthropic", "Anthropic"
+    OLLAMA = "ollama", "Ollama"
+    LLAMA_CPP = "llamacpp", "llama.cpp"
+    LM_STUDIO = "lmstudio", "LM Studio"
+    VLLM = "vllm", "vLLM"
+    COMPATIBLE = "local", _("Other OpenAI-compatible server")
+    BUILTIN = "builtin", _("Built-in")
+
+
+def _cipher() -> Fernet:
+    key = salted_hmac("provider keys", "", algorithm="sha256").digest()
+    return Fernet(base64.urlsafe_b64encode(key))
+
+
+class Provider(models.Model):
+    kind = models.CharField(_("kind"), max_length=20, choices=ProviderKind)
+    prefix = models.SlugField(
+        _("prefix"),
+        unique=True,
+        blank=True,
+        help_text=_("Starts the names of its models. Needed only for a second one of a kind."),
+    )
+    base_url = models.CharField(
+        _("address"),
+        max_length=500,
+        blank=True,
+        help_text=_("Leave empty for the usual one. A server's address ends in /v1."),
+    )
+    # Encrypted, so that a copy of the database alone gives no key away.
+    sealed_key = models.TextField(blank=True, editable=False, serialize=False)
+
+    class Meta:
+        ordering = ["prefix"]
+
+    def __str__(self) -> str:
+        label = self.get_kind_display()
+        return label if self.prefix == self.kind else f"{label} ({self.prefix})"
+
+    def set_key(self, key: str) -> None:
+        self.sealed_key = _cipher().encrypt(key.encode()).decode() if key else ""
+
+    def read_key(self) -> str | None:
+        """The key, or None if it was sealed under another secret key."""
+        try:
+            return _cipher().decrypt(self.sealed_key).decode() if self.sealed_key else ""
+        except InvalidToken:
+            return None
+
+
+class ChatModel(models.Model):
+    class Thinking(models.TextChoices):
+        OFF = "off", _("Off")
+        MINIMAL = "minimal", _("Minimal")
+        LOW = "low", _("Low")
+        MEDIUM = "medium", _("Medium")
+        HIGH = "high", _("High")
+
+    provider = models.ForeignKey(Provider, models.CASCADE, related_name="chat_models")
+    name = models.CharField(_("name"), max_length=300, help_text=_("As the provider spells it."))
+    label = models.CharField(
+        _("label"), max_length=80, blank=True, help_text=_("Shown in the picker instead.")
+    )
+    window = models.PositiveIntegerField(
+        _("window"),
+        null=True,
+        blank=True,
+        help_text=_("The most tokens that it can hold. Leave empty to use what is known of it."),
+    )
+    thinking = models.CharField(
+        _("thinking effort"),
+        max_length=10,
+        choices=Thinking,
+        blank=True,
+        help_text=_("Leave empty for the model's own default."),
+    )
+    has_tools = models.BooleanField(_("can use tools"), default=True)
+    enabled = models.BooleanField(_("offered to users"), default=True)
+    is_default = models.BooleanField(_("default"), default=False)
+
+    class Meta:
+        verbose_name = _("model")
+        ordering = ["provider__prefix", "name"]
+        constraints = [
+            models.UniqueConstraint(fields=["provider", "name"], name="one_model_per_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def key(self) -> str:
+        return f"{self.provider.prefix}:{self.name}"
+
+    def make_default(self) -> None:
+        ChatModel.objects.update(is_default=models.Q(pk=self.pk))

@@ -1,0 +1,69 @@
+"""A message as a plain value: what a running turn writes, and what a stored one is read into."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+
+
+class Role(StrEnum):
+    USER = "user"
+    ASSISTANT = "assistant"
+    TOOL = "tool"
+
+
+class Kind(StrEnum):
+    TEXT = "text"
+    THINKING = "thinking"
+    TOOL_CALL = "tool_call"
+    TOOL_RESULT = "tool_result"
+
+
+@dataclass(frozen=True)
+class Source:
+    url: str
+    title: str
+
+
+@dataclass(frozen=True)
+class Part:
+    position: int
+    role: Role
+    kind: Kind
+    content: str = ""
+    tool_name: str = ""
+    tool_args: str = ""
+    # Pairs a result with its call.
+    call_id: str = ""
+    failed: bool = False
+    # The provider ran this tool itself, so it cannot be replayed as one of ours.
+    by_provider: bool = False
+    sources: tuple[Source, ...] = ()
+    created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    # None until the message is first stored.
+    id: int | None = None
+
+
+INTERRUPTED_RESULT = "The call was interrupted before it gave a result."
+
+
+def results_for_open_calls(parts: list[Part]) -> list[Part]:
+    """The results that close a turn's unanswered calls. Providers refuse a call without one."""
+    open_calls: dict[str, Part] = {}
+    for part in parts:
+        if part.kind == Kind.TOOL_CALL:
+            open_calls[part.call_id] = part
+        elif part.kind == Kind.TOOL_RESULT:
+            open_calls.pop(part.call_id, None)
+    return [
+        Part(
+            position=position,
+            role=Role.TOOL,
+            kind=Kind.TOOL_RESULT,
+            content=INTERRUPTED_RESULT,
+            tool_name=call.tool_name,
+            call_id=call.call_id,
+            failed=True,
+            by_provider=call.by_provider,
+        )
+        for position, call in enumerate(open_calls.values(), start=len(parts))
+    ]

@@ -1,0 +1,139 @@
+"""Builds pydantic-ai's model for one of ours."""
+
+import asyncio
+from functools import lru_cache
+from typing import Any, cast
+
+from django.conf import settings
+from django.utils.translation import gettext as _
+from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings, ThinkingLevel
+
+from conversations.models import ChatModel, ProviderKind
+from conversations.providers.builtin.model import BuiltinModel
+from conversations.providers.catalog import Endpoint, ModelSpec, builtin_is_installed
+from conversations.refusals import Invalid
+
+# Anthropic demands a limit, and counts all of it against the account's rate.
+_ANTHROPIC_OUTPUT_TOKENS = 32_000
+_SDK_TIMEOUT_SECONDS = 600
+
+_built: dict[ModelSpec, Model] = {}
+
+
+def require_complete(endpoint: Endpoint) -> None:
+    preset = endpoint.preset
+    if endpoint.key is None:
+        raise Invalid(
+            _("The stored key cannot be read, since the secret key has changed. Enter it again.")
+        )
+    if preset.hosted and not endpoint.key:
+        raise Invalid(
+            _("%(provider)s needs an API key. Set %(variable)s, or enter one in the admin.")
+            % {"provider": endpoint.provider_name, "variable": preset.key_variables[-1]}
+        )
+    if not (endpoint.key.isascii() and endpoint.key.isprintable()):
+        raise Invalid(_("The API key holds characters that no key has. Copy it again."))
+    if endpoint.kind == ProviderKind.BUILTIN:
+        if not builtin_is_installed():
+            raise Invalid(
+                _("The built-in model does not run on this kind of computer. Connect another one.")
+            )
+    elif not preset.hosted and not endpoint.base_url.startswith(("http://", "https://")):
+        raise Invalid(
+            _("The server needs an http(s) address. Set %(variable)s, or enter one in the admin.")
+            % {"variable": preset.url_variable}
+        )
+
+
+async def model_for(spec: ModelSpec) -> Model:
+    if spec not in _built:
+        # The first model of a kind imports its SDK, which takes seconds.
+        _built[spec] = await asyncio.to_thread(_build, spec)
+    return _built[spec]
+
+
+@lru_cache(maxsize=32)
+def provider_for(endpoint: Endpoint) -> Any:
+    """One for each endpoint, so that its models share connections. Slow the first time."""
+    require_complete(endpoint)
+    url = endpoint.base_url or None
+    match endpoint.kind:
+        case ProviderKind.GOOGLE:
+            from pydantic_ai.providers.google import GoogleProvider
+
+            return GoogleProvider(api_key=endpoint.key, base_url=url)
+        case ProviderKind.ANTHROPIC:
+            from pydantic_ai.providers.anthropic import AnthropicProvider
+
+            return AnthropicProvider(api_key=endpoint.key, base_url=url)
+        case ProviderKind.OPENAI | ProviderKind.OPENAI_CHAT:
+            from pydantic_ai.providers.openai import OpenAIProvider
+
+            return OpenAIProvider(api_key=endpoint.key, base_url=url)
+        case _:
+            from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+            # Unlike OpenAIProvider, this never falls back on OPENAI_API_KEY.
+            return OpenAICompatibleProvider(
+                "local",
+                base_url=endpoint.base_url,
+                api_key=endpoint.key,
+                profile=cast(Any, {"openai_chat_supports_multiple_system_messages": False}),
+            )
+
+
+def _build(spec: ModelSpec) -> Model:
+    if spec.is_builtin:
+        require_complete(spec.endpoint)
+        return BuiltinModel(spec.name)
+    provider = provider_for(spec.endpoint)
+    match spec.endpoint.kind:
+        case ProviderKind.GOOGLE:
+            from pydantic_ai.models.google import GoogleModel
+
+            return GoogleModel(spec.name, provider=provider)
+        case ProviderKind.ANTHROPIC:
+            from pydantic_ai.models.anthropic import AnthropicModel
+
+            return AnthropicModel(spec.name, provider=provider)
+        case ProviderKind.OPENAI:
+            from pydantic_ai.models.openai import OpenAIResponsesModel
+
+            return OpenAIResponsesModel(spec.name, provider=provider)
+        case _:
+            from pydantic_ai.models.openai import OpenAIChatModel
+
+            return OpenAIChatModel(spec.name, provider=provider)
+
+
+def request_settings(spec: ModelSpec) -> ModelSettings:
+    """What every request to this model carries."""
+    # Without `never`, text that looks like a <system> tag would change the instructions.
+    options: dict[str, Any] = {"max_retries": 2, "framing_announcement": "never"}
+    if settings.CHATSITE_MODEL_TIMEOUT >= _SDK_TIMEOUT_SECONDS:
+        options["timeout"] = settings.CHATSITE_MODEL_TIMEOUT + 5
+    if spec.endpoint.kind == ProviderKind.OPENAI:
+        options["openai_store"] = False
+    elif spec.endpoint.kind == ProviderKind.ANTHROPIC:
+        options["max_tokens"] = _ANTHROPIC_OUTPUT_TOKENS
+    if spec.thinking:
+        off = spec.thinking == ChatModel.Thinking.OFF
+        if spec.endpoint.preset.hosted:
+            options["thinking"] = False if off else cast(ThinkingLevel, spec.thinking)
+        elif not spec.is_builtin:
+            # The library drops `thinking` for a model that it does not know.
+            options["openai_reasoning_effort"] = "none" if off else spec.thinking
+    return cast(ModelSettings, options)
+
+
+def reply_settings(spec: ModelSpec) -> ModelSettings:
+    """A reply also asks to see the thinking, and to have its history cached for the next."""
+    options = request_settings(spec)
+    kind = spec.endpoint.kind
+    if kind in (ProviderKind.ANTHROPIC, ProviderKind.OPENAI):
+        options["cache"] = True
+    # OpenAI refuses to show thinking to organisations that it has not verified.
+    if kind in (ProviderKind.ANTHROPIC, ProviderKind.GOOGLE) and spec.thinking != "off":
+        options["thinking_summary"] = True
+    return options

@@ -1,0 +1,195 @@
+"""Turns whatever a model's request raised into a cause and what to do about it."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from urllib.parse import urlsplit
+
+import httpx2
+from django.conf import settings
+from django.utils.translation import gettext as _
+from pydantic_ai import exceptions as ai
+
+from conversations.providers.builtin.engine import BuiltinError
+from conversations.providers.catalog import Endpoint
+from conversations.refusals import Refusal
+from memory.text import one_line
+
+
+class Cause(StrEnum):
+    SET_UP = "set_up"
+    BAD_KEY = "bad_key"
+    QUOTA = "quota"
+    RATE_LIMIT = "rate_limit"
+    TIMEOUT = "timeout"
+    UNREACHABLE = "unreachable"
+    DROPPED = "dropped"
+    UNAVAILABLE = "unavailable"
+    UNKNOWN_MODEL = "unknown_model"
+    NO_TOOLS = "no_tools"
+    OVERFLOW = "overflow"
+    FILTERED = "filtered"
+    EMPTY = "empty"
+    TOOL_LOOP = "tool_loop"
+    REJECTED = "rejected"
+    STORAGE = "storage"
+    INTERNAL = "internal"
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: Cause
+    text: str
+    retry_after: float | None = None
+
+
+class ModelFailure(Exception):
+    """A failure that has been put into words already."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.text)
+        self.failure = failure
+
+
+class StreamDropped(Exception):
+    """The provider closed the stream without finishing the reply."""
+
+
+_REFUSES_TOOLS = re.compile(
+    r"not support (?:\w+ )?(?:tool|function)|unsupported param\w*:? '?tool|tools param requires"
+    r"|enable-auto-tool-choice|(?:tool|function)[\w ]{0,12} (?:is |are )?not (?:supported|enabled)"
+    r"|no endpoints found that support tool",
+    re.IGNORECASE,
+)
+_OVERFLOWS = re.compile(
+    r"exceed_context_size|context_length_exceeded|(?:exceeds?|greater than)[\w' ]{0,30} context"
+    r"|maximum context length|prompt is too long|prompt sequence length is greater",
+    re.IGNORECASE,
+)
+_CAUSES: list[tuple[type[BaseException] | tuple[type[BaseException], ...], Cause]] = [
+    (ai.ModelAuthenticationError, Cause.BAD_KEY),
+    (ai.ModelQuotaExceededError, Cause.QUOTA),
+    (ai.ModelRateLimitError, Cause.RATE_LIMIT),
+    (ai.ModelContextWindowExceededError, Cause.OVERFLOW),
+    (ai.ModelNotFoundError, Cause.UNKNOWN_MODEL),
+    ((TimeoutError, ai.ModelTimeoutError, ai.ModelRequestTimeout), Cause.TIMEOUT),
+    ((ai.ModelUnavailableError, ai.ModelServerError), Cause.UNAVAILABLE),
+    (StreamDropped, Cause.DROPPED),
+    (ai.ContentFilterError, Cause.FILTERED),
+    (
+        (ai.OutputRetriesExceeded, ai.ModelEmptyResponseError, ai.OutputTokenLimitExceeded),
+        Cause.EMPTY,
+    ),
+    ((ai.UsageLimitExceeded, ai.ToolRetriesExceeded), Cause.TOOL_LOOP),
+    ((ai.ModelAPIError, ai.UnexpectedModelBehavior), Cause.REJECTED),
+]
+# For these the provider's own words add something.
+_QUOTED = {Cause.QUOTA, Cause.UNAVAILABLE, Cause.UNKNOWN_MODEL, Cause.OVERFLOW, Cause.REJECTED}
+_LONGEST_QUOTE = 400
+
+
+def explain(error: BaseException, endpoint: Endpoint | None) -> Failure:
+    if isinstance(error, ModelFailure):
+        return error.failure
+    if isinstance(error, Refusal):
+        return Failure(Cause.SET_UP, str(error))
+    cause = _cause_of(error)
+    if isinstance(error, BuiltinError) and cause != Cause.OVERFLOW:
+        return Failure(Cause.SET_UP, str(error))
+    return _in_words(cause, error, endpoint)
+
+
+def explain_listing(error: Exception, endpoint: Endpoint) -> Failure:
+    """Listing goes around pydantic-ai, so each SDK raises its own kind of error."""
+    if isinstance(error, Refusal):
+        return Failure(Cause.SET_UP, str(error))
+    response = getattr(error, "response", None)
+    status = getattr(response, "status_code", None) or getattr(error, "code", None)
+    if status in (401, 403) or "API_KEY_INVALID" in str(error):
+        return _in_words(Cause.BAD_KEY, error, endpoint)
+    if status == 404 or isinstance(error, ValueError | KeyError | TypeError | AttributeError):
+        text = _("The server gave no list of models. Check the address: it usually ends in /v1.")
+        return Failure(Cause.SET_UP, text)
+    return _in_words(Cause.REJECTED if status else Cause.UNREACHABLE, error, endpoint)
+
+
+def _cause_of(error: BaseException) -> Cause:
+    if isinstance(error, ai.ModelAPIError | BuiltinError):
+        if _REFUSES_TOOLS.search(str(error)):
+            return Cause.NO_TOOLS
+        if _OVERFLOWS.search(str(error)):
+            return Cause.OVERFLOW
+    lost_connection = isinstance(error, ai.ModelConnectionError | httpx2.TransportError)
+    if lost_connection and not isinstance(error, ai.ModelTimeoutError):
+        reached = getattr(error, "in_stream", False) or getattr(error, "phase", "") == "read"
+        return Cause.DROPPED if reached else Cause.UNREACHABLE
+    return next((cause for kind, cause in _CAUSES if isinstance(error, kind)), Cause.INTERNAL)
+
+
+def _in_words(cause: Cause, error: BaseException, endpoint: Endpoint | None) -> Failure:
+    address = urlsplit(endpoint.base_url).netloc.rpartition("@")[2] if endpoint else ""
+    text = _advice(cause) % {
+        "provider": endpoint.provider_name if endpoint else _("The model"),
+        "address": f" ({address})" if address else "",
+        "seconds": settings.CHATSITE_MODEL_TIMEOUT,
+        "error": type(error).__name__,
+    }
+    if cause in _QUOTED and (quote := _providers_words(error, endpoint)):
+        text += " " + _("It said: %(quote)s") % {"quote": quote}
+    return Failure(cause, text, getattr(error, "retry_after", None))
+
+
+def _providers_words(error: BaseException, endpoint: Endpoint | None) -> str:
+    said = getattr(error, "body", None) or str(error)
+    while isinstance(said, dict) and (inner := said.get("message") or said.get("error")):
+        said = inner
+    words = str(said)
+    if endpoint and endpoint.key:
+        words = words.replace(endpoint.key, "[key]")
+    return one_line(words)[:_LONGEST_QUOTE]
+
+
+def _advice(cause: Cause) -> str:
+    return {
+        Cause.BAD_KEY: _(
+            "%(provider)s did not accept the API key. Check it in the admin or the environment."
+        ),
+        Cause.QUOTA: _(
+            "%(provider)s says that the account's quota or credit is used up. "
+            "Check its billing, or pick another model."
+        ),
+        Cause.RATE_LIMIT: _(
+            "%(provider)s is getting too many requests (rate limit). Wait a moment, then retry."
+        ),
+        Cause.TIMEOUT: _(
+            "%(provider)s timed out: it sent nothing for %(seconds)s seconds. "
+            "Retry, or pick another model."
+        ),
+        Cause.UNREACHABLE: _(
+            "%(provider)s could not be reached%(address)s. "
+            "Check the address and the network, and that the server is running."
+        ),
+        Cause.DROPPED: _(
+            "%(provider)s dropped the connection before the reply was finished. "
+            "What arrived is kept."
+        ),
+        Cause.UNAVAILABLE: _("%(provider)s is having trouble. Retry in a moment."),
+        Cause.UNKNOWN_MODEL: _(
+            "%(provider)s does not have this model. Check its name and the address."
+        ),
+        Cause.NO_TOOLS: _(
+            "%(provider)s refuses tools for this model. In the admin, add the model under "
+            "Providers and untick “can use tools”, or pick another model."
+        ),
+        Cause.OVERFLOW: _("The request is too long for this model. Pick one with a larger window."),
+        Cause.FILTERED: _("%(provider)s blocked the reply with its content filter."),
+        Cause.EMPTY: _("The model gave no answer. Retry, or pick another model."),
+        Cause.TOOL_LOOP: _(
+            "The model kept calling tools without answering, so it was stopped. "
+            "Retry, or put the request another way."
+        ),
+        Cause.REJECTED: _("%(provider)s refused the request."),
+        Cause.INTERNAL: _(
+            "Chatsite ran into an error of its own (%(error)s). The server's log has the details."
+        ),
+    }[cause]

@@ -1,0 +1,51 @@
+"""What differs between the kinds of provider."""
+
+from dataclasses import dataclass
+
+from conversations.models import ProviderKind
+
+
+@dataclass(frozen=True)
+class Preset:
+    default_model: str = ""
+    usual_url: str = ""
+    url_variable: str = ""
+    key_variables: tuple[str, ...] = ()
+    # Run by a company: it needs a key, and the library knows its address and its models.
+    hosted: bool = False
+    has_web_search: bool = False
+
+
+PRESETS = {
+    ProviderKind.GOOGLE: Preset(
+        default_model="gemini-3.8-flash",
+        key_variables=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        hosted=True,
+        has_web_search=True,
+    ),
+    ProviderKind.OPENAI: Preset(
+        default_model="gpt-6-luna",
+        key_variables=("OPENAI_API_KEY",),
+        hosted=True,
+        has_web_search=True,
+    ),
+    ProviderKind.OPENAI_CHAT: Preset(key_variables=("OPENAI_API_KEY",), hosted=True),
+    ProviderKind.ANTHROPIC: Preset(
+        default_model="claude-haiku-5-5",
+        key_variables=("ANTHROPIC_API_KEY",),
+        hosted=True,
+        has_web_search=True,
+    ),
+    ProviderKind.OLLAMA: Preset(
+        usual_url="http://127.0.0.1:11434/v1",
+        url_variable="OLLAMA_BASE_URL",
+        key_variables=("OLLAMA_API_KEY",),
+    ),
+    ProviderKind.LLAMA_CPP: Preset(usual_url="http://127.0.0.1:8080/v1"),
+    ProviderKind.LM_STUDIO: Preset(usual_url="http://127.0.0.1:1234/v1"),
+    ProviderKind.VLLM: Preset(url_variable="VLLM_BASE_URL", key_variables=("VLLM_API_KEY",)),
+    ProviderKind.COMPATIBLE: Preset(
+        url_variable="CHATSITE_LOCAL_URL", key_variables=("CHATSITE_LOCAL_KEY",)
+    ),
+    ProviderKind.BUILTIN: Preset(default_model="HuggingFaceTB/SmolLM2-360M-Instruct"),
+}

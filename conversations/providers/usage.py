@@ -1,0 +1,39 @@
+"""What a request used, and whether its answer came whole."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.usage import RunUsage
+
+from conversations.providers.failures import StreamDropped
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost: Decimal | None = None
+
+    @classmethod
+    def of(cls, run: RunUsage) -> "Usage":
+        cost = run.cost if run.total_tokens else None
+        return cls(run.input_tokens, run.cache_read_tokens, run.output_tokens, cost)
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.output_tokens + other.output_tokens,
+            sum(costs, Decimal()) if costs else None,
+        )
+
+
+def require_whole(response: ModelResponse) -> None:
+    """A stream that closes cleanly but early raises nothing by itself."""
+    # Chat completions calls such a reply complete. Only what comes last is missing from it.
+    ended = response.usage.output_tokens or (response.provider_details or {}).get("finish_reason")
+    if response.state != "complete" or not ended:
+        raise StreamDropped

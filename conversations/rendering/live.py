@@ -1,0 +1,98 @@
+"""Adds HTML to the events that go to one page."""
+
+import asyncio
+from dataclasses import replace
+from uuid import UUID
+
+from conversations import events, transcript
+from conversations.database import in_thread
+from conversations.models import Status, Turn
+from conversations.parts import Kind, Part, Role
+from conversations.rendering import markdown, turns
+from memory.writing import Direction
+
+# An open block up to this long takes about a millisecond, less than a trip to a thread is worth.
+_CHARACTERS_RENDERED_IN_PLACE = 600
+# A long open block is redone less often, which bounds the work for server and browser alike.
+_CHARACTERS_REDONE_A_SECOND = 40_000
+
+Fields = dict[str, object]
+
+
+class LivePage:
+    def __init__(self, conversation_id: UUID) -> None:
+        self._conversation_id = conversation_id
+        self._direction: Direction = "ltr"
+        self._stream = markdown.Stream("ltr")
+        self._stream_position: int | None = None
+
+    @property
+    def seconds_to_rest(self) -> float:
+        length = len(self._stream.unsettled)
+        return min(length / _CHARACTERS_REDONE_A_SECOND, 1) if length > 2_000 else 0
+
+    async def fields_for(self, event: events.Event, following: events.Event | None) -> Fields:
+        match event:
+            case events.Text():
+                return await self._for_text(event, following)
+            case events.Snapshot(status=Status.RUNNING):
+                return await asyncio.to_thread(self._for_running_turn, event, list(event.messages))
+            case events.TurnStarted():
+                question = Part(0, Role.USER, Kind.TEXT, event.content, id=event.message_id)
+                return await asyncio.to_thread(self._for_running_turn, event, [question])
+            case events.ToolCall() | events.ToolResult():
+                self._end_stream()
+                html = await asyncio.to_thread(turns.part_html, _part_of(event), self._direction)
+                return {"html": html}
+            case events.Done():
+                self._end_stream()
+                return await in_thread(self._for_stored_turn, event.turn_id)
+        return {}
+
+    def _end_stream(self) -> None:
+        self._stream, self._stream_position = markdown.Stream(self._direction), None
+
+    def _for_running_turn(
+        self, event: events.Snapshot | events.TurnStarted, parts: list[Part]
+    ) -> Fields:
+        self._direction = turns.reply_direction(parts[0])
+        self._end_stream()
+        live = None
+        if len(parts) > 1 and parts[-1].kind in (Kind.TEXT, Kind.THINKING):
+            self._stream_position = parts[-1].position
+            self._stream.write(parts[-1].content)
+            live = self._stream.render()
+        turn = Turn(id=event.turn_id, parent_id=event.parent_id, status=Status.RUNNING)
+        return {"html": turns.turn_html(transcript.ShownTurn(turn, parts, [turn.id]), live=live)}
+
+    def _for_stored_turn(self, turn_id: int) -> Fields:
+        # A turn that could not be stored is left on the page as it was streamed.
+        for shown in transcript.show(self._conversation_id, [turn_id]):
+            if shown.turn.status != Status.RUNNING:
+                return {"html": turns.turn_html(shown)}
+        return {}
+
+    async def _for_text(self, event: events.Text, following: events.Event | None) -> Fields:
+        fields: Fields = {}
+        if event.position != self._stream_position:
+            self._end_stream()
+            self._stream_position = event.position
+            empty = Part(event.position, Role.ASSISTANT, Kind(event.type))
+            fields["html"] = turns.part_html(empty, self._direction, markdown.Rendered("", ""))
+        self._stream.write(event.content)
+        # Of several pieces that were waiting together, only the last is drawn.
+        if isinstance(following, events.Text) and following.position == event.position:
+            return fields
+        unsettled = self._stream.unsettled
+        if len(unsettled) <= _CHARACTERS_RENDERED_IN_PLACE and "```" not in unsettled:
+            rendered = self._stream.render()
+        else:
+            rendered = await asyncio.to_thread(self._stream.render)
+        return {**fields, "finished_html": rendered.finished, "open_html": rendered.open}
+
+
+def _part_of(event: events.ToolCall | events.ToolResult) -> Part:
+    card = Part(event.position, Role.ASSISTANT, Kind(event.type), tool_name=event.tool_name)
+    if isinstance(event, events.ToolCall):
+        return replace(card, tool_args=event.tool_args)
+    return replace(card, content=event.content, failed=event.failed, sources=event.sources)

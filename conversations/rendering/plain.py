@@ -1,0 +1,48 @@
+"""A user's message as HTML. It is shown as typed, since Markdown would mangle pasted code."""
+
+import re
+from html import escape
+from itertools import groupby
+
+from conversations.rendering.bidi import escape_right_to_left
+from conversations.rendering.code import code_block
+from memory.writing import Direction, direction_of
+
+_FENCED = re.compile(r"^```([^`\n]*)\n(.*?)(?:^```[ \t]*$\n?|\Z)", re.DOTALL | re.MULTILINE)
+_INLINE_CODE = re.compile(r"`([^`\n]{1,500})`")
+# An assignment or a call runs left to right even when its string is Hebrew.
+_STATEMENT = re.compile(r"\s*(?:[a-z]+ )?[A-Za-z_][\w.]*(?:\(| ?= ?).*[\"');{\]]\s*$", re.ASCII)
+
+
+def render(text: str) -> str:
+    pieces = _FENCED.split(text.replace("\r\n", "\n"))
+    html = [_prose(pieces[0])]
+    for at in range(1, len(pieces), 3):
+        info, code, after = pieces[at : at + 3]
+        html += [code_block(code, info), _prose(after)]
+    return "".join(html)
+
+
+def _prose(text: str) -> str:
+    if not text.strip():
+        return ""
+    direction = direction_of(text)
+
+    def direction_of_next(line: str) -> Direction:
+        nonlocal direction
+        direction = "ltr" if _STATEMENT.match(line[:500]) else direction_of(line, direction)
+        return direction
+
+    runs = groupby(text.strip("\n").split("\n"), direction_of_next)
+    return "".join(_paragraph("\n".join(lines), direction) for direction, lines in runs)
+
+
+def _paragraph(text: str, direction: Direction) -> str:
+    as_html = escape_right_to_left if direction == "rtl" else escape
+    body = "".join(
+        f'<code dir="ltr">{escape(piece)}</code>' if at % 2 else as_html(piece)
+        for at, piece in enumerate(_INLINE_CODE.split(text))
+    )
+    # A browser drops a line break at the end of a block.
+    blank_line = "\n" * text.endswith("\n")
+    return f'<p dir="{direction}">{body}{blank_line}</p>'

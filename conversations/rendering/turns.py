@@ -1,0 +1,109 @@
+"""Turns and their messages as HTML, from the templates in `transcript/`."""
+
+import json
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import PurePath
+
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext as _
+
+from conversations.models import Turn
+from conversations.parts import Kind, Part, Role
+from conversations.rendering import markdown, plain
+from conversations.transcript import ShownTurn
+from memory.writing import Direction, direction_of
+
+_LONGEST_PREVIEW = 120
+# The rest is stored, and the API returns it.
+_LONGEST_CARD = 50_000
+
+
+@dataclass(frozen=True)
+class _Figure:
+    label: str
+    value: str
+    # For the folded line. Blank leaves the figure out of it.
+    short: str = ""
+
+
+def part_html(part: Part, direction: Direction, live: markdown.Rendered | None = None) -> str:
+    context: dict[str, object] = {"part": part}
+    if part.role == Role.USER:
+        return mark_safe(plain.render(part.content))
+    if part.kind in (Kind.TEXT, Kind.THINKING):
+        body = live.finished if live else markdown.render(part.content, direction)
+        context |= {"body": mark_safe(body), "open_body": live and mark_safe(live.open)}
+        context["live"] = live is not None
+    else:
+        text = part.tool_args if part.kind == Kind.TOOL_CALL else part.content
+        context |= {
+            "preview": "" if text == "{}" else " ".join(text[:_LONGEST_PREVIEW].split()),
+            "body": _indented(text[:_LONGEST_CARD]),
+            "left_out": max(0, len(text) - _LONGEST_CARD),
+        }
+    return render_to_string(f"transcript/{part.kind}.html", context)
+
+
+def turn_html(
+    shown: ShownTurn, *, read_only: bool = False, live: markdown.Rendered | None = None
+) -> SafeString:
+    """`live` is the last message, where that is still being written."""
+    question, *reply = shown.parts
+    direction = reply_direction(question)
+    context = {
+        "shown": shown,
+        "turn": shown.turn,
+        "question": question,
+        "question_html": part_html(question, direction),
+        "reply": [
+            part_html(part, direction, live if part is reply[-1] else None) for part in reply
+        ],
+        "reply_source": "\n\n".join(part.content for part in reply if part.kind == Kind.TEXT),
+        "figures": _figures(shown.turn),
+        "read_only": read_only,
+    }
+    return render_to_string("transcript/turn.html", context)
+
+
+def reply_direction(question: Part) -> Direction:
+    return direction_of(question.content)
+
+
+def _indented(text: str) -> str:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    is_structure = isinstance(value, dict | list) and "\\ud" not in text.lower()
+    return json.dumps(value, indent=2, ensure_ascii=False) if is_structure else text
+
+
+def dollars(cost: Decimal) -> str:
+    if 0 < cost < Decimal("0.0001"):
+        return "<$0.0001"
+    return f"${cost:.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+
+
+def _figures(turn: Turn) -> list[_Figure]:
+    figures = [_Figure(_("Model"), turn.model, PurePath(turn.model.partition(":")[2]).name)]
+    if turn.first_text_ms is not None:
+        seconds = _("%(seconds).2f s") % {"seconds": turn.first_text_ms / 1000}
+        figures.append(_Figure(_("Time to first text"), seconds, seconds))
+    if speed := turn.tokens_per_second:
+        short = _("%(speed).0f tokens/s") % {"speed": speed}
+        figures.append(_Figure(_("Tokens a second"), f"{speed:,.1f}", short))
+    if total := turn.input_tokens + turn.output_tokens:
+        short = _("%(count)s tokens") % {"count": f"{total:,}"}
+        figures.append(_Figure(_("Tokens sent"), f"{turn.input_tokens:,}", short))
+        if turn.cached_tokens:
+            figures.append(_Figure(_("Of those, cached"), f"{turn.cached_tokens:,}"))
+        figures.append(_Figure(_("Tokens written"), f"{turn.output_tokens:,}"))
+    else:
+        figures.append(_Figure(_("Tokens"), _("Not reported")))
+    if turn.cost is None:
+        figures.append(_Figure(_("Cost"), _("Not known")))
+    else:
+        figures.append(_Figure(_("Cost"), dollars(turn.cost), dollars(turn.cost)))
+    return figures

@@ -1,0 +1,60 @@
+"""What callers send, over the socket and over HTTP alike, and what they are told if it is wrong."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+from django.utils.translation import gettext as _
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from conversations.refusals import Invalid, Refusal
+from conversations.turns.store import NewMessage
+from memory.text import clean_json, one_line
+
+T = TypeVar("T")
+
+RowId = Annotated[int, Field(ge=1, lt=2**63)]
+TimeZoneName = Annotated[
+    str, Field(max_length=64, description="The user's time zone, such as Asia/Jerusalem.")
+]
+
+
+class MessageIn(BaseModel):
+    content: str = Field(description="At most 200,000 characters.")
+    replaces: RowId | None = Field(None, description="A user message to start a branch beside.")
+    request_id: str = Field(
+        "", max_length=64, description="A message sent twice under one id is stored once."
+    )
+    time_zone: TimeZoneName = ""
+
+    def as_message(self) -> NewMessage:
+        return NewMessage(self.content, self.replaces, self.request_id, self.time_zone)
+
+
+def json_object(source: str | bytes) -> dict[str, Any]:
+    try:
+        value = clean_json(json.loads(source))
+    except RecursionError as error:
+        raise Refusal(_("The JSON is nested too deeply.")) from error
+    except ValueError as error:
+        raise Refusal(_("This is not valid JSON: %(error)s.") % {"error": error}) from error
+    if not isinstance(value, dict):
+        raise Invalid(_("Expected a JSON object."))
+    return value
+
+
+def parse(shape: TypeAdapter[T], text: str | None) -> T:
+    if text is None:
+        raise Refusal(_("Frames must be text, not binary."))
+    try:
+        return shape.validate_python(json_object(text))
+    except ValidationError as error:
+        raise Invalid(describe(error.errors())) from error
+
+
+def describe(errors: Iterable[Mapping[str, Any]]) -> str:
+    """pydantic's errors as a sentence that names each field."""
+    return " ".join(
+        one_line(f"{error['loc'][-1] if error['loc'] else 'type'}: {error['msg']}.")[:200]
+        for error in list(errors)[:5]
+    )

@@ -1,0 +1,121 @@
+"""Reads a branch of a conversation, newest first, touching only as much of it as is asked for."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from conversations import prompts
+from conversations.context.history import PastTurn
+from conversations.models import Conversation, Message, Status, Turn
+from conversations.parts import Kind, Part
+from conversations.refusals import NotFound
+
+_BATCH = 200
+
+
+@dataclass(frozen=True)
+class ShownTurn:
+    turn: Turn
+    parts: list[Part]
+    # The ids of this turn and of the others in its place, oldest first.
+    versions: list[int]
+
+    @property
+    def is_continuation(self) -> bool:
+        return self.parts[0].content == prompts.CONTINUE
+
+    @property
+    def can_continue(self) -> bool:
+        unfinished = self.turn.cut_off or self.turn.status != Status.DONE
+        return unfinished and any(part.kind == Kind.TEXT for part in self.parts[1:])
+
+    @property
+    def version(self) -> int:
+        return self.versions.index(self.turn.id) + 1
+
+    @property
+    def earlier_version(self) -> int | None:
+        return self.versions[self.version - 2] if self.version > 1 else None
+
+    @property
+    def later_version(self) -> int | None:
+        return self.versions[self.version] if self.version < len(self.versions) else None
+
+
+def path_from(conversation_id: UUID, tip_id: int | None) -> Iterator[int]:
+    """The id of this turn, of its parent, and so on to the first."""
+    turns = Turn.objects.filter(conversation_id=conversation_id).order_by("-id")
+    while tip_id is not None:
+        parents = dict(turns.filter(id__lte=tip_id).values_list("id", "parent_id")[:_BATCH])
+        if tip_id not in parents:
+            return
+        while tip_id in parents:
+            yield tip_id
+            tip_id = parents[tip_id]
+
+
+def newest_tip_under(conversation_id: UUID, turn_id: int) -> int:
+    """The latest turn that descends from this one, or itself."""
+    later = Turn.objects.filter(conversation_id=conversation_id, id__gt=turn_id).order_by("id")
+    descendants = {turn_id}
+    for child_id, parent_id in later.values_list("id", "parent_id").iterator():
+        if parent_id in descendants:
+            descendants.add(child_id)
+    return max(descendants)
+
+
+def parts_by_turn(turn_ids: Iterable[int]) -> dict[int, list[Part]]:
+    parts = defaultdict(list)
+    for message in Message.objects.filter(turn_id__in=turn_ids).order_by("turn_id", "position"):
+        parts[message.turn_id].append(message.as_part())
+    return parts
+
+
+def past_turns(turn_ids: Iterable[int]) -> list[PastTurn]:
+    """These turns, oldest first."""
+    remaining = iter(sorted(turn_ids))
+    turns = []
+    while batch := list(islice(remaining, _BATCH)):
+        parts = parts_by_turn(batch)
+        rows = Turn.objects.filter(id__in=batch).order_by("id").values_list("id", "model", "replay")
+        turns += [PastTurn(id, tuple(parts[id]), model, replay) for id, model, replay in rows]
+    return turns
+
+
+def shown_turns(conversation_id: UUID, tip_id: int | None, count: int) -> list[ShownTurn]:
+    """The turns that end with this one, oldest first."""
+    return show(conversation_id, list(islice(path_from(conversation_id, tip_id), count)))
+
+
+def show(conversation_id: UUID, turn_ids: list[int]) -> list[ShownTurn]:
+    in_conversation = Turn.objects.filter(conversation_id=conversation_id).order_by("id")
+    turns = list(in_conversation.filter(id__in=turn_ids).defer("replay"))
+    parts = parts_by_turn(turn_ids)
+    parent_ids = {turn.parent_id for turn in turns}
+    siblings = in_conversation.filter(parent_id__in=parent_ids)
+    if None in parent_ids:
+        siblings |= in_conversation.filter(parent_id=None)
+    versions: dict[int | None, list[int]] = defaultdict(list)
+    for turn_id, parent_id in siblings.values_list("id", "parent_id"):
+        versions[parent_id].append(turn_id)
+    return [ShownTurn(turn, parts[turn.id], versions[turn.parent_id]) for turn in turns]
+
+
+def newest_messages(conversation: Conversation, limit: int, before: int | None) -> list[Message]:
+    """Oldest first, each with its turn's status."""
+    messages = Message.objects.select_related("turn").defer("turn__replay")
+    tip_id = conversation.head_id
+    if before is not None:
+        edge = Message.objects.filter(turn__conversation=conversation, id=before).first()
+        if edge is None:
+            raise NotFound(_("This conversation has no message %(id)s.") % {"id": before})
+        tip_id = edge.turn_id
+        messages = messages.exclude(turn_id=tip_id, position__gte=edge.position)
+    # Every turn has a message, except perhaps the one that `before` cuts into.
+    turn_ids = list(islice(path_from(conversation.id, tip_id), limit + 1))
+    newest = messages.filter(turn_id__in=turn_ids).order_by("-turn_id", "-position")[:limit]
+    return list(newest)[::-1]

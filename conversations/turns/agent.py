@@ -1,0 +1,180 @@
+"""Runs the agent for one turn, writing what it does into the draft."""
+
+import json
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from pydantic_ai import Agent, RunContext, ToolFailed, UsageLimits
+from pydantic_ai import messages as ai
+from pydantic_ai.capabilities import AbstractCapability, WebSearch
+from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.toolsets import FunctionToolset
+
+from conversations import prompts, transcript
+from conversations.context import history
+from conversations.database import in_thread
+from conversations.parts import Kind
+from conversations.providers import clients
+from conversations.providers.catalog import ModelSpec
+from conversations.providers.usage import Usage, require_whole
+from conversations.turns import sources
+from conversations.turns.draft import Draft
+from conversations.turns.store import Begun, Outcome
+from conversations.turns.tools import TOOLS, TurnFacts
+
+logger = logging.getLogger(__name__)
+
+MAX_MODEL_REQUESTS = 20
+MAX_TOOL_CALLS = 60
+
+
+class _Safeguards(AbstractCapability[TurnFacts]):
+    async def after_model_request(
+        self,
+        ctx: RunContext[TurnFacts],
+        *,
+        request_context: ModelRequestContext,
+        response: ai.ModelResponse,
+    ) -> ai.ModelResponse:
+        require_whole(response)
+        cleaned = history.storable(response)
+        assert isinstance(cleaned, ai.ModelResponse)
+        return cleaned
+
+    async def on_tool_execute_error(
+        self, ctx: RunContext[TurnFacts], *, call: ai.ToolCallPart, error: Exception, **_: Any
+    ) -> Any:
+        """A broken tool costs an error card, not the turn."""
+        logger.error("The tool %s failed", call.tool_name, exc_info=error)
+        raise ToolFailed(f"The tool failed ({type(error).__name__}).") from error
+
+
+_agent: Agent[TurnFacts, str] = Agent(
+    name="chat",
+    deps_type=TurnFacts,
+    retries={"tools": 3, "output": 1},
+    capabilities=[_Safeguards()],
+)
+_toolset = FunctionToolset(TOOLS)
+
+
+class AgentRun:
+    """Fills in `outcome` as it goes, so that it is right however the run ends."""
+
+    def __init__(
+        self, draft: Draft, outcome: Outcome, on_activity: Callable[[], None], time_zone: str
+    ) -> None:
+        self._draft = draft
+        self._outcome = outcome
+        self._on_activity = on_activity
+        self._facts = TurnFacts(report_progress=self._report_progress, time_zone=time_zone)
+        self._started_at = time.monotonic()
+        self._wrote_at: float | None = None
+        self._writing_seconds = 0.0
+
+    async def answer(self, begun: Begun, spec: ModelSpec) -> None:
+        model = await clients.model_for(spec)
+        searches = begun.conversation.web_search and spec.has_web_search
+        past = await in_thread(_history_of, begun, spec)
+        async with _agent.run_stream_events(
+            begun.question.content,
+            message_history=past,
+            model=model,
+            model_settings=clients.reply_settings(spec),
+            instructions=_instructions_for(spec),
+            deps=self._facts,
+            toolsets=[_toolset] if spec.has_tools else [],
+            capabilities=[WebSearch()] if searches else [],
+            usage_limits=UsageLimits(
+                request_limit=MAX_MODEL_REQUESTS, tool_calls_limit=MAX_TOOL_CALLS
+            ),
+        ) as events:
+            try:
+                async for event in events:
+                    self._on_activity()
+                    self._record(event)
+            finally:
+                self._outcome.usage += Usage.of(events.usage)
+                self._outcome.writing_ms = round(self._writing_seconds * 1000) or None
+        assert events.result is not None
+        self._outcome.cut_off = events.result.response.finish_reason == "length"
+        self._outcome.replay = history.replay_of(events.new_messages())
+
+    def _report_progress(self, text: str) -> None:
+        self._on_activity()
+        self._draft.report_progress(text)
+
+    def _record(self, event: object) -> None:
+        draft = self._draft
+        match event:
+            case ai.PartDeltaEvent(delta=ai.TextPartDelta() as delta):
+                self._write(Kind.TEXT, delta.content_delta, delta.citations_delta)
+            case ai.PartStartEvent(part=ai.TextPart() as part):
+                self._write(Kind.TEXT, part.content, part.citations)
+            case ai.PartDeltaEvent(delta=ai.ThinkingPartDelta(content_delta=str(text))):
+                self._write(Kind.THINKING, text)
+            case ai.PartStartEvent(part=ai.ThinkingPart(content=text), previous_part_kind=before):
+                self._write(Kind.THINKING, f"\n\n{text}" if before == "thinking" else text)
+            case ai.PartDeltaEvent(delta=ai.ToolCallPartDelta()):
+                self._count_writing_time()
+            # A call's arguments are complete only at these two events.
+            case ai.FunctionToolCallEvent(part=call):
+                draft.add_call(call.tool_name, _arguments(call), call.tool_call_id)
+                self._wrote_at = None
+            case ai.PartEndEvent(part=ai.NativeToolCallPart() as native):
+                draft.add_call(
+                    native.tool_name, _arguments(native), native.tool_call_id, by_provider=True
+                )
+            case ai.FunctionToolResultEvent(part=ai.ToolReturnPart() as result):
+                draft.add_result(
+                    result.tool_name,
+                    result.model_response_str(wrap_if_error=False),
+                    result.tool_call_id,
+                    failed=result.outcome != "success",
+                )
+            case ai.PartStartEvent(part=ai.NativeToolReturnPart() as found):
+                pages = sources.in_search_result(found.content)
+                draft.add_result(
+                    found.tool_name,
+                    sources.describe(pages, found.content),
+                    found.tool_call_id,
+                    failed=found.outcome != "success",
+                    by_provider=True,
+                    sources=pages,
+                )
+
+    def _write(self, kind: Kind, text: str, citations: list[ai.Citation] | None = None) -> None:
+        if text:
+            self._count_writing_time()
+            self._draft.write(kind, text)
+        if kind == Kind.TEXT and self._outcome.first_text_ms is None and text.strip():
+            self._outcome.first_text_ms = round((time.monotonic() - self._started_at) * 1000)
+        if citations:
+            self._draft.cite(sources.in_citations(citations))
+
+    def _count_writing_time(self) -> None:
+        now = time.monotonic()
+        self._writing_seconds += now - (self._wrote_at or now)
+        self._wrote_at = now
+
+
+def _arguments(call: ai.BaseToolCallPart[Any]) -> str:
+    return json.dumps(call.args_as_dict(), ensure_ascii=False)
+
+
+def _instructions_for(spec: ModelSpec) -> str:
+    if spec.is_builtin:
+        return prompts.SMALL_ASSISTANT
+    return f"{prompts.ASSISTANT}\n{prompts.TOOLS}" if spec.has_tools else prompts.ASSISTANT
+
+
+def _history_of(begun: Begun, spec: ModelSpec) -> list[ai.ModelMessage]:
+    with_tools = spec.has_tools and begun.conversation.send_tool_history
+    path = transcript.path_from(begun.conversation.id, begun.turn.parent_id)
+    return [
+        message
+        for turn in transcript.past_turns(path)
+        for message in history.messages_of(turn, model=spec.key, with_tools=with_tools)
+    ]

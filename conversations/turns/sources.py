@@ -1,0 +1,53 @@
+"""Finds the pages that a provider's web search used. Each provider nests them differently."""
+
+import json
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from pydantic_ai.messages import Citation, WebCitationSource
+
+from conversations.parts import Source
+from memory.text import one_line
+
+_LONGEST_TITLE = 200
+
+
+def in_citations(citations: list[Citation]) -> list[Source]:
+    return [
+        page
+        for citation in citations
+        for source in citation.sources
+        if isinstance(source, WebCitationSource) and (page := _page(source.url, source.title))
+    ]
+
+
+def in_search_result(content: object) -> list[Source]:
+    return list({page.url: page for page in _pages_in(content)}.values())
+
+
+def describe(pages: list[Source], content: object) -> str:
+    """The result as text. Beside its pages it holds only what is meant for the provider."""
+    if pages:
+        return "\n".join(f"{page.title}: {page.url}" for page in pages)
+    return json.dumps(content, ensure_ascii=False, default=str)
+
+
+def _pages_in(content: object) -> Iterator[Source]:
+    if isinstance(content, dict):
+        if page := _page(content.get("url") or content.get("uri"), content.get("title")):
+            yield page
+        content = list(content.values())
+    if isinstance(content, list):
+        for item in content:
+            yield from _pages_in(item)
+
+
+def _page(url: object, title: object) -> Source | None:
+    if not isinstance(url, str) or not url.startswith(("https://", "http://")):
+        return None
+    url = one_line(url)
+    try:
+        host = urlsplit(url).netloc
+    except ValueError:
+        return None
+    return Source(url, one_line(str(title or host))[:_LONGEST_TITLE])

@@ -1,0 +1,75 @@
+"""Names a conversation after its first message."""
+
+import logging
+import re
+from uuid import UUID
+
+from conversations import events, prompts, watchers
+from conversations.database import in_thread
+from conversations.models import Conversation, Expense, Message
+from conversations.providers import errands
+from conversations.providers.catalog import ModelSpec
+from conversations.providers.failures import ModelFailure
+from memory.text import one_line
+from memory.writing import dominant_script, words_by_script
+
+logger = logging.getLogger(__name__)
+
+MAX_WORDS = 5
+MAX_CHARACTERS = 60
+_CHARACTERS_READ = 600
+_REASONING = re.compile(
+    r"<(think|thinking|reasoning)>.*?(</\1>|\Z)|\A.*</(think|thinking|reasoning)>",
+    re.DOTALL | re.IGNORECASE,
+)
+_LABEL = re.compile(r"^(title|כותרת)\s*\**:", re.IGNORECASE)
+# Quote marks inside a word are kept: Hebrew writes abbreviations with them.
+_QUOTES_AND_MARKUP = re.compile(r"""(?<!\w)["'“”‘’«»„״*`]+|["“”«»„״*`]+(?!\w)|^#+\s""")
+_CLOSING_PUNCTUATION = " .,;:!?…。！？؟-–—'’"
+
+
+def tidy(text: str) -> str:
+    lines = (line for line in _REASONING.sub("", text).splitlines() if any(map(str.isalnum, line)))
+    line = _QUOTES_AND_MARKUP.sub("", one_line(next(lines, "")))
+    words = _LABEL.sub("", line.strip()).split()
+    return " ".join(words[:MAX_WORDS])[:MAX_CHARACTERS].rstrip(_CLOSING_PUNCTUATION)
+
+
+def choose(suggested: str, message: str) -> str:
+    """The model's title, unless it has none or it is in another script than the message."""
+    title = tidy(suggested)
+    script = dominant_script(message)
+    if title and (script in (None, "LATIN") or script in words_by_script(title)):
+        return title
+    return tidy(message) or one_line(message)[:MAX_CHARACTERS]
+
+
+async def name_conversation(conversation_id: UUID, spec: ModelSpec | None) -> None:
+    """With no model, or if it fails, the title is the start of the first message."""
+    message = await in_thread(_first_message, conversation_id)
+    answer = None
+    if spec and message:
+        try:
+            answer = await errands.ask(
+                spec,
+                prompts.TITLE_REQUEST.format(message=message),
+                instructions=prompts.TITLE,
+                output_tokens=16,
+            )
+        except ModelFailure as error:
+            logger.warning("No title from %s: %s", spec.key, error.failure.cause)
+        else:
+            await in_thread(
+                Expense.record, conversation_id, Expense.Purpose.TITLE, spec.key, vars(answer.usage)
+            )
+    title = choose(answer.text if answer else "", message)
+    # Only a blank title is filled in, so the user's own always wins.
+    untitled = Conversation.objects.filter(id=conversation_id, title="")
+    if title and await in_thread(lambda: untitled.update(title=title)):
+        watchers.publish(conversation_id, events.Title(title=title))
+
+
+def _first_message(conversation_id: UUID) -> str:
+    messages = Message.objects.filter(turn__conversation_id=conversation_id, position=0)
+    content = messages.order_by("turn_id").values_list("content", flat=True).first()
+    return (content or "").strip()[:_CHARACTERS_READ]

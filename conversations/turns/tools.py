@@ -1,0 +1,39 @@
+"""The agent's tools. They are async, since a sync tool would keep a database connection."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic_ai import RunContext, Tool, ToolFailed
+
+from conversations.providers.builtin.model import Caller
+
+
+@dataclass(kw_only=True)
+class TurnFacts(Caller):
+    """What tools know of the turn. No tool takes a user from the model."""
+
+    time_zone: str = ""
+
+
+def zone_named(name: str) -> tzinfo | None:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return None
+
+
+async def current_time(context: RunContext[TurnFacts], time_zone: str = "") -> str:
+    """Get the current date and time.
+
+    Args:
+        time_zone: An IANA name such as Asia/Jerusalem. Leave it out for the user's own.
+    """
+    zone = zone_named(time_zone or context.deps.time_zone)
+    if zone is None and time_zone:
+        raise ToolFailed(f"There is no time zone named {time_zone!r}. Use an IANA name.")
+    now = datetime.now(zone or UTC)
+    return f"{now:%A}, {now.isoformat(timespec='seconds')} ({now.tzinfo})"
+
+
+TOOLS = [Tool(current_time)]

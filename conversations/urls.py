@@ -1,0 +1,23 @@
+from typing import Any
+
+from django.urls import path
+
+from conversations.api import api
+from conversations.consumer import ConversationConsumer
+from conversations.views import chat, connect, tokens
+
+urlpatterns = [
+    path("", chat.page, name="home"),
+    path("c/<uuid:conversation_id>", chat.page, name="conversation"),
+    path("c/<uuid:conversation_id>/turns", chat.turns, name="turns"),
+    path("sidebar", chat.sidebar, name="sidebar"),
+    path("connect", connect.page, name="connect"),
+    path("connect/models", connect.models, name="connect_models"),
+    path("connect/test", connect.test, name="connect_test"),
+    path("account/tokens", tokens.page, name="tokens"),
+    path("account/tokens/<int:token_id>/revoke", tokens.revoke, name="revoke_token"),
+    path("api/", api.urls),
+]
+
+_socket: Any = ConversationConsumer.as_asgi()
+socket_patterns = [path("ws/conversations/<uuid:conversation_id>", _socket)]

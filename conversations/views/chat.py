@@ -1,0 +1,128 @@
+"""The chat page, and the pieces of it that are loaded later."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils import formats, timezone
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.http import require_safe
+
+from conversations import transcript
+from conversations.database import in_thread
+from conversations.models import Conversation
+from conversations.operations import organising
+from conversations.operations.chatting import MAX_MESSAGE_CHARACTERS
+from conversations.providers.catalog import Catalog
+from conversations.rendering.turns import turn_html
+from conversations.turns.tools import zone_named
+
+TURNS_A_PAGE = 20
+MOST_TURNS_AT_ONCE = 500
+CONVERSATIONS_A_PAGE = 60
+
+
+@dataclass(frozen=True)
+class _SidebarEntry:
+    conversation: Conversation
+    # Set on the first of each group.
+    heading: str
+
+
+@require_safe
+@login_required
+@never_cache
+@ensure_csrf_cookie
+async def page(request: HttpRequest, conversation_id: UUID | None = None) -> HttpResponse:
+    request.user = await request.auser()
+    return await in_thread(_page, request, conversation_id)
+
+
+@require_safe
+@login_required
+@never_cache
+async def turns(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
+    """The turns that end with `tip`."""
+    request.user = await request.auser()
+    return await in_thread(_turns, request, conversation_id)
+
+
+@require_safe
+@login_required
+@never_cache
+async def sidebar(request: HttpRequest) -> HttpResponse:
+    request.user = await request.auser()
+    offset = _number(request, "offset")
+    return await in_thread(lambda: render(request, "chat/list.html", _sidebar(request, offset)))
+
+
+def _page(request: HttpRequest, conversation_id: UUID | None) -> HttpResponse:
+    conversation = _own(request, conversation_id) if conversation_id else None
+    catalog = Catalog.load()
+    models = list(catalog.listed.values())
+    chosen = conversation.model if conversation else ""
+    current = catalog.get(chosen)
+    if current and current not in models:
+        models.append(current)
+    context = {
+        **_sidebar(request, 0),
+        "conversation": conversation,
+        "models": models,
+        "model_key": current.key if current else chosen,
+        "model_is_missing": current is None,
+        "max_characters": MAX_MESSAGE_CHARACTERS,
+    }
+    if conversation:
+        context["turns"] = _rendered(conversation, conversation.head_id, TURNS_A_PAGE)
+    return render(request, "chat/page.html", context)
+
+
+def _turns(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
+    count = min(max(_number(request, "count"), TURNS_A_PAGE), MOST_TURNS_AT_ONCE)
+    shown = _rendered(_own(request, conversation_id), _number(request, "tip"), count)
+    return HttpResponse("".join(shown))
+
+
+def _own(request: HttpRequest, conversation_id: UUID) -> Conversation:
+    return get_object_or_404(Conversation, owner_id=request.user.pk, id=conversation_id)
+
+
+def _rendered(conversation: Conversation, tip_id: int | None, count: int) -> list[str]:
+    return [turn_html(shown) for shown in transcript.shown_turns(conversation.id, tip_id, count)]
+
+
+def _number(request: HttpRequest, name: str) -> int:
+    value = request.GET.get(name, "")
+    return int(value) if value.isdecimal() and len(value) < 16 else 0
+
+
+def _sidebar(request: HttpRequest, offset: int) -> dict[str, Any]:
+    # One before the page shows whether its first group has begun already.
+    start, end = max(offset - 1, 0), offset + CONVERSATIONS_A_PAGE
+    conversations = list(organising.by_activity(request.user.pk or 0)[start : end + 1])
+    with timezone.override(zone_named(request.COOKIES.get("chatsite_zone", ""))):
+        groups = [_group(conversation.updated_at) for conversation in conversations]
+    entries = [
+        _SidebarEntry(conversation, group if group != before else "")
+        for conversation, group, before in zip(conversations, groups, ["", *groups], strict=False)
+    ]
+    return {
+        "entries": entries[offset - start : end - start],
+        "next_offset": end if len(entries) > end - start else None,
+    }
+
+
+def _group(moment: datetime) -> str:
+    day = timezone.localdate(moment)
+    days_ago = (timezone.localdate() - day).days
+    if days_ago <= 1:
+        return _("Yesterday") if days_ago == 1 else _("Today")
+    if days_ago <= 30:
+        return _("Previous 7 days") if days_ago <= 7 else _("Previous 30 days")
+    return formats.date_format(day, "YEAR_MONTH_FORMAT")

@@ -1,0 +1,118 @@
+"""The page that connects a model. It is the second step of set-up, and stays for later."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_required, permission_required
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from conversations.database import in_thread
+from conversations.forms import ConnectForm
+from conversations.models import Provider, ProviderKind
+from conversations.operations.trying import try_model
+from conversations.providers.catalog import (
+    Catalog,
+    ModelSpec,
+    builtin_is_installed,
+    endpoint_from_environment,
+)
+from conversations.providers.discovery import list_models
+from conversations.providers.failures import ModelFailure
+from conversations.refusals import Invalid, Refusal
+from conversations.streaming import ndjson_response
+
+_OFFERED_KINDS = [
+    ProviderKind.GOOGLE,
+    ProviderKind.OPENAI,
+    ProviderKind.ANTHROPIC,
+    ProviderKind.OLLAMA,
+    ProviderKind.LLAMA_CPP,
+    ProviderKind.LM_STUDIO,
+    ProviderKind.COMPATIBLE,
+    ProviderKind.BUILTIN,
+]
+_may_connect = permission_required(
+    [
+        f"conversations.{action}_{model}"
+        for action in ("add", "change")
+        for model in ("provider", "chatmodel")
+    ],
+    raise_exception=True,
+)
+
+
+@login_required
+@_may_connect
+def page(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        try:
+            _valid_form(request).connect()
+        except Refusal as refusal:
+            return _refusal(refusal)
+        return redirect("home")
+    stored = {provider.prefix: provider for provider in Provider.objects.all()}
+    default = Catalog.load().get("")
+    choices = [
+        {
+            "kind": kind,
+            "preset": (usual := endpoint_from_environment(kind)).preset,
+            "address": stored[kind].base_url if kind in stored else "",
+            "usual_address": usual.base_url,
+            "has_key": bool(usual.key or (kind in stored and stored[kind].sealed_key)),
+            "model": default.name if default and default.endpoint.kind == kind else "",
+        }
+        for kind in _OFFERED_KINDS
+        if kind != ProviderKind.BUILTIN or builtin_is_installed()
+    ]
+    context = {"choices": choices, "fixed_model": settings.CHATSITE_MODEL}
+    return render(request, "accounts/connect.html", context)
+
+
+@require_POST
+@login_required
+@_may_connect
+async def models(request: HttpRequest) -> HttpResponse:
+    try:
+        offered = await list_models((await in_thread(_valid_form, request)).endpoint())
+    except (Refusal, ModelFailure) as error:
+        return _refusal(error)
+    return JsonResponse({"items": [model.name for model in offered]})
+
+
+@require_POST
+@login_required
+@_may_connect
+async def test(request: HttpRequest) -> HttpResponseBase:
+    try:
+        spec = (await in_thread(_valid_form, request)).spec()
+    except Refusal as refusal:
+        return _refusal(refusal)
+    return ndjson_response(json.dumps(step) async for step in _steps_of_test(spec))
+
+
+async def _steps_of_test(spec: ModelSpec) -> AsyncGenerator[dict[str, str]]:
+    progress = [""]
+    attempt = asyncio.create_task(try_model(spec, progress.append))
+    try:
+        while not (await asyncio.wait([attempt], timeout=0.5))[0]:
+            yield {"type": "progress", "content": progress[-1]}
+        yield {"type": "text", "content": attempt.result()}
+    except ModelFailure as error:
+        yield {"type": "error", "content": str(error)}
+    finally:
+        attempt.cancel()
+
+
+def _valid_form(request: HttpRequest) -> ConnectForm:
+    form = ConnectForm.filled_with(request.POST)
+    if not form.is_valid():
+        raise Invalid(" ".join(str(text) for texts in form.errors.values() for text in texts))
+    return form
+
+
+def _refusal(error: Exception) -> JsonResponse:
+    return JsonResponse({"detail": str(error)}, status=422)

@@ -1,0 +1,29 @@
+"""The page on which users make and revoke their own API tokens."""
+
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from conversations.models import ApiToken
+from memory.text import one_line
+
+
+@login_required
+@never_cache
+def page(request: HttpRequest) -> HttpResponse:
+    owner_id = request.user.pk or 0
+    secret = ""
+    if request.method == "POST":
+        secret = ApiToken.issue(owner_id, one_line(request.POST.get("name", ""))[:80] or _("Token"))
+    context = {"tokens": ApiToken.objects.filter(owner_id=owner_id), "secret": secret}
+    return render(request, "accounts/tokens.html", context)
+
+
+@require_POST
+@login_required
+def revoke(request: HttpRequest, token_id: int) -> HttpResponse:
+    get_object_or_404(ApiToken, owner_id=request.user.pk, id=token_id).delete()
+    return redirect("tokens")

@@ -1,0 +1,45 @@
+"""Makes outside text safe to store, whichever database holds it."""
+
+import codecs
+import re
+from typing import Any
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def clean_text(text: str) -> str:
+    """Drop NULs, join surrogate pairs, and replace lone surrogates."""
+    if not _UNSTORABLE.search(text):
+        return text
+    return text.replace("\x00", "").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def clean_json(value: Any) -> Any:
+    """`clean_text` for every string in a JSON value, keys included."""
+    if isinstance(value, str):
+        return clean_text(value)
+    if isinstance(value, list | tuple):
+        return [clean_json(item) for item in value]
+    if isinstance(value, dict):
+        return {clean_json(key): clean_json(item) for key, item in value.items()}
+    return value
+
+
+def one_line(text: str) -> str:
+    """The text without line breaks, terminal escapes or direction overrides."""
+    return " ".join(_CONTROL.sub(" ", clean_text(text)).split())
+
+
+def decode_file(data: bytes) -> str:
+    """Read a text file as editors save it: UTF-8, UTF-16, or else Windows' Hebrew code page."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    if data.count(0) > len(data) // 16:
+        # UTF-16 without a mark: the zero halves of its ASCII characters show the byte order.
+        little_endian = data[1::2].count(0) >= data[::2].count(0)
+        return data.decode("utf-16-le" if little_endian else "utf-16-be", "replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1255", "replace")

@@ -1,0 +1,32 @@
+"""Create .venv and install a requirements file into it, unless that has been done already."""
+
+import hashlib
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / "bin" / "python"
+
+
+def run(*command: object, advice: str) -> None:
+    if subprocess.run([str(word) for word in command], stdout=sys.stderr).returncode:
+        sys.exit(advice)
+
+
+def prepare(requirements: Path) -> None:
+    if not (VENV / "bin" / "pip").exists() or not PYTHON.exists():
+        print("Creating .venv", file=sys.stderr)
+        advice = "Could not create .venv. On Debian and Ubuntu, install python3-venv first."
+        run(sys.executable, "-m", "venv", "--clear", VENV, advice=advice)
+    installed = VENV / f"installed-{hashlib.sha256(requirements.read_bytes()).hexdigest()[:16]}"
+    if not installed.exists():
+        print("Installing packages. This takes a minute or two, once.", file=sys.stderr)
+        advice = "Could not install the packages. See pip's message above, then run this again."
+        run(PYTHON, "-m", "pip", "install", "--quiet", "-r", requirements, advice=advice)
+        installed.touch()
+
+
+if __name__ == "__main__":
+    prepare(ROOT / sys.argv[1])

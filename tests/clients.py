@@ -1,0 +1,111 @@
+"""A program that uses the API and the socket."""
+
+import json
+from contextlib import contextmanager
+
+import httpx2
+from websockets.sync.client import connect
+
+from tests.server import eventually
+
+# One model for each protocol.
+PROTOCOLS = [
+    "google:gemini-3.8-flash",
+    "openai:gpt-6-luna",
+    "anthropic:claude-haiku-5-5",
+    "local:small",
+]
+
+
+def text_of(events):
+    return "".join(event["content"] for event in events if event["type"] == "text")
+
+
+def of_type(events, kind):
+    return [event for event in events if event["type"] == kind]
+
+
+def steps(events):
+    """The types in order, each run of text or thinking as one, and without the title."""
+    types = [event["type"] for event in events if event["type"] != "title"]
+    merged = ("text", "thinking")
+    return [b for a, b in zip([None, *types], types, strict=False) if a != b or b not in merged]
+
+
+class Api(httpx2.Client):
+    def __init__(self, server, token, user=None):
+        self.server, self.token, self.user = server, token, user
+        headers = {"Authorization": f"Bearer {token}"}
+        super().__init__(base_url=f"{server.url}/api", headers=headers, timeout=120)
+
+    def chat(self, **fields):
+        """A new conversation. It has a title unless told otherwise, so no model is asked for one."""
+        created = self.post("/conversations", json={"title": "Test", **fields})
+        return Chat(self, created.raise_for_status().json()["id"])
+
+
+class Chat:
+    def __init__(self, api, id):
+        self.api, self.id, self.path = api, id, f"/conversations/{id}"
+        self.socket_url = f"ws://127.0.0.1:{api.server.port}/ws{self.path}"
+
+    def get(self, path="", **params):
+        return self.api.get(self.path + path, params=params).raise_for_status().json()
+
+    def post(self, path, **fields):
+        return self.api.post(self.path + path, content=json.dumps(fields))
+
+    def change(self, **fields):
+        return self.api.patch(self.path, json=fields).raise_for_status().json()
+
+    def run(self, path, **fields):
+        response = self.post(path, **fields).raise_for_status()
+        return [json.loads(line) for line in response.text.splitlines()]
+
+    def say(self, content, **fields):
+        return self.run("/messages", content=content, **fields)
+
+    def messages(self, **params):
+        return self.get("/messages", **{"limit": 1000, **params})["items"]
+
+    def contents(self):
+        return [message["content"] for message in self.messages()]
+
+    def settled(self):
+        """The messages, once no turn is running."""
+        eventually(lambda: self.messages(limit=1)[-1]["status"] != "running")
+        return self.messages()
+
+    @contextmanager
+    def socket(self, query=""):
+        headers = {"Authorization": f"Bearer {self.api.token}"}
+        with connect(self.socket_url + query, additional_headers=headers, max_size=None) as link:
+            yield Socket(link)
+
+
+class Socket:
+    def __init__(self, link):
+        self.link = link
+        self.snapshot = self.next()
+        self.events = []
+
+    def next(self):
+        return json.loads(self.link.recv(timeout=120))
+
+    def send(self, type, **fields):
+        self.link.send(json.dumps({"type": type, **fields}))
+
+    def say(self, content, **fields):
+        self.send("message", content=content, **fields)
+
+    def until(self, type):
+        """The events up to and including the next of this type."""
+        events = [self.next()]
+        while events[-1]["type"] != type:
+            events.append(self.next())
+        self.events += events
+        return events
+
+    def until_text(self, text):
+        while text not in text_of(self.events):
+            self.until("text")

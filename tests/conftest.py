@@ -1,0 +1,127 @@
+"""One real server and one scripted provider serve most tests, each test as a new user.
+
+The tests' own process opens that server's database, so nothing is rolled back between tests.
+"""
+
+import os
+import sqlite3
+import uuid
+from contextlib import closing
+
+import pytest
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from conversations.models import ApiToken, Provider
+from tests.clients import Api
+from tests.provider import ScriptedProvider
+from tests.server import Server
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"Nothing may be skipped in CI: {call.excinfo}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def database(django_db_blocker):
+    with django_db_blocker.unblock():
+        call_command("migrate", verbosity=0)
+        yield
+
+
+@pytest.fixture(scope="session")
+def _provider():
+    with closing(ScriptedProvider()) as provider:
+        yield provider
+
+
+@pytest.fixture
+def provider(_provider):
+    _provider.reset()
+    yield _provider
+    assert [complaint for complaint, _body in _provider.rejected] == []
+
+
+@pytest.fixture(scope="session")
+def _server(database, _provider):
+    User.objects.create_user("first")
+    server = Server(settings.DATA_DIR, _provider.environment).start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def server(_server, provider):
+    logged_before = len(_server.output)
+    yield _server
+    Provider.objects.all().delete()
+    assert "Traceback" not in _server.output[logged_before:]
+
+
+@pytest.fixture
+def new_user(database):
+    return lambda **fields: User.objects.create_user(f"user-{uuid.uuid4().hex[:8]}", **fields)
+
+
+@pytest.fixture
+def api_for(server):
+    return lambda user: Api(server, ApiToken.issue(user.id, "test"), user)
+
+
+@pytest.fixture
+def api(api_for, new_user):
+    with api_for(new_user()) as api:
+        yield api
+
+
+@pytest.fixture
+def stranger(api_for, new_user):
+    """A superuser, to whom other people's conversations are as closed as to anyone."""
+    with api_for(new_user(is_superuser=True, is_staff=True)) as api:
+        yield api
+
+
+@pytest.fixture
+def chat(api):
+    return api.chat()
+
+
+@pytest.fixture
+def fresh_server(tmp_path, provider):
+    """A server that has not been started, on an empty data folder."""
+    server = Server(tmp_path / "data", provider.environment)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def own_api(fresh_server, new_user):
+    """Starts a server that the test may kill or configure, and returns a client of it."""
+
+    def start(**environment):
+        user = new_user()
+        token = ApiToken.issue(user.id, "test")
+        # Copying the shared database is quicker than migrating a new one.
+        copy = fresh_server.data_dir / "chatsite.sqlite3"
+        with (
+            closing(sqlite3.connect(settings.DATABASES["default"]["NAME"])) as source,
+            closing(sqlite3.connect(copy)) as target,
+        ):
+            source.backup(target)
+        (fresh_server.data_dir / "secret-key").write_text(settings.SECRET_KEY)
+        fresh_server.environment.update(environment)
+        return Api(fresh_server.start(), token, user)
+
+    return start

@@ -1,0 +1,131 @@
+"""What the provider is told to say, and what it understood of a request, for every protocol."""
+
+import hashlib
+import json
+import threading
+import uuid
+from dataclasses import dataclass, field
+
+
+class Rejected(Exception):
+    """The request is one that the real provider answers with 400."""
+
+
+def require(condition, complaint):
+    if not condition:
+        raise Rejected(complaint)
+
+
+def sign(*facts):
+    """A signature that survives restarts, and that only the same facts reproduce."""
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
+
+
+def new_id(prefix):
+    return f"{prefix}_{uuid.uuid4().hex[:16]}"
+
+
+@dataclass
+class Think:
+    text: str
+
+
+@dataclass
+class Call:
+    name: str
+    args: dict = field(default_factory=dict)
+
+
+@dataclass
+class Search:
+    """The provider's own web search, and the text that cites what it found."""
+
+    query: str
+    url: str
+    title: str
+    text: str
+
+
+@dataclass
+class Pause:
+    seconds: float
+
+
+class Wait:
+    """Holds the stream until the test lets it go."""
+
+    def __init__(self):
+        self.reached = threading.Event()
+        self.released = threading.Event()
+
+    def release(self):
+        self.released.set()
+
+
+class Reply:
+    """Steps are strings (one chunk of text each) and the classes above.
+
+    `ending` is "stop", "length", "close" (cleanly, but early) or "drop" (the connection).
+    `error` answers with a failure instead: a name from the protocol's ERRORS, or (status, body).
+    """
+
+    def __init__(self, *steps, ending="stop", error=None, gap=0.0):
+        self.steps, self.ending, self.error, self.gap = steps, ending, error, gap
+
+
+@dataclass(frozen=True)
+class Item:
+    # user, assistant, thinking, call or result.
+    kind: str
+    text: str = ""
+    name: str = ""
+    signed: bool = False
+
+
+@dataclass
+class Received:
+    protocol: str
+    model: str
+    instructions: str
+    items: list[Item]
+    tools: list[str]
+    web_search: bool
+    body: dict
+    key: str = ""
+    tokens: int = 0
+    refusal: str = ""
+    hung_up: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def kinds(self):
+        return [item.kind for item in self.items]
+
+    @property
+    def said(self):
+        return [item.text for item in self.items if item.kind in ("user", "assistant")]
+
+    @property
+    def text(self):
+        return "\n".join([self.instructions, *(item.text for item in self.items)])
+
+    @property
+    def purpose(self):
+        if "You write the title" in self.instructions:
+            return "title"
+        return "summary" if "You write the summary" in self.instructions else "chat"
+
+
+def count_tokens(text):
+    """Four ASCII characters to a token, or two of any other script."""
+    other = len(text) - len(text.encode("ascii", "ignore"))
+    return (len(text) - other) // 4 + other // 2 + 1
+
+
+def sse(data, event=None):
+    return (f"event: {event}\n" if event else "") + f"data: {json.dumps(data)}\n\n"
+
+
+def halves(args):
+    """Arguments arrive in pieces that are not JSON by themselves."""
+    text = json.dumps(args)
+    return text[: len(text) // 2], text[len(text) // 2 :]

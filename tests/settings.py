@@ -1,0 +1,19 @@
+"""The product's own settings, on a fresh data folder and with none of the developer's keys."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_THEIRS = ("CHATSITE_", "GEMINI_", "GOOGLE_", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "VLLM_")
+for _name in list(os.environ):
+    if _name.startswith(_THEIRS) or _name in ("DATABASE_URL", "REDIS_URL"):
+        del os.environ[_name]
+
+os.environ["CHATSITE_ENV_FILE"] = os.devnull
+os.environ["CHATSITE_DATA_DIR"] = tempfile.mkdtemp(prefix="chatsite-tests-")
+atexit.register(shutil.rmtree, os.environ["CHATSITE_DATA_DIR"], ignore_errors=True)
+# Playwright's sync API runs an event loop in the thread of the tests.
+os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
+
+from chatsite.settings import *  # noqa: E402, F403
