@@ -4,8 +4,10 @@ import json
 from contextlib import contextmanager
 
 import httpx2
+from django.db import transaction
 from websockets.sync.client import connect
 
+from conversations.models import Conversation
 from tests.server import eventually
 
 # One model for each protocol.
@@ -39,7 +41,7 @@ class Api(httpx2.Client):
         super().__init__(base_url=f"{server.url}/api", headers=headers, timeout=120)
 
     def chat(self, **fields):
-        """A new conversation. It has a title unless told otherwise, so no model is asked for one."""
+        """A new conversation. Unless told otherwise it has a title, so no model names it."""
         created = self.post("/conversations", json={"title": "Test", **fields})
         return Chat(self, created.raise_for_status().json()["id"])
 
@@ -109,3 +111,31 @@ class Socket:
     def until_text(self, text):
         while text not in text_of(self.events):
             self.until("text")
+
+
+class Visitor(httpx2.Client):
+    """Someone with a browser's cookies, who fills in forms."""
+
+    def __init__(self, server, user=None):
+        cookies = {"sessionid": user.session} if user else {}
+        super().__init__(base_url=server.url, cookies=cookies, follow_redirects=True, timeout=120)
+
+    def submit(self, path, *, form_page=None, **fields):
+        self.get(form_page or path)
+        return self.post(path, data={**fields, "csrfmiddlewaretoken": self.cookies["csrftoken"]})
+
+
+def load_turns(chat, exchanges):
+    """Appends finished (question, answer) turns without asking a model. Returns their ids."""
+    with transaction.atomic():
+        conversation = Conversation.objects.get(id=chat.id)
+        ids = []
+        for question, answer in exchanges:
+            conversation.head = turn = conversation.turns.create(
+                parent=conversation.head, status="done", model="local:small"
+            )
+            turn.messages.create(position=0, role="user", kind="text", content=question)
+            turn.messages.create(position=1, role="assistant", kind="text", content=answer)
+            ids.append(turn.id)
+        conversation.save()
+    return ids

@@ -12,6 +12,7 @@ import pytest
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
+from django.test import Client
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
@@ -72,7 +73,14 @@ def server(_server, provider):
 
 @pytest.fixture
 def new_user(database):
-    return lambda **fields: User.objects.create_user(f"user-{uuid.uuid4().hex[:8]}", **fields)
+    def new_user(**fields):
+        user = User.objects.create_user(f"user-{uuid.uuid4().hex[:8]}", **fields)
+        client = Client()
+        client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
+        user.session = client.cookies["sessionid"].value
+        return user
+
+    return new_user
 
 
 @pytest.fixture

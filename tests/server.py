@@ -1,11 +1,13 @@
 """The real server, as a subprocess."""
 
+import asyncio
 import os
 import re
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -18,6 +20,12 @@ def eventually(condition, seconds=20):
         assert time.monotonic() < deadline, "It never happened"
         time.sleep(0.02)
     return value
+
+
+def run(coroutine):
+    """The browser tests leave an event loop running in the main thread, so this takes another."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, coroutine).result()
 
 
 class Server:

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 from uuid import UUID
 
 from ninja import Field, Query, Router, Schema, Status
@@ -14,7 +14,7 @@ from conversations.requests import RowId
 
 router = Router(tags=["Conversations"])
 
-Limit = Annotated[int, Field(ge=1, le=1_000)]
+MAX_LIMIT = 1_000
 
 
 class ConversationIn(Schema):
@@ -38,6 +38,11 @@ class ConversationOut(Schema):
     web_search: bool
     created_at: datetime
     updated_at: datetime
+
+
+class ConversationPage(Schema):
+    limit: int = Field(100, ge=1, le=MAX_LIMIT)
+    offset: int = Field(0, ge=0, lt=2**31)
 
 
 class ConversationList(Schema):
@@ -66,13 +71,9 @@ async def create_conversation(request: Request, fields: ConversationIn | None = 
 
 
 @router.get("/conversations", response=ConversationList)
-async def list_conversations(
-    request: Request,
-    limit: Query[Limit] = 100,
-    offset: Query[Annotated[int, Field(ge=0, lt=2**31)]] = 0,
-) -> Any:
+async def list_conversations(request: Request, query: Query[ConversationPage]) -> Any:
     """By last activity, newest first."""
-    page = organising.by_activity(request.auth)[offset : offset + limit]
+    page = organising.by_activity(request.auth)[query.offset : query.offset + query.limit]
     return {"items": await in_thread(lambda: list(page))}
 
 

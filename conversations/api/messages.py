@@ -8,7 +8,7 @@ from ninja import Field, Query, Router, Schema
 
 from conversations import transcript
 from conversations.api.base import Request
-from conversations.api.conversations import Limit
+from conversations.api.conversations import MAX_LIMIT
 from conversations.database import in_thread
 from conversations.models import Status
 from conversations.operations import chatting, organising, watching
@@ -45,6 +45,11 @@ class MessageOut(Schema):
     error: str = Field(validation_alias="turn.error", description="Why the turn failed.")
 
 
+class MessagePage(Schema):
+    limit: int = Field(100, ge=1, le=MAX_LIMIT)
+    before: RowId | None = Field(None, description="Only messages before the one with this id.")
+
+
 class MessageList(Schema):
     items: list[MessageOut]
 
@@ -54,12 +59,11 @@ class Stopped(Schema):
 
 
 @router.get("/conversations/{uuid:id}/messages", response=MessageList)
-async def list_messages(
-    request: Request, id: UUID, limit: Query[Limit] = 100, before: Query[RowId | None] = None
-) -> Any:
+async def list_messages(request: Request, id: UUID, query: Query[MessagePage]) -> Any:
     """The newest messages of the current branch, oldest first."""
     conversation = await organising.get(request.auth, id)
-    return {"items": await in_thread(transcript.newest_messages, conversation, limit, before)}
+    items = await in_thread(transcript.newest_messages, conversation, query.limit, query.before)
+    return {"items": items}
 
 
 @router.post("/conversations/{uuid:id}/messages", openapi_extra=_STREAMS_EVENTS)

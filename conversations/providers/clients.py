@@ -102,9 +102,9 @@ def _build(spec: ModelSpec) -> Model:
 
             return OpenAIResponsesModel(spec.name, provider=provider)
         case _:
-            from pydantic_ai.models.openai import OpenAIChatModel
+            from conversations.providers.alternating import AlternatingChatModel
 
-            return OpenAIChatModel(spec.name, provider=provider)
+            return AlternatingChatModel(spec.name, provider=provider)
 
 
 def request_settings(spec: ModelSpec) -> ModelSettings:
@@ -133,6 +133,9 @@ def reply_settings(spec: ModelSpec) -> ModelSettings:
     kind = spec.endpoint.kind
     if kind in (ProviderKind.ANTHROPIC, ProviderKind.OPENAI):
         options["cache"] = True
+    # Over chat completions, OpenAI takes tools or reasoning but not both.
+    if kind == ProviderKind.OPENAI_CHAT and spec.has_tools:
+        options.setdefault("thinking", False)
     # OpenAI refuses to show thinking to organisations that it has not verified.
     if kind in (ProviderKind.ANTHROPIC, ProviderKind.GOOGLE) and spec.thinking != "off":
         options["thinking_summary"] = True

@@ -23,6 +23,7 @@ from conversations.turns import sources
 from conversations.turns.draft import Draft
 from conversations.turns.store import Begun, Outcome
 from conversations.turns.tools import TOOLS, TurnFacts
+from memory.text import clean_json
 
 logger = logging.getLogger(__name__)
 
@@ -161,7 +162,7 @@ class AgentRun:
 
 
 def _arguments(call: ai.BaseToolCallPart[Any]) -> str:
-    return json.dumps(call.args_as_dict(), ensure_ascii=False)
+    return json.dumps(clean_json(call.args_as_dict()), ensure_ascii=False)
 
 
 def _instructions_for(spec: ModelSpec) -> str:

@@ -38,8 +38,9 @@ def read(body, model):
         require(text.strip() or message.get("tool_calls"), "A message must have content")
         require(role == "tool" or role != previous, "Conversation roles must alternate")
         if role in ("system", "developer"):
-            require(position == 0, "System message must be at the beginning")
-            instructions = text
+            is_openais = model.startswith("gpt")
+            require(position == 0 or is_openais, "System message must be at the beginning")
+            instructions += text
         elif role == "tool":
             require(message["tool_call_id"] in open_calls, "A tool message must answer a call")
             items.append(Item("result", text, open_calls.pop(message["tool_call_id"])))

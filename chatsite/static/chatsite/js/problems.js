@@ -14,4 +14,8 @@ export function clearProblem() {
 // So that no handler needs a catch of its own for a failure to be seen.
 addEventListener("unhandledrejection", (event) => {
   showProblem(event.reason.message);
+  // Plain errors are ours, and have now been shown. Any other kind is a bug, for the console too.
+  if (event.reason.name === "Error") {
+    event.preventDefault();
+  }
 });

@@ -1,0 +1,182 @@
+import re
+import signal
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.steps import last_reply, press, say, send
+from tests.provider import Call, Reply, Search, Think, Wait
+from tests.server import eventually
+
+NUMBERS = [f"{number} " for number in range(1, 201)]
+
+
+def test_a_newcomer_sets_up_picks_a_model_and_chats(open_page, fresh_server, provider):
+    fresh_server.environment = {
+        name: value
+        for name, value in fresh_server.environment.items()
+        if name not in provider.environment
+    }
+    link = re.search(r"http://\S+/setup/\S+", fresh_server.start().output)[0]
+    page = open_page(fresh_server, path=link)
+    page.get_by_label("Username").fill("owner")
+    for field in page.locator("[type=password]").all():
+        field.fill("a long pass phrase")
+    press(page, "Create account")
+
+    expect(page.get_by_text("For Hebrew we recommend Gemini")).to_be_visible()
+    page.get_by_label("llama.cpp").check()
+    page.get_by_label("Address").fill(provider.url)
+    press(page, "List models")
+    expect(page.locator("#result")).to_contain_text("did not accept the API key")
+    page.get_by_label("API key", exact=True).fill(provider.environment["CHATSITE_LOCAL_KEY"])
+    press(page, "List models")
+    expect(page.get_by_label("Model", exact=True)).to_have_value("large")
+    press(page, "Test")
+    expect(page.locator("#result")).to_contain_text("It works")
+    press(page, "Use this model")
+
+    expect(page.locator("#model")).to_have_value("llamacpp:large")
+    say(page, "Hello")
+    expect(last_reply(page)).to_have_text("You said: Hello")
+    expect(page.locator(".entry a")).to_have_text("A scripted title")
+    expect(page).to_have_url(re.compile("/c/"))
+
+
+def test_thinking_text_and_cards_appear_in_order_while_streaming(page, provider):
+    provider.script(
+        Reply(Think("Private musing"), "רגע, בודק", Call("current_time", {"time_zone": "UTC"})),
+        Reply("It is **noon**", wait := Wait()),
+    )
+    send(page, "Time?")
+    shown = ["Thinking", "רגע, בודק", "current_time", "Result", "It is noon"]
+    expect(page.locator(".part")).to_contain_text(shown)
+    expect(page.get_by_text("Private musing")).to_be_hidden()
+    page.get_by_text("Thinking").click()
+    wait.release()
+    expect(page.locator(".figures summary")).to_contain_text(re.compile(r"small.* s.*tokens"))
+    expect(page.get_by_text("Private musing")).to_be_visible()
+    page.reload()
+    expect(page.locator(".part")).to_contain_text(shown)
+
+
+def test_a_reload_and_a_second_tab_show_each_number_once(page, provider):
+    first, second = Wait(), Wait()
+    provider.script(Reply(*NUMBERS[:80], first, *NUMBERS[80:], second, gap=0.005))
+    send(page, "Count")
+    expect(last_reply(page)).to_contain_text("80")
+    first.release()
+    page.reload()
+    other = page.context.new_page()
+    other.goto(page.url)
+    for tab in (page, other):
+        tab.bring_to_front()
+        expect(last_reply(tab)).to_have_text("".join(NUMBERS))
+    second.release()
+    expect(other.locator("#send")).to_be_visible()
+
+
+def test_leaving_and_coming_back_finds_question_and_answer(page, provider):
+    provider.script(Reply("Begun ", wait := Wait(), "and ended."))
+    send(page, "Go")
+    expect(last_reply(page)).to_have_text("Begun")
+    page.get_by_role("link", name="New conversation").first.click()
+    wait.release()
+    page.locator(".entry a").click()
+    expect(page.locator(".bubble")).to_have_text("Go")
+    expect(last_reply(page)).to_have_text("Begun and ended.")
+
+
+def test_after_a_restart_the_same_page_goes_on_in_the_same_conversation(
+    own_api, open_page, provider
+):
+    api = own_api()
+    chat = api.chat()
+    page = open_page(api.server, api.user, f"/c/{chat.id}")
+    provider.script(Reply("Half a ", Wait()))
+    send(page, "First")
+    eventually(lambda: len(chat.messages()) == 2)
+    api.server.stop(signal.SIGKILL)
+    expect(page.get_by_text("Reconnecting")).to_be_visible()
+    send(page, "Typed while it was down")
+    api.server.start()
+
+    expect(last_reply(page)).to_have_text("You said: Typed while it was down")
+    expect(page.locator(".ending")).to_contain_text("Interrupted")
+    expect(page.locator("#message")).to_have_value("")
+    assert chat.contents()[:3] == ["First", "Half a ", "Typed while it was down"]
+
+
+def test_stop_continue_and_retry(page, provider):
+    provider.script(Reply("Once upon", Wait()), Reply(error="bad_key"), Reply(" a time."))
+    send(page, "A story")
+    expect(last_reply(page)).to_have_text("Once upon")
+    press(page, "Stop")
+    press(page, "Continue")
+    expect(page.locator(".ending.failed")).to_contain_text("did not accept the API key")
+    press(page, "Retry")
+    expect(page.locator(".reply")).to_have_text(["Once upon", "a time."])
+
+
+def test_an_edit_and_a_regeneration_keep_the_earlier_versions(page, provider):
+    say(page, "One")
+    page.hover(".question")
+    press(page, "Edit")
+    page.fill(".editor textarea", "Uno")
+    page.press(".editor textarea", "Enter")
+    expect(page.locator(".versions")).to_have_text("2/2")
+    provider.script(Reply("Another go"))
+    press(page, "Regenerate")
+    expect(page.locator(".versions")).to_have_text("3/3")
+    for reply in ("You said: Uno", "You said: One"):
+        press(page, "Previous version")
+        expect(page.locator(".reply")).to_have_text(reply)
+
+
+def test_a_refused_message_stays_in_the_box_even_across_a_reload(page, provider):
+    provider.script(Reply("Busy", Wait()))
+    send(page, "First")
+    expect(page.locator("#stop")).to_be_visible()
+    expect(page.locator("#message")).to_have_value("")
+    for text, complaint in (
+        ("א" * 200_001, "200,001 characters"),
+        ("Second", "still being written"),
+    ):
+        page.locator("#message").evaluate("(box, text) => box.value = text", text)
+        page.dispatch_event("#message", "input")
+        page.press("#message", "Enter")
+        expect(page.locator("#problem")).to_contain_text(complaint)
+        assert page.input_value("#message") == text
+    page.reload()
+    expect(page.locator("#message")).to_have_value("Second")
+
+
+@pytest.mark.parametrize("key", [{"isComposing": True}, {"keyCode": 229}])
+def test_the_enter_that_confirms_an_input_method_neither_sends_nor_renames(page, provider, key):
+    say(page, "Hello")
+    expect(page.locator(".entry a")).to_have_text("A scripted title")
+    page.fill("#message", "日本")
+    page.dispatch_event("#message", "keydown", {"key": "Enter", **key})
+    page.hover(".entry")
+    press(page, "Rename")
+    page.dispatch_event(".entry input", "keydown", {"key": "Enter", **key})
+    expect(page.locator(".entry input")).to_be_focused()
+    expect(page.locator("#message")).to_have_value("日本")
+    assert len(provider.requests()) == 1
+
+
+def test_the_picker_and_the_web_switch_apply_to_the_next_message(page, provider):
+    say(page, "Hello")
+    page.select_option("#model", "google:gemini-3.8-flash")
+    page.get_by_label("Options").click()
+    page.get_by_label("Search the web").check()
+    provider.script(Reply(Search("rain", "https://example.org/", "Forecast", "Rain.")))
+    say(page, "Weather?")
+    assert (provider.last.protocol, provider.last.web_search) == ("google", True)
+    expect(page.locator(".text .sources a")).to_have_attribute("href", "https://example.org/")
+
+
+def test_the_starter_model_is_called_what_it_is(page):
+    expect(page.locator("#starter")).to_be_hidden()
+    page.select_option("#model", label="SmolLM2-360M-Instruct")
+    expect(page.locator("#starter")).to_contain_text("English only, and without tools")
