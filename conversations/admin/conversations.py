@@ -10,12 +10,14 @@ from django.core.paginator import Paginator
 from django.db.models import Aggregate, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from conversations import transcript
 from conversations.models import Conversation, Expense, Message, Status, Turn
 from conversations.rendering.turns import dollars, turn_html
 from memory.text import clean_text
+from memory.writing import direction_of
 
 READ_TRANSCRIPTS = "conversations.read_transcripts"
 TURNS_A_PAGE = 25
@@ -113,11 +115,12 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
 
     @admin.display(description=_("title"), ordering="title")
     def name(self, conversation: Conversation) -> str:
-        return str(conversation)
+        title = str(conversation)
+        return format_html('<bdi dir="{}">{}</bdi>', direction_of(title), title)
 
     @admin.display(description=_("model"), ordering="head_model")
     def last_model(self, conversation: Any) -> str | None:
-        return conversation.head_model
+        return conversation.head_model and conversation.head_model.rpartition("/")[2]
 
     @admin.display(description=_("status"), ordering="head_status")
     def status(self, conversation: Any) -> str | None:

@@ -65,7 +65,8 @@ async def name_conversation(conversation_id: UUID, spec: ModelSpec | None) -> No
     title = choose(answer.text if answer else "", message)
     # Only a blank title is filled in, so the user's own always wins.
     untitled = Conversation.objects.filter(id=conversation_id, title="")
-    if title and await in_thread(lambda: untitled.update(title=title)):
+    named = await in_thread(lambda: untitled.update(title=title))
+    if named and title:
         watchers.publish(conversation_id, events.Title(title=title))
 
 

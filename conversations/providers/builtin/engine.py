@@ -23,7 +23,11 @@ logger = logging.getLogger(__name__)
 Report = dict[str, Any]
 
 _WORKER = Path(__file__).with_name("worker.py")
-_WORKER_ENVIRONMENT = {"RUST_LOG": "error", "HF_HUB_DISABLE_TELEMETRY": "1"}
+_WORKER_ENVIRONMENT = {
+    "RUST_LOG": "error",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+}
 _SECONDS_BETWEEN_SIGNS_OF_LIFE = 0.5
 
 
