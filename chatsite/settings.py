@@ -19,6 +19,8 @@ environment.load_env_file(Path(_env_file))
 
 DATA_DIR = data_folder.prepare(environment.text("CHATSITE_DATA_DIR"), CHECKOUT)
 CHATSITE_MODEL = environment.text("CHATSITE_MODEL")
+CHATSITE_SUMMARY_MODEL = environment.text("CHATSITE_SUMMARY_MODEL")
+CHATSITE_CONTEXT_TOKENS = environment.whole_number("CHATSITE_CONTEXT_TOKENS", least=200)
 CHATSITE_MODEL_TIMEOUT = environment.whole_number("CHATSITE_MODEL_TIMEOUT", least=1) or 300
 
 for _name in ("DATABASE_URL", "REDIS_URL"):

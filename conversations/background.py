@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from django.utils import translation
 
-from conversations.refusals import Refusal
+from conversations.refusals import Explained
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def spawn(work: Coroutine[Any, Any, R], name: str) -> asyncio.Task[R]:
 
 def _forget(task: asyncio.Task[Any]) -> None:
     _tasks.discard(task)
-    if not task.cancelled() and (error := task.exception()) and not isinstance(error, Refusal):
+    if not task.cancelled() and (error := task.exception()) and not isinstance(error, Explained):
         logger.error("%s failed", task.get_name(), exc_info=error)
 
 

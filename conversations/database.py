@@ -11,8 +11,16 @@ R = TypeVar("R")
 
 # By default Channels runs all such work on one thread, where a slow query stalls every socket.
 _threads = ThreadPoolExecutor(max_workers=8, thread_name_prefix="database")
+# Rendering a page can take seconds, and must never keep a checkpoint waiting.
+_page_threads = ThreadPoolExecutor(max_workers=4, thread_name_prefix="pages")
 
 
 def in_thread(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Awaitable[R]:
     """Call a function that may query. A transaction must begin and end inside it."""
     return DatabaseSyncToAsync(function, thread_sensitive=False, executor=_threads)(*args, **kwargs)
+
+
+def in_page_thread(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Awaitable[R]:
+    """`in_thread`, for a function that also renders or measures what it reads."""
+    call = DatabaseSyncToAsync(function, thread_sensitive=False, executor=_page_threads)
+    return call(*args, **kwargs)

@@ -34,6 +34,8 @@ class Snapshot(Event):
     content: str = ""
     progress: str = ""
     title: str = ""
+    # The progress of a compaction that is under way.
+    compacting: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +100,38 @@ class Sources(TurnEvent):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Compacted(Event):
+    type = "compacted"
+    tokens_before: int
+    tokens_after: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnCompacted(Compacted, TurnEvent):
+    """A turn had to compact before it could go on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compacting(Event):
+    """Progress outside a turn. Blank once the compaction has ended, however it did."""
+
+    type = "compacting"
+    content: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompactionFailed(Event):
+    type = "compaction_failed"
+    content: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice(TurnEvent):
+    type = "notice"
+    content: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Failed(TurnEvent):
     type = "error"
     content: str
@@ -115,6 +149,11 @@ class Done(TurnEvent):
 class Title(Event):
     type = "title"
     title: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnTitle(Title, TurnEvent):
+    """The title came while the turn was still running."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,6 +38,7 @@ class Part:
     # The provider ran this tool itself, so it cannot be replayed as one of ours.
     by_provider: bool = False
     sources: tuple[Source, ...] = ()
+    pinned: bool = False
     created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     # None until the message is first stored.
     id: int | None = None

@@ -1,7 +1,11 @@
 """Why an operation was not carried out, in words for the user. Nothing was changed."""
 
 
-class Refusal(Exception):
+class Explained(Exception):
+    """Its text is for the user, who is shown it. It is no bug, so it needs no traceback."""
+
+
+class Refusal(Explained):
     """Every entry point shows the text. HTTP also uses the status."""
 
     status = 400
@@ -21,6 +25,10 @@ class TooLarge(Refusal):
 
 class Invalid(Refusal):
     status = 422
+
+
+class UpstreamFailed(Refusal):
+    status = 502
 
 
 class Unavailable(Refusal):

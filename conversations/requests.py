@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
+from django.conf import settings
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from conversations.refusals import Invalid, Refusal
+from conversations.refusals import Invalid, Refusal, TooLarge
 from conversations.turns.store import NewMessage
-from memory.text import clean_json, one_line
+from memory.text import clean_text, one_line
 
 T = TypeVar("T")
 
@@ -33,19 +34,27 @@ class MessageIn(BaseModel):
 
 def json_object(source: str | bytes) -> dict[str, Any]:
     try:
-        value = clean_json(json.loads(source))
+        value = json.loads(source)
     except RecursionError as error:
         raise Refusal(_("The JSON is nested too deeply.")) from error
     except ValueError as error:
         raise Refusal(_("This is not valid JSON: %(error)s.") % {"error": error}) from error
     if not isinstance(value, dict):
         raise Invalid(_("Expected a JSON object."))
-    return value
+    # No request nests its text, and walking a huge array would stall everyone.
+    return {key: clean_text(item) if isinstance(item, str) else item for key, item in value.items()}
+
+
+def too_large() -> TooLarge:
+    megabytes = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20
+    return TooLarge(_("The request is over %(size)d MB.") % {"size": megabytes})
 
 
 def parse(shape: TypeAdapter[T], text: str | None) -> T:
     if text is None:
         raise Refusal(_("Frames must be text, not binary."))
+    if len(text) > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+        raise too_large()
     try:
         return shape.validate_python(json_object(text))
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""Reads a branch of a conversation, newest first, touching only as much of it as is asked for."""
+"""A conversation's branches. Reading one touches only as much of it as is asked for."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from conversations import prompts
 from conversations.context.history import PastTurn
-from conversations.models import Conversation, Message, Status, Turn
+from conversations.models import Conversation, Message, Status, Summary, Turn
 from conversations.parts import Kind, Part
 from conversations.refusals import NotFound
 
@@ -23,6 +23,9 @@ class ShownTurn:
     parts: list[Part]
     # The ids of this turn and of the others in its place, oldest first.
     versions: list[int]
+    # The summary that ends with this turn, and whether it is the one that is sent.
+    summary: Summary | None = None
+    summary_is_current: bool = False
 
     @property
     def is_continuation(self) -> bool:
@@ -58,14 +61,43 @@ def path_from(conversation_id: UUID, tip_id: int | None) -> Iterator[int]:
             tip_id = parents[tip_id]
 
 
-def newest_tip_under(conversation_id: UUID, turn_id: int) -> int:
-    """The latest turn that descends from this one, or itself."""
-    later = Turn.objects.filter(conversation_id=conversation_id, id__gt=turn_id).order_by("id")
-    descendants = {turn_id}
-    for child_id, parent_id in later.values_list("id", "parent_id").iterator():
-        if parent_id in descendants:
+def length_of_path(conversation_id: UUID, tip_id: int) -> int:
+    branch = Turn.objects.filter(conversation_id=conversation_id, on_branch=True)
+    if branch.filter(id=tip_id).exists():
+        return branch.filter(id__lte=tip_id).count()
+    return sum(1 for _turn_id in path_from(conversation_id, tip_id))
+
+
+def descendants_of(conversation_id: UUID, turn_id: int | None) -> set[int]:
+    """This turn and all that follow from it. With no turn, every one."""
+    later = Turn.objects.filter(conversation_id=conversation_id, id__gt=turn_id or 0)
+    descendants = {turn_id} if turn_id else set()
+    for child_id, parent_id in later.order_by("id").values_list("id", "parent_id"):
+        if parent_id == turn_id or parent_id in descendants:
             descendants.add(child_id)
-    return max(descendants)
+    return descendants
+
+
+def newest_tip_under(conversation_id: UUID, turn_id: int | None) -> int | None:
+    return max(descendants_of(conversation_id, turn_id), default=None)
+
+
+def move_head(conversation: Conversation, tip_id: int | None) -> None:
+    """Mark the branch that ends here as the current one. The caller saves `head`."""
+    if tip_id == conversation.head_id:
+        return
+    turns = conversation.turns.all()
+    on_branch = set(turns.filter(on_branch=True).values_list("id", flat=True))
+    joining, fork_id = [], 0
+    for turn_id in path_from(conversation.id, tip_id):
+        if turn_id in on_branch:
+            fork_id = turn_id
+            break
+        joining.append(turn_id)
+    turns.filter(on_branch=True, id__gt=fork_id).update(on_branch=False)
+    for at in range(0, len(joining), _BATCH):
+        turns.filter(id__in=joining[at : at + _BATCH]).update(on_branch=True)
+    conversation.head_id = tip_id
 
 
 def parts_by_turn(turn_ids: Iterable[int]) -> dict[int, list[Part]]:
@@ -102,7 +134,20 @@ def show(conversation_id: UUID, turn_ids: list[int]) -> list[ShownTurn]:
     versions: dict[int | None, list[int]] = defaultdict(list)
     for turn_id, parent_id in siblings.values_list("id", "parent_id"):
         versions[parent_id].append(turn_id)
-    return [ShownTurn(turn, parts[turn.id], versions[turn.parent_id]) for turn in turns]
+    in_use = Summary.objects.filter(conversation_id=conversation_id, retired=False)
+    summaries = {one.through_id: one for one in in_use.filter(through__in=turn_ids).order_by("id")}
+    on_branch = in_use.filter(through__on_branch=True).order_by("through_id")
+    current = on_branch.values_list("through_id", flat=True).last()
+    return [
+        ShownTurn(
+            turn,
+            parts[turn.id],
+            versions[turn.parent_id],
+            summaries.get(turn.id),
+            turn.id == current,
+        )
+        for turn in turns
+    ]
 
 
 def newest_messages(conversation: Conversation, limit: int, before: int | None) -> list[Message]:

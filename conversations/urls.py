@@ -10,6 +10,8 @@ urlpatterns = [
     path("", chat.page, name="home"),
     path("c/<uuid:conversation_id>", chat.page, name="conversation"),
     path("c/<uuid:conversation_id>/turns", chat.turns, name="turns"),
+    path("c/<uuid:conversation_id>/request", chat.inspector),
+    path("c/<uuid:conversation_id>/request/<int:turn_id>", chat.inspector),
     path("sidebar", chat.sidebar, name="sidebar"),
     path("connect", connect.page, name="connect"),
     path("connect/models", connect.models, name="connect_models"),

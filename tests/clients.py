@@ -19,6 +19,11 @@ PROTOCOLS = [
 ]
 
 
+def words(count):
+    """Filler of about this many tokens."""
+    return " ".join(["cat"] * count)
+
+
 def text_of(events):
     return "".join(event["content"] for event in events if event["type"] == "text")
 

@@ -16,10 +16,10 @@ from django.test import Client
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from conversations.models import ApiToken, Provider
+from conversations.models import ApiToken, Conversation, Provider
 from tests.clients import Api
 from tests.provider import ScriptedProvider
-from tests.server import Server
+from tests.server import Server, eventually
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
@@ -67,6 +67,10 @@ def _server(database, _provider):
 def server(_server, provider):
     logged_before = len(_server.output)
     yield _server
+    # Work left in the background must not reach the provider during the next test.
+    provider.release_all()
+    eventually(lambda: not Conversation.objects.exclude(compacting_until=None).exists())
+    Conversation.objects.all().delete()
     Provider.objects.all().delete()
     assert "Traceback" not in _server.output[logged_before:]
 

@@ -84,7 +84,8 @@ def test_the_cookie_needs_the_csrf_token(server, new_user):
 def test_every_route_of_a_conversation_is_closed_to_strangers_and_visitors(chat, stranger, server):
     turn_id = chat.say("A secret")[-1]["turn_id"]
     ids = {"id": chat.id, "turn_id": turn_id, "message_id": chat.messages()[0]["id"]}
-    body = {"content": "x", "title": "x", "turn_id": turn_id}
+    body = {"content": "x", "title": "x", "turn_id": turn_id, "text": "x"}
+    body |= {"pinned": True, "excluded": True}
     routes = httpx2.get(f"{server.url}/api/openapi.json").json()["paths"]
     for route, methods in routes.items():
         for method in methods:

@@ -51,6 +51,16 @@ def test_prices_and_variables_are_not_maths(text):
     assert html.count("$") == text.count("$")
 
 
+def test_aligned_equations_keep_their_rows():
+    assert render(r"$$\begin{aligned} a&=b \\ c&=d \end{aligned}$$").count("<mtr>") == 2
+
+
+def test_tasks_line_breaks_in_cells_and_negative_numbers_read_as_meant():
+    assert "☑ done" in render("- [x] done")
+    assert "<td>a<br>b</td>" in render("| x |\n|---|\n| a<br>b |")
+    assert render("בחוץ -5 מעלות, ב-7 בבוקר").count('<bdi dir="ltr">') == 1
+
+
 def test_broken_maths_is_shown_as_written():
     assert r"<code dir=" in render(r"$\left( x$")
 

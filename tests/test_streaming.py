@@ -149,13 +149,14 @@ def test_deleting_a_conversation_ends_its_turn_and_its_sockets(chat, provider):
 
 @pytest.mark.parametrize("character", ["א", "😀", '"'])
 def test_the_longest_message_goes_through_in_any_script(api, provider, character):
-    chat = api.chat(model="google:gemini-3.8-flash")
+    roomy = {"model": "google:gemini-3.8-flash", "context_tokens": 1_000_000}
+    chat = api.chat(**roomy)
     message = character * 200_000
     with chat.socket("?html=1") as socket:
         socket.say(message)
         events = socket.until("done")
     assert events[0]["content"] == chat.contents()[0] == provider.last.said[0] == message
-    assert api.chat(model="google:gemini-3.8-flash").say(message)[-1]["status"] == "done"
+    assert api.chat(**roomy).say(message)[-1]["status"] == "done"
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,3 @@
-from conversations.admin import conversations, providers, tokens
+from conversations.admin import conversations, jobs, providers, tokens
 
-__all__ = ["conversations", "providers", "tokens"]
+__all__ = ["conversations", "jobs", "providers", "tokens"]

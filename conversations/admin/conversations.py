@@ -3,19 +3,24 @@
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import Aggregate, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import URLPattern, path
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from conversations import transcript
-from conversations.models import Conversation, Expense, Message, Status, Turn
-from conversations.rendering.turns import dollars, turn_html
+from conversations.models import Conversation, Expense, Job, Message, Status, Turn
+from conversations.operations import inspecting
+from conversations.providers.usage import dollars
+from conversations.rendering.inspection import inspection_html
+from conversations.rendering.turns import turn_html
 from memory.text import clean_text
 from memory.writing import direction_of
 
@@ -74,6 +79,7 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
     ordering = ["-updated_at"]
     search_fields = ["title"]
     search_help_text = _("Searches titles and user names, and messages if you may read them.")
+    actions = ["compact"]
     show_facets = admin.ShowFacets.NEVER
 
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -138,6 +144,41 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
     def cost(self, conversation: Any) -> str | None:
         known = [c for c in (conversation.turn_cost, conversation.other_cost) if c is not None]
         return dollars(sum(known, Decimal())) if known else None
+
+    def has_compact_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("conversations.change_conversation")
+
+    @admin.action(description=_("Compact the selected conversations"), permissions=["compact"])
+    def compact(self, request: HttpRequest, conversations: QuerySet[Conversation]) -> HttpResponse:
+        ids = [str(id) for id in conversations.values_list("id", flat=True)]
+        job = Job.objects.create(
+            kind=Job.Kind.COMPACT,
+            owner_id=request.user.pk or 0,
+            arguments={"conversation_ids": ids},
+            total=len(ids),
+        )
+        self.message_user(request, _("Compacting in the background. Reload to see how it goes."))
+        return redirect("admin:conversations_job_change", job.id)
+
+    def get_urls(self) -> list[URLPattern]:
+        route = "<uuid:conversation_id>/request/<int:turn_id>/"
+        view = self.admin_site.admin_view(self.request_view)
+        return [path(route, view, name="conversations_conversation_request"), *super().get_urls()]
+
+    def request_view(
+        self, request: HttpRequest, conversation_id: UUID, turn_id: int
+    ) -> HttpResponse:
+        if not request.user.has_perm(READ_TRANSCRIPTS):
+            raise PermissionDenied
+        recorded = Turn.objects.filter(conversation_id=conversation_id, manifest__isnull=False)
+        turn = get_object_or_404(recorded, id=turn_id)
+        context = {
+            **self.admin_site.each_context(request),
+            "opts": self.opts,
+            "conversation": turn.conversation,
+            "inspection": inspection_html(inspecting.request_of(turn), None),
+        }
+        return render(request, "admin/conversations/conversation/request.html", context)
 
     def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
         if request.method != "GET" or not request.user.has_perm(READ_TRANSCRIPTS):

@@ -89,6 +89,8 @@ class ChatModelAdmin(admin.ModelAdmin[ChatModel]):
         obj.save()
         if obj.is_default:
             obj.make_default()
+        if obj.for_summaries:
+            ChatModel.objects.exclude(pk=obj.pk).update(for_summaries=False)
 
     @admin.action(description=_("Test the selected models"), permissions=["change"])
     def test(self, request: HttpRequest, models: QuerySet[ChatModel]) -> None:

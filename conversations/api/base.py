@@ -95,8 +95,7 @@ def _http_error(request: HttpRequest, error: HttpError) -> HttpResponse:
 
 @api.exception_handler(RequestDataTooBig)
 def _too_big(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
-    megabytes = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20
-    return error_response(_("The request is over %(size)d MB.") % {"size": megabytes}, 413)
+    return _refused(request, requests.too_large())
 
 
 @api.exception_handler(Exception)

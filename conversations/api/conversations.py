@@ -26,6 +26,9 @@ class ConversationIn(Schema):
     use_memory: bool = True
     use_search: bool = True
     web_search: bool = Field(False, description="Let the provider search the web, if it can.")
+    context_tokens: int | None = Field(
+        None, ge=500, le=10**8, description="The budget, up to the window. Null: the site's."
+    )
 
 
 class ConversationOut(Schema):
@@ -36,6 +39,7 @@ class ConversationOut(Schema):
     use_memory: bool
     use_search: bool
     web_search: bool
+    context_tokens: int | None
     created_at: datetime
     updated_at: datetime
 

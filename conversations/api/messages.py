@@ -39,7 +39,9 @@ class MessageOut(Schema):
     tool_args: str
     failed: bool = Field(description="A tool's result that reports a failure.")
     sources: list[Source]
+    pinned: bool
     created_at: datetime
+    excluded: bool = Field(validation_alias="turn.excluded")
     status: Status = Field(validation_alias="turn.status")
     model: str = Field(validation_alias="turn.model")
     error: str = Field(validation_alias="turn.error", description="Why the turn failed.")

@@ -35,17 +35,26 @@ class PastTurn:
     model: str = ""
     replay: str = ""
 
+    @property
+    def used_tools(self) -> bool:
+        return any(part.kind == Kind.TOOL_CALL for part in self.parts)
+
 
 def messages_of(turn: PastTurn, *, model: str, with_tools: bool) -> list[ModelMessage]:
     """Signatures and reasoning ids go back whole to the model that made them, or not at all."""
     question = ModelRequest([UserPromptPart(turn.parts[0].content)])
-    used_tools = any(part.kind == Kind.TOOL_CALL for part in turn.parts)
-    if turn.replay and turn.model == model and (with_tools or not used_tools):
+    if turn.replay and turn.model == model and (with_tools or not turn.used_tools):
         try:
             return [question, *ModelMessagesTypeAdapter.validate_json(turn.replay)]
         except ValidationError:
             logger.warning("Turn %s: its replay is unreadable, so its messages are used", turn.id)
     return [question, *_rebuild(turn, with_tools)]
+
+
+def steps_of(turn: PastTurn, message_count: int) -> list[ModelMessage]:
+    """The turn's own calls and results, as they stood when it had this many messages."""
+    so_far = turn if turn.replay else replace(turn, parts=turn.parts[:message_count])
+    return messages_of(so_far, model=turn.model, with_tools=True)[1:-1]
 
 
 def _rebuild(turn: PastTurn, with_tools: bool) -> list[ModelMessage]:

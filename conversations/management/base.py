@@ -1,11 +1,16 @@
 """What the commands share."""
 
+from argparse import ArgumentTypeError
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.management import BaseCommand, CommandError
+from django.core.management.base import OutputWrapper
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 
 
 class DataCommand(BaseCommand):
@@ -26,3 +31,24 @@ def user_named(username: str) -> User:
         return User.objects.get(username=username)
     except (User.DoesNotExist, UnicodeEncodeError) as error:
         raise CommandError(f"There is no user named {username!r}.") from error
+
+
+def between(least: int, most: int) -> Callable[[str], int]:
+    """An argument's type."""
+
+    def whole_number(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= most):
+            raise ArgumentTypeError(f"must be a whole number from {least:,} to {most:,}")
+        return int(text)
+
+    return whole_number
+
+
+def console_on(stream: OutputWrapper) -> Console:
+    # Django's wrapper would end every write with a line break.
+    return Console(file=vars(stream)["_out"])
+
+
+def progress_bar(stream: OutputWrapper) -> Progress:
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    return Progress(*columns, console=console_on(stream), redirect_stdout=False)

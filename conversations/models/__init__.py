@@ -1,5 +1,7 @@
 from conversations.models.conversation import Conversation, Expense, Message, Status, Turn
+from conversations.models.job import Job
 from conversations.models.provider import ChatModel, Provider, ProviderKind
+from conversations.models.summary import Summary, Wording
 from conversations.models.token import ApiToken
 
 __all__ = [
@@ -7,9 +9,12 @@ __all__ = [
     "ChatModel",
     "Conversation",
     "Expense",
+    "Job",
     "Message",
     "Provider",
     "ProviderKind",
     "Status",
+    "Summary",
     "Turn",
+    "Wording",
 ]

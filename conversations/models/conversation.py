@@ -21,12 +21,18 @@ class Conversation(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False)
     title = models.CharField(max_length=MAX_TITLE_LENGTH, blank=True)
+    titled_by_model = models.BooleanField(default=False)
     # Blank follows the site's default.
     model = models.CharField(max_length=MAX_MODEL_KEY_LENGTH, blank=True)
     send_tool_history = models.BooleanField(default=True)
     use_memory = models.BooleanField(default=True)
     use_search = models.BooleanField(default=True)
     web_search = models.BooleanField(default=False)
+    # The budget. Null follows the site's.
+    context_tokens = models.PositiveIntegerField(null=True, blank=True)
+    # Rises with each change that would make a summary in progress wrong.
+    revision = models.PositiveIntegerField(default=0)
+    compacting_until = models.DateTimeField(null=True, blank=True)
     head = models.ForeignKey("Turn", models.SET_NULL, null=True, blank=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(_("last activity"), default=timezone.now)
@@ -76,6 +82,9 @@ class Turn(ModelUse):
     parent = models.ForeignKey(
         "self", models.DO_NOTHING, null=True, blank=True, related_name="children"
     )
+    # Whether it leads to the conversation's head. `transcript.move_head` keeps this true.
+    on_branch = models.BooleanField(default=True)
+    excluded = models.BooleanField(default=False)
     status = models.CharField(max_length=12, choices=Status, default=Status.RUNNING)
     heartbeat = models.DateTimeField(null=True, blank=True)
     # The number of the last event that the stored messages reflect.
@@ -85,10 +94,13 @@ class Turn(ModelUse):
     # The reply reached the model's output limit.
     cut_off = models.BooleanField(default=False)
     error = models.TextField(blank=True)
+    # Something that the user should know, though the turn went on.
+    notice = models.TextField(blank=True)
     first_text_ms = models.PositiveIntegerField(null=True, blank=True)
     writing_ms = models.PositiveIntegerField(null=True, blank=True)
     # pydantic-ai's messages. Text, since a JSON column may reorder keys that a provider signed.
     replay = models.TextField(blank=True)
+    manifest = models.JSONField(null=True, blank=True)
 
     class Meta:
         indexes = [models.Index(fields=["conversation", "-id"], name="turns_newest_first")]
@@ -126,6 +138,10 @@ class Message(models.Model):
     call_id = models.TextField(blank=True)
     failed = models.BooleanField(default=False)
     by_provider = models.BooleanField(default=False)
+    # Its own conversation, while it is pinned: an index then finds the pins among any number.
+    pinned_in = models.ForeignKey(
+        Conversation, models.SET_NULL, null=True, blank=True, related_name="+"
+    )
     sources = models.JSONField(default=list, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -137,9 +153,15 @@ class Message(models.Model):
     def __str__(self) -> str:
         return f"Message {self.pk}"
 
+    @property
+    def pinned(self) -> bool:
+        return self.pinned_in_id is not None
+
     @classmethod
     def from_part(cls, turn_id: int, part: Part) -> "Message":
-        return cls(turn_id=turn_id, **asdict(part))
+        fields = asdict(part)
+        del fields["pinned"]
+        return cls(turn_id=turn_id, **fields)
 
     def as_part(self) -> Part:
         return Part(
@@ -154,6 +176,7 @@ class Message(models.Model):
             failed=self.failed,
             by_provider=self.by_provider,
             sources=tuple(Source(**source) for source in self.sources),
+            pinned=self.pinned,
             created_at=self.created_at,
         )
 

@@ -92,6 +92,11 @@ class ChatModel(models.Model):
     has_tools = models.BooleanField(_("can use tools"), default=True)
     enabled = models.BooleanField(_("offered to users"), default=True)
     is_default = models.BooleanField(_("default"), default=False)
+    for_summaries = models.BooleanField(
+        _("writes summaries and titles"),
+        default=False,
+        help_text=_("For every conversation, even one that is held with a local model."),
+    )
 
     class Meta:
         verbose_name = _("model")

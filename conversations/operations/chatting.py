@@ -8,13 +8,14 @@ from django.db import DatabaseError
 from django.utils.translation import gettext as _
 
 from conversations import background, prompts, transcript
+from conversations.compaction import compactor
 from conversations.database import in_thread
 from conversations.models import Status
 from conversations.refusals import Invalid, TooLarge, Unavailable
 from conversations.turns import lifecycle, store
-from conversations.turns.running import RunningTurn, running
+from conversations.turns.running import RunningTurn, running, starting
 from conversations.turns.store import NewMessage
-from memory.text import clean_text
+from memory.text import clean_text, is_blank
 
 MAX_MESSAGE_CHARACTERS = 200_000
 
@@ -22,7 +23,7 @@ MAX_MESSAGE_CHARACTERS = 200_000
 async def send(owner_id: int, conversation_id: UUID, message: NewMessage) -> int:
     """Store the message and start its turn. Returns the turn's id."""
     content = clean_text(message.content)
-    if not content.strip():
+    if is_blank(content):
         raise Invalid(_("The message is empty."))
     if len(content) > MAX_MESSAGE_CHARACTERS:
         raise TooLarge(
@@ -33,8 +34,10 @@ async def send(owner_id: int, conversation_id: UUID, message: NewMessage) -> int
         raise Unavailable(_("The server is restarting. Send it again in a moment."))
     message = replace(message, content=content, request_id=clean_text(message.request_id))
     # A caller that hangs up between the commit and the start must not leave the turn unstarted.
-    starting = background.spawn(_start(owner_id, conversation_id, message), "Starting a turn")
-    return await asyncio.shield(starting)
+    start = background.spawn(_start(owner_id, conversation_id, message), "Starting a turn")
+    starting[start] = conversation_id
+    start.add_done_callback(starting.pop)
+    return await asyncio.shield(start)
 
 
 async def _start(owner_id: int, conversation_id: UUID, message: NewMessage) -> int:
@@ -75,7 +78,12 @@ def _last_turn(owner_id: int, conversation_id: UUID) -> transcript.ShownTurn:
 
 
 async def stop(owner_id: int, conversation_id: UUID) -> None:
-    """Returns once the stopped turn is stored, or at once if none is running."""
+    """Returns once the stopped turn is stored. With none running, it stops a compaction."""
     await in_thread(store.owned_conversation, owner_id, conversation_id)
+    if starts := [task for task, target in starting.items() if target == conversation_id]:
+        await asyncio.wait(starts)
     if turn := running.get(conversation_id):
         await turn.stop()
+    elif compaction := compactor.under_way.get(conversation_id):
+        compaction.task.cancel()
+        await asyncio.wait([compaction.task])

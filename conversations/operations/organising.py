@@ -8,12 +8,14 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from conversations import events, transcript, watchers
+from conversations.context.material import PIN_SHARE
 from conversations.database import in_thread
-from conversations.models import Conversation, Status
-from conversations.operations import chatting
+from conversations.gathering import Setting
+from conversations.models import Conversation
+from conversations.operations import chatting, curating
 from conversations.providers.catalog import Catalog
-from conversations.refusals import NotFound
-from conversations.turns.store import owned_conversation, still_replying
+from conversations.refusals import Invalid
+from conversations.turns.store import at_rest, owned_conversation, turn_of
 from memory.text import one_line
 
 
@@ -26,13 +28,16 @@ async def get(owner_id: int, conversation_id: UUID | str) -> Conversation:
 
 
 async def create(owner_id: int, fields: dict[str, Any]) -> Conversation:
-    return await in_thread(
-        lambda: Conversation.objects.create(owner_id=owner_id, **_checked(fields))
-    )
+    conversation = Conversation(owner_id=owner_id)
+    await _apply(conversation, fields)
+    await in_thread(conversation.save, force_insert=True)
+    return conversation
 
 
 async def change(owner_id: int, conversation_id: UUID, fields: dict[str, Any]) -> Conversation:
-    conversation = await in_thread(_change, owner_id, conversation_id, fields)
+    conversation = await get(owner_id, conversation_id)
+    columns = await _apply(conversation, fields)
+    await in_thread(lambda: Conversation.objects.filter(id=conversation_id).update(**columns))
     if "title" in fields:
         watchers.publish(conversation_id, events.Title(title=conversation.title))
     if fields.keys() - {"title"}:
@@ -40,22 +45,35 @@ async def change(owner_id: int, conversation_id: UUID, fields: dict[str, Any]) -
     return conversation
 
 
-@transaction.atomic
-def _change(owner_id: int, conversation_id: UUID, fields: dict[str, Any]) -> Conversation:
-    conversation = owned_conversation(owner_id, conversation_id)
-    for name, value in _checked(fields).items():
-        setattr(conversation, name, value)
-    conversation.save(update_fields=fields)
-    return conversation
-
-
-def _checked(fields: dict[str, Any]) -> dict[str, Any]:
-    checked = {
+async def _apply(conversation: Conversation, fields: dict[str, Any]) -> dict[str, Any]:
+    """Check the fields and set them, unsaved. Returns the columns that this changes."""
+    columns: dict[str, Any] = {
         name: one_line(value) if isinstance(value, str) else value for name, value in fields.items()
     }
-    if checked.get("model"):
-        Catalog.load().find(checked["model"])
-    return checked
+    if "title" in columns:
+        columns["titled_by_model"] = False
+    for name, value in columns.items():
+        setattr(conversation, name, value)
+    if columns.get("model"):
+        (await in_thread(Catalog.load)).find(conversation.model)
+    if budget := columns.get("context_tokens"):
+        await _require_possible(conversation, budget)
+    return columns
+
+
+async def _require_possible(conversation: Conversation, budget: int) -> None:
+    window = (await Setting.of(conversation)).limits.window
+    if window and budget > window:
+        raise Invalid(
+            _("The budget cannot be more than the model's window of %(window)s tokens.")
+            % {"window": f"{window:,}"}
+        )
+    pins = await in_thread(curating.pins_size, conversation)
+    if pins > budget * PIN_SHARE:
+        raise Invalid(
+            _("Pins take %(pins)s tokens, and may take only half of the budget. Unpin some first.")
+            % {"pins": f"{pins:,}"}
+        )
 
 
 async def show_version(owner_id: int, conversation_id: UUID, turn_id: int) -> Conversation:
@@ -67,12 +85,9 @@ async def show_version(owner_id: int, conversation_id: UUID, turn_id: int) -> Co
 
 @transaction.atomic
 def _move_head(owner_id: int, conversation_id: UUID, turn_id: int) -> Conversation:
-    conversation = owned_conversation(owner_id, conversation_id)
-    if not conversation.turns.filter(id=turn_id).exists():
-        raise NotFound(_("This conversation has no turn %(id)s.") % {"id": turn_id})
-    if conversation.turns.filter(status=Status.RUNNING).exists():
-        raise still_replying()
-    conversation.head_id = transcript.newest_tip_under(conversation_id, turn_id)
+    conversation = at_rest(owner_id, conversation_id)
+    turn = turn_of(conversation, turn_id)
+    transcript.move_head(conversation, transcript.newest_tip_under(conversation_id, turn.id))
     conversation.save(update_fields=["head"])
     return conversation
 

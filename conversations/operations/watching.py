@@ -4,9 +4,10 @@ from collections.abc import AsyncGenerator
 from dataclasses import replace
 from uuid import UUID
 
-from conversations import events, transcript
+from conversations import events
+from conversations.compaction import compactor
 from conversations.database import in_thread
-from conversations.models import Status, Turn
+from conversations.models import Message, Status, Turn
 from conversations.turns.draft import running_snapshot
 from conversations.turns.running import running
 from conversations.turns.store import owned_conversation
@@ -14,20 +15,31 @@ from conversations.watchers import FellBehind, Watcher
 
 
 async def snapshot(owner_id: int, conversation_id: UUID) -> events.Snapshot:
-    stored = await in_thread(_stored_snapshot, owner_id, conversation_id)
-    # The draft is ahead of its last checkpoint.
-    if turn := running.get(conversation_id):
-        return replace(turn.draft.snapshot(), title=stored.title)
-    return stored
+    while True:
+        was_running = conversation_id in running
+        stored = await in_thread(_stored_snapshot, owner_id, conversation_id)
+        # A draft is ahead of its last checkpoint. If it ended meanwhile, so may the database be.
+        turn = running.get(conversation_id)
+        if turn or not was_running:
+            break
+    compaction = compactor.under_way.get(conversation_id)
+    return replace(
+        turn.draft.snapshot() if turn else stored,
+        title=stored.title,
+        compacting=compaction.announced_progress if compaction else "",
+    )
 
 
 def _stored_snapshot(owner_id: int, conversation_id: UUID) -> events.Snapshot:
     conversation = owned_conversation(owner_id, conversation_id)
-    head = Turn.objects.defer("replay").filter(id=conversation.head_id or 0).first()
-    if head is None:
+    # One query, so that the messages and the event number are of the same moment.
+    messages = Message.objects.filter(turn_id=conversation.head_id or 0).order_by("position")
+    stored = list(messages.select_related("turn").defer("turn__replay"))
+    if not stored:
         return events.Snapshot(title=conversation.title)
+    head = stored[0].turn
     if head.status == Status.RUNNING:
-        parts = transcript.parts_by_turn([head.id])[head.id]
+        parts = [message.as_part() for message in stored]
         state = running_snapshot(head.id, head.parent_id, head.seq, parts)
     else:
         state = events.Snapshot(
@@ -74,7 +86,7 @@ async def follow_turn(
     while True:
         try:
             for event in filter(cursor.advance, await watcher.take()):
-                if isinstance(event, events.TurnEvent | events.Title):
+                if isinstance(event, events.TurnEvent):
                     yield event
                 if isinstance(event, events.Done):
                     return

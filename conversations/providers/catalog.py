@@ -111,13 +111,15 @@ class Catalog:
     default_key: str
     # Providers that the admin says nothing about. Any model of theirs may be named.
     open_endpoints: dict[str, Endpoint]
+    # Writes every title and summary, if one is set.
+    errand_model: ModelSpec | None
 
     @classmethod
     def load(cls) -> "Catalog":
         providers = {provider.prefix: provider for provider in Provider.objects.all()}
-        models = list(ChatModel.objects.filter(enabled=True).select_related("provider"))
-        listed = {model.key: spec_of(model) for model in models}
-        chosen = [model.key for model in models if model.is_default]
+        models = list(ChatModel.objects.select_related("provider"))
+        listed = {model.key: spec_of(model) for model in models if model.enabled}
+        chosen = [model.key for model in models if model.is_default and model.enabled]
 
         environment = _environment_endpoints()
         open_endpoints = {key: value for key, value in environment.items() if key not in providers}
@@ -137,7 +139,15 @@ class Catalog:
             key=lambda spec: (spec.is_builtin, list(ProviderKind).index(spec.endpoint.kind)),
         )
         default_key = next(iter(chosen or [spec.key for spec in by_preference]), "")
-        return cls({spec.key: spec for spec in by_preference}, default_key, open_endpoints)
+        errand_model = next((spec_of(model) for model in models if model.for_summaries), None)
+        if named := settings.CHATSITE_SUMMARY_MODEL:
+            errand_model = listed.get(named) or named_by_operator(named, providers)
+        in_order = {spec.key: spec for spec in by_preference}
+        return cls(in_order, default_key, open_endpoints, errand_model)
+
+    def for_errands(self, conversations_own: ModelSpec) -> ModelSpec:
+        """By default the conversation's own model, so that a local conversation stays local."""
+        return self.errand_model or conversations_own
 
     def get(self, key: str) -> ModelSpec | None:
         """The model of this name. A blank name means the default."""

@@ -114,7 +114,7 @@ def request_settings(spec: ModelSpec) -> ModelSettings:
     if settings.CHATSITE_MODEL_TIMEOUT >= _SDK_TIMEOUT_SECONDS:
         options["timeout"] = settings.CHATSITE_MODEL_TIMEOUT + 5
     if spec.endpoint.kind == ProviderKind.OPENAI:
-        options["openai_store"] = False
+        options |= {"openai_store": False, "openai_prompt_cache_diagnostics": False}
     elif spec.endpoint.kind == ProviderKind.ANTHROPIC:
         options["max_tokens"] = _ANTHROPIC_OUTPUT_TOKENS
     if spec.thinking:

@@ -1,6 +1,8 @@
 """One question to a model and its answer, with no history."""
 
 import asyncio
+import logging
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -11,9 +13,16 @@ from pydantic_ai.toolsets import AbstractToolset
 from conversations.providers import clients
 from conversations.providers.builtin.model import Caller
 from conversations.providers.catalog import ModelSpec
-from conversations.providers.failures import ModelFailure, explain
+from conversations.providers.failures import Cause, ModelFailure, explain
 from conversations.providers.usage import Usage, require_whole
 from memory.text import clean_text
+
+logger = logging.getLogger(__name__)
+
+_REASONING = re.compile(
+    r"<(think|thinking|reasoning)>.*?(</\1>|\Z)|\A.*</(think|thinking|reasoning)>",
+    re.DOTALL | re.IGNORECASE,
+)
 
 _agent: Agent[Caller, str] = Agent(name="errand", deps_type=Caller, retries=0)
 
@@ -34,6 +43,7 @@ async def ask(
     urgent: bool = False,
     toolsets: Sequence[AbstractToolset[Caller]] = (),
     on_progress: Callable[[str], None] = lambda text: None,
+    on_usage: Callable[[Usage], None] = lambda usage: None,
 ) -> Answer:
     """Raises ModelFailure. `output_tokens` binds the built-in model, which cannot be told."""
     options = clients.request_settings(spec)
@@ -59,12 +69,23 @@ async def ask(
                 deps=Caller(report_progress=report, urgent=urgent),
             ) as events,
         ):
-            async for _event in events:
-                silence.reschedule(loop.time() + patience)
+            try:
+                async for _event in events:
+                    silence.reschedule(loop.time() + patience)
+            finally:
+                on_usage(Usage.of(events.usage))
         assert events.result is not None
         response = events.result.response
         require_whole(response)
     except Exception as error:
-        raise ModelFailure(explain(error, spec.endpoint)) from error
+        failure = explain(error, spec.endpoint)
+        if failure.cause == Cause.INTERNAL:
+            logger.exception("A request to %s failed", spec.key)
+        raise ModelFailure(failure) from error
     cut_off = response.finish_reason == "length"
     return Answer(clean_text(events.result.output), Usage.of(events.usage), cut_off)
+
+
+def without_reasoning(text: str) -> str:
+    """Some local models put their thinking in the text, between tags."""
+    return _REASONING.sub("", text)

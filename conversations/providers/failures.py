@@ -12,7 +12,7 @@ from pydantic_ai import exceptions as ai
 
 from conversations.providers.builtin.engine import BuiltinError
 from conversations.providers.catalog import Endpoint
-from conversations.refusals import Refusal
+from conversations.refusals import Explained, Refusal
 from memory.text import one_line
 
 
@@ -43,7 +43,7 @@ class Failure:
     retry_after: float | None = None
 
 
-class ModelFailure(Exception):
+class ModelFailure(Explained):
     """A failure that has been put into words already."""
 
     def __init__(self, failure: Failure) -> None:
@@ -152,7 +152,7 @@ def _providers_words(error: BaseException, endpoint: Endpoint | None) -> str:
 def _advice(cause: Cause) -> str:
     return {
         Cause.BAD_KEY: _(
-            "%(provider)s did not accept the API key. Check it in the admin or the environment."
+            "%(provider)s did not accept the API key. Enter a valid one for this provider."
         ),
         Cause.QUOTA: _(
             "%(provider)s says that the account's quota or credit is used up. "

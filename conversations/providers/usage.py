@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+import genai_prices
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.usage import RunUsage
 
+from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import StreamDropped
 
 
@@ -29,6 +31,24 @@ class Usage:
             self.output_tokens + other.output_tokens,
             sum(costs, Decimal()) if costs else None,
         )
+
+
+def dollars(cost: Decimal) -> str:
+    if 0 < cost < Decimal("0.0001"):
+        return "<$0.0001"
+    return f"${cost:.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
+
+
+def priced(usage: Usage, spec: ModelSpec) -> Decimal | None:
+    """What these tokens would cost, or None for a model with no known price."""
+    if not spec.endpoint.preset.hosted:
+        return Decimal() if spec.is_builtin else None
+    counts = genai_prices.Usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+    provider = spec.endpoint.kind.removesuffix("-chat")
+    try:
+        return genai_prices.calc_price(counts, spec.name, provider_id=provider).total_price
+    except LookupError:
+        return None
 
 
 def require_whole(response: ModelResponse) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from uuid import UUID
 
 from conversations import events, transcript
-from conversations.database import in_thread
+from conversations.database import in_page_thread
 from conversations.models import Status, Turn
 from conversations.parts import Kind, Part, Role
 from conversations.rendering import markdown, turns
@@ -46,7 +46,7 @@ class LivePage:
                 return {"html": html}
             case events.Done():
                 self._end_stream()
-                return await in_thread(self._for_stored_turn, event.turn_id)
+                return await in_page_thread(self._for_stored_turn, event.turn_id)
         return {}
 
     def _end_stream(self) -> None:

@@ -3,6 +3,7 @@
 Raw HTML stays text, images become links, and each block is given its direction.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -22,15 +23,19 @@ _WORDS_TO_DECIDE = 4
 # Once a line is this long, what follows cannot make it part of the block above.
 _CHARACTERS_TO_SETTLE = 12
 _LINK = ' target="_blank" rel="noopener noreferrer nofollow"'
+_LINE_BREAK = re.compile(r"<br ?/?>")
+_TASK_MARKS = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 _SCHEMES = ("http://", "https://", "mailto:")
 
 
 class _Renderer(RendererHTML):
     def text(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         token = tokens[idx]
+        # A table's cell has no other way to break a line.
+        lines = _LINE_BREAK.split(token.content) if token.meta.get("cell") else [token.content]
         if token.meta.get("rtl"):
-            return escape_right_to_left(token.content)
-        return escape(token.content, quote=False)
+            return "<br>".join(map(escape_right_to_left, lines))
+        return "<br>".join(escape(line, quote=False) for line in lines)
 
     def code_inline(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         return f'<code dir="ltr">{escape(tokens[idx].content)}</code>'
@@ -155,7 +160,12 @@ def _set_directions(block: list[Token], direction: Direction, *, uniform: bool) 
         if token.children:
             own = direction if uniform else direction_of(_prose(token), direction)
             for child in token.children:
-                child.meta["rtl"] = own == "rtl"
+                child.meta |= {"rtl": own == "rtl", "cell": block[0].type == "table_open"}
+            first = token.children[0]
+            if block[0].type == "bullet_list_open" and first.type == "text":
+                first.content = (
+                    _TASK_MARKS.get(start := first.content[:4], start) + first.content[4:]
+                )
             if own != direction:
                 token.children.insert(0, Token("isolate_open", "bdi", 1, attrs={"dir": own}))
                 token.children.append(Token("isolate_close", "bdi", -1))

@@ -23,6 +23,8 @@ _INLINE = re.compile(
     # No space just inside either dollar, and no letter or digit just outside.
     r"|(?<![A-Za-z0-9$])\$(?P<dollars>[^\s$`](?:[^$`\n]{0,500}[^\s$`\\])?)\$(?![A-Za-z0-9{(_])"
 )
+# The converter knows only align*.
+_ALIGNED = re.compile(r"(\\begin|\\end)\{(?:aligned|align|split|gathered|gather\*?)\}")
 _HEBREW_OUTSIDE_BRACES = re.compile(r"^[^{]*[א-ת]")
 # The converter passes the contents of \text and \href through unescaped.
 _CLEANER = nh3.Cleaner(
@@ -91,7 +93,11 @@ def maths_html(latex: str, source: str, *, display: bool) -> str:
     """MathML, or the source as code where it is too long or is not valid LaTeX."""
     if len(latex) <= _LONGEST:
         try:
-            mathml = _CLEANER.clean(convert(latex, display="block" if display else "inline"))
+            mathml = _CLEANER.clean(
+                convert(
+                    _ALIGNED.sub(r"\1{align*}", latex), display="block" if display else "inline"
+                )
+            )
         except Exception as error:  # Its errors share no base class.
             logger.debug("Maths left as text: %s", type(error).__name__)
         else:

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import PurePath
 
 from django.template.loader import render_to_string
@@ -11,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from conversations.models import Turn
 from conversations.parts import Kind, Part, Role
+from conversations.providers.usage import dollars
 from conversations.rendering import markdown, plain
 from conversations.transcript import ShownTurn
 from memory.writing import Direction, direction_of
@@ -61,6 +61,9 @@ def turn_html(
             part_html(part, direction, live if part is reply[-1] else None) for part in reply
         ],
         "reply_source": "\n\n".join(part.content for part in reply if part.kind == Kind.TEXT),
+        # Of a reply in several pieces, the last is the one to pin.
+        "answer": next((part for part in reversed(reply) if part.kind == Kind.TEXT), None),
+        "summary_html": shown.summary and mark_safe(markdown.render(shown.summary.text, direction)),
         "figures": _figures(shown.turn),
         "read_only": read_only,
     }
@@ -78,12 +81,6 @@ def _indented(text: str) -> str:
         return text
     is_structure = isinstance(value, dict | list) and "\\ud" not in text.lower()
     return json.dumps(value, indent=2, ensure_ascii=False) if is_structure else text
-
-
-def dollars(cost: Decimal) -> str:
-    if 0 < cost < Decimal("0.0001"):
-        return "<$0.0001"
-    return f"${cost:.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
 
 
 def _figures(turn: Turn) -> list[_Figure]:

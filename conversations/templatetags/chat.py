@@ -16,3 +16,8 @@ def icon(name: str) -> str:
         static("chatsite/icons.svg"),
         name,
     )
+
+
+@register.filter
+def thousands(number: int) -> str:
+    return f"{number:,}"

@@ -12,17 +12,20 @@ from pydantic_ai.capabilities import AbstractCapability, WebSearch
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.toolsets import FunctionToolset
 
-from conversations import prompts, transcript
+from conversations import gathering, tools
 from conversations.context import history
 from conversations.database import in_thread
+from conversations.gathering import Setting
 from conversations.parts import Kind
 from conversations.providers import clients
 from conversations.providers.catalog import ModelSpec
 from conversations.providers.usage import Usage, require_whole
+from conversations.providers.windows import limits_of
+from conversations.tools.facts import TurnFacts
 from conversations.turns import sources
 from conversations.turns.draft import Draft
+from conversations.turns.fitting import Fitting
 from conversations.turns.store import Begun, Outcome
-from conversations.turns.tools import TOOLS, TurnFacts
 from memory.text import clean_json
 
 logger = logging.getLogger(__name__)
@@ -58,7 +61,6 @@ _agent: Agent[TurnFacts, str] = Agent(
     retries={"tools": 3, "output": 1},
     capabilities=[_Safeguards()],
 )
-_toolset = FunctionToolset(TOOLS)
 
 
 class AgentRun:
@@ -77,17 +79,20 @@ class AgentRun:
 
     async def answer(self, begun: Begun, spec: ModelSpec) -> None:
         model = await clients.model_for(spec)
-        searches = begun.conversation.web_search and spec.has_web_search
-        past = await in_thread(_history_of, begun, spec)
+        conversation = begun.conversation
+        limits = await limits_of(spec, conversation.context_tokens)
+        setting = Setting(conversation, begun.catalog, spec, limits)
+        material = await in_thread(gathering.for_next_request, setting)
+        fitting = Fitting(setting, material, self._draft, self._outcome, self._report_progress)
+        fitting.require_room_for_message()
         async with _agent.run_stream_events(
             begun.question.content,
-            message_history=past,
             model=model,
             model_settings=clients.reply_settings(spec),
-            instructions=_instructions_for(spec),
+            instructions=material.instructions,
             deps=self._facts,
-            toolsets=[_toolset] if spec.has_tools else [],
-            capabilities=[WebSearch()] if searches else [],
+            toolsets=[FunctionToolset(tools.offered(conversation, spec))],
+            capabilities=[fitting, *[WebSearch()] * tools.searches_web(conversation, spec)],
             usage_limits=UsageLimits(
                 request_limit=MAX_MODEL_REQUESTS, tool_calls_limit=MAX_TOOL_CALLS
             ),
@@ -163,19 +168,3 @@ class AgentRun:
 
 def _arguments(call: ai.BaseToolCallPart[Any]) -> str:
     return json.dumps(clean_json(call.args_as_dict()), ensure_ascii=False)
-
-
-def _instructions_for(spec: ModelSpec) -> str:
-    if spec.is_builtin:
-        return prompts.SMALL_ASSISTANT
-    return f"{prompts.ASSISTANT}\n{prompts.TOOLS}" if spec.has_tools else prompts.ASSISTANT
-
-
-def _history_of(begun: Begun, spec: ModelSpec) -> list[ai.ModelMessage]:
-    with_tools = spec.has_tools and begun.conversation.send_tool_history
-    path = transcript.path_from(begun.conversation.id, begun.turn.parent_id)
-    return [
-        message
-        for turn in transcript.past_turns(path)
-        for message in history.messages_of(turn, model=spec.key, with_tools=with_tools)
-    ]

@@ -6,11 +6,11 @@ from datetime import timedelta
 
 from django.db import DatabaseError
 
-from conversations import background, events, watchers
+from conversations import background, events, jobs, watchers
 from conversations.database import in_thread
 from conversations.models import Status
 from conversations.turns import store
-from conversations.turns.running import running
+from conversations.turns.running import running, starting
 
 logger = logging.getLogger(__name__)
 
@@ -26,10 +26,11 @@ def close_all_left_running() -> None:
 
 
 def start() -> None:
-    """Begin looking for abandoned turns. Safe to call again."""
+    """Begin looking for abandoned turns and for jobs. Safe to call again."""
     global _sweeper
     if _sweeper is None:
         _sweeper = background.spawn(_sweep_forever(), "Looking for abandoned turns")
+        background.spawn(jobs.work_forever(), "Running jobs")
 
 
 async def _sweep_forever() -> None:
@@ -39,6 +40,8 @@ async def _sweep_forever() -> None:
             for turn in await in_thread(store.close_abandoned, alive):
                 done = events.Done(turn_id=turn.id, seq=turn.seq, status=turn.status)
                 watchers.publish(turn.conversation_id, done)
+                # A watcher may have seen more of the turn than was stored.
+                watchers.publish(turn.conversation_id, events.Changed())
         except DatabaseError as error:
             logger.error("Could not look for abandoned turns: %s", error)
         await asyncio.sleep(_SECONDS_BETWEEN_SWEEPS)
@@ -48,6 +51,7 @@ async def shut_down() -> None:
     """Store all that has been shown of every running turn."""
     global shutting_down
     shutting_down = True
+    await asyncio.gather(*starting, return_exceptions=True)
     while running:
         await asyncio.gather(*(turn.stop(Status.INTERRUPTED) for turn in running.values()))
     await background.cancel_all()

@@ -12,7 +12,9 @@ from django.db import DatabaseError
 from django.utils.translation import gettext as _
 
 from conversations import background, events, watchers
+from conversations.compaction import compactor
 from conversations.database import in_thread
+from conversations.gathering import Manifest
 from conversations.models import Status
 from conversations.parts import Part
 from conversations.providers.catalog import ModelSpec
@@ -25,10 +27,13 @@ logger = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_CHECKPOINTS = 0.5
 SECONDS_BETWEEN_HEARTBEATS = 2
+_MOST_FAILED_CHECKPOINTS = 3
 _PAUSES_BEFORE_STORING_AGAIN = (0.2, 1, 3)
 
 # The turns that this process runs, by conversation.
 running: dict[UUID, "RunningTurn"] = {}
+# Tasks that are storing a message, and will then run its turn.
+starting: dict[asyncio.Task[int], UUID] = {}
 _being_named: set[UUID] = set()
 
 
@@ -40,7 +45,9 @@ class RunningTurn:
         self._outcome = store.Outcome()
         self._failure: Failure | None = None
         self._stored: list[Part] = [begun.question]
+        self._stored_manifest: Manifest | None = None
         self._active_at = self._checkpointed_at = time.monotonic()
+        self._failed_checkpoints = 0
         self._needs_title = not begun.conversation.title
         running[turn.conversation_id] = self
         publish = partial(watchers.publish, turn.conversation_id)
@@ -88,12 +95,18 @@ class RunningTurn:
                     await self._look_in()
             self.draft.close()
             await self._finish()
+        except Exception as error:
+            # Watchers still get their `done`. The stored turn is closed once its heartbeat stops.
+            failure, self._outcome.status = self._explain(error), Status.FAILED
+            self.draft.emit(events.Failed(content=failure.text, cause=failure.cause))
         finally:
             self._answering.cancel()
             if running.get(self._begun.conversation.id) is self:
                 del running[self._begun.conversation.id]
         self.draft.emit(events.Done(status=self._outcome.status, cut_off=self._outcome.cut_off))
         self._start_naming()
+        if self._outcome.status in (Status.DONE, Status.STOPPED) and self.draft.has_text:
+            background.spawn(compactor.compact_if_due(self._begun.conversation.id), "Measuring")
 
     async def _look_in(self) -> None:
         if time.monotonic() - self._active_at > settings.CHATSITE_MODEL_TIMEOUT:
@@ -106,7 +119,12 @@ class RunningTurn:
         except store.NoLongerRunning:
             self._end_early(Status.INTERRUPTED)
         except DatabaseError as error:
-            self._end_early(Status.FAILED, self._storage_failure(error))
+            failure = self._storage_failure(error)
+            self._failed_checkpoints += 1
+            if self._failed_checkpoints >= _MOST_FAILED_CHECKPOINTS:
+                self._end_early(Status.FAILED, failure)
+        else:
+            self._failed_checkpoints = 0
 
     def _changed_parts(self) -> list[Part]:
         stored = self._stored
@@ -122,7 +140,10 @@ class RunningTurn:
         parts, changed = self.draft.parts.copy(), self._changed_parts()
         if not changed and time.monotonic() - self._checkpointed_at < SECONDS_BETWEEN_HEARTBEATS:
             return
-        ids = await in_thread(store.checkpoint, self.draft.turn_id, self.draft.seq, changed)
+        manifest = self._outcome.manifest
+        news = manifest if manifest is not self._stored_manifest else None
+        ids = await in_thread(store.checkpoint, self.draft.turn_id, self.draft.seq, changed, news)
+        self._stored_manifest = manifest
         for position, message_id in ids.items():
             self.draft.parts[position] = replace(self.draft.parts[position], id=message_id)
         self._stored, self._checkpointed_at = parts, time.monotonic()
@@ -157,7 +178,17 @@ class RunningTurn:
             return
         self._needs_title = False
         # A model that has not answered is not asked again.
-        spec = self._spec if self.draft.has_text else None
+        answered = self._spec if self.draft.has_text else None
+        spec = answered and self._begun.catalog.for_errands(answered)
         _being_named.add(conversation_id)
-        naming = background.spawn(titles.name_conversation(conversation_id, spec), "Naming")
-        naming.add_done_callback(lambda task: _being_named.discard(conversation_id))
+        background.spawn(self._name(conversation_id, spec), "Naming a conversation")
+
+    async def _name(self, conversation_id: UUID, spec: ModelSpec | None) -> None:
+        try:
+            title = await titles.name_conversation(conversation_id, spec)
+        finally:
+            _being_named.discard(conversation_id)
+        if title and not self._answering.done():
+            self.draft.emit(events.TurnTitle(title=title))
+        elif title:
+            watchers.publish(conversation_id, events.Title(title=title))

@@ -12,7 +12,8 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from conversations import transcript
-from conversations.models import Conversation, Message, Status, Turn
+from conversations.gathering import Manifest
+from conversations.models import Conversation, Message, Status, Turn, Wording
 from conversations.parts import Kind, Part, Role, results_for_open_calls
 from conversations.providers.catalog import Catalog
 from conversations.providers.usage import Usage
@@ -56,7 +57,10 @@ class Outcome:
     first_text_ms: int | None = None
     writing_ms: int | None = None
     replay: str = ""
+    notice: str = ""
+    excluded: bool = False
     usage: Usage = field(default_factory=Usage)
+    manifest: Manifest | None = None
 
 
 def owned_conversation(owner_id: int, conversation_id: UUID | str) -> Conversation:
@@ -70,6 +74,20 @@ def still_replying() -> Busy:
     return Busy(_("A reply is still being written here. Wait for it, or stop it."))
 
 
+def at_rest(owner_id: int, conversation_id: UUID) -> Conversation:
+    """For a change that must not happen under a running turn."""
+    conversation = owned_conversation(owner_id, conversation_id)
+    if conversation.turns.filter(status=Status.RUNNING).exists():
+        raise still_replying()
+    return conversation
+
+
+def turn_of(conversation: Conversation, turn_id: int) -> Turn:
+    if turn := conversation.turns.defer("replay").filter(id=turn_id).first():
+        return turn
+    raise NotFound(_("This conversation has no turn %(id)s.") % {"id": turn_id})
+
+
 def begin(owner_id: int, conversation_id: UUID | str, message: NewMessage) -> Begun:
     """Commit the user's message. The database allows one running turn for a conversation."""
     catalog = Catalog.load()
@@ -80,9 +98,10 @@ def begin(owner_id: int, conversation_id: UUID | str, message: NewMessage) -> Be
             repeats = conversation.turns.filter(request_id=message.request_id)
             if message.request_id and repeats.exclude(request_id="").exists():
                 raise AlreadyAccepted(_("This message has been sent already."))
+            transcript.move_head(conversation, _parent_id(conversation, message.replaces))
             turn = Turn.objects.create(
                 conversation=conversation,
-                parent_id=_parent_id(conversation, message.replaces),
+                parent_id=conversation.head_id,
                 model=conversation.model or catalog.default_key,
                 request_id=message.request_id,
                 heartbeat=now,
@@ -114,21 +133,31 @@ def _running(turn_id: int) -> QuerySet[Turn]:
 
 
 @transaction.atomic
-def checkpoint(turn_id: int, seq: int, changed: list[Part]) -> dict[int, int]:
-    """Store these messages and the heartbeat. Returns the new messages' ids, by position."""
-    if not _running(turn_id).update(heartbeat=timezone.now(), seq=seq):
+def checkpoint(
+    turn_id: int, seq: int, changed: list[Part], manifest: Manifest | None
+) -> dict[int, int]:
+    """Store the heartbeat and what has changed. Returns the new messages' ids, by position."""
+    if not _running(turn_id).update(heartbeat=timezone.now(), seq=seq, **_columns_of(manifest)):
         raise NoLongerRunning
     return _write(turn_id, changed)
 
 
 @transaction.atomic
 def finish(turn: Turn, seq: int, changed: list[Part], outcome: Outcome) -> None:
-    fields = {**vars(outcome), **vars(outcome.usage)}
+    fields = {**vars(outcome), **vars(outcome.usage), **_columns_of(outcome.manifest)}
     del fields["usage"]
     if not _running(turn.id).update(heartbeat=None, seq=seq, **fields):
         raise NoLongerRunning
     _write(turn.id, changed)
     Conversation.objects.filter(id=turn.conversation_id).update(updated_at=timezone.now())
+
+
+def _columns_of(manifest: Manifest | None) -> dict[str, object]:
+    """Also stores the wordings that it refers to."""
+    if manifest is None:
+        return {}
+    Wording.objects.bulk_create(manifest.wordings, ignore_conflicts=True)
+    return {"manifest": manifest.to_json()}
 
 
 def _write(turn_id: int, parts: list[Part]) -> dict[int, int]:

@@ -4,7 +4,7 @@ import logging
 import re
 from uuid import UUID
 
-from conversations import events, prompts, watchers
+from conversations import prompts
 from conversations.database import in_thread
 from conversations.models import Conversation, Expense, Message
 from conversations.providers import errands
@@ -18,10 +18,6 @@ logger = logging.getLogger(__name__)
 MAX_WORDS = 5
 MAX_CHARACTERS = 60
 _CHARACTERS_READ = 600
-_REASONING = re.compile(
-    r"<(think|thinking|reasoning)>.*?(</\1>|\Z)|\A.*</(think|thinking|reasoning)>",
-    re.DOTALL | re.IGNORECASE,
-)
 _LABEL = re.compile(r"^(title|כותרת)\s*\**:", re.IGNORECASE)
 # Quote marks inside a word are kept: Hebrew writes abbreviations with them.
 _QUOTES_AND_MARKUP = re.compile(r"""(?<!\w)["'“”‘’«»„״*`]+|["“”«»„״*`]+(?!\w)|^#+\s""")
@@ -29,7 +25,9 @@ _CLOSING_PUNCTUATION = " .,;:!?…。！？؟-–—'’"
 
 
 def tidy(text: str) -> str:
-    lines = (line for line in _REASONING.sub("", text).splitlines() if any(map(str.isalnum, line)))
+    lines = (
+        line for line in errands.without_reasoning(text).splitlines() if any(map(str.isalnum, line))
+    )
     line = _QUOTES_AND_MARKUP.sub("", one_line(next(lines, "")))
     words = _LABEL.sub("", line.strip()).split()
     return " ".join(words[:MAX_WORDS])[:MAX_CHARACTERS].rstrip(_CLOSING_PUNCTUATION)
@@ -44,11 +42,12 @@ def choose(suggested: str, message: str) -> str:
     return tidy(message) or one_line(message)[:MAX_CHARACTERS]
 
 
-async def name_conversation(conversation_id: UUID, spec: ModelSpec | None) -> None:
-    """With no model, or if it fails, the title is the start of the first message."""
+async def name_conversation(conversation_id: UUID, spec: ModelSpec | None) -> str:
+    """The title, if it was stored. With no model, or if it fails, it is the message's start."""
     message = await in_thread(_first_message, conversation_id)
     answer = None
-    if spec and message:
+    can_read = spec and (not spec.is_builtin or dominant_script(message) == "LATIN")
+    if spec and can_read and message:
         try:
             answer = await errands.ask(
                 spec,
@@ -65,9 +64,8 @@ async def name_conversation(conversation_id: UUID, spec: ModelSpec | None) -> No
     title = choose(answer.text if answer else "", message)
     # Only a blank title is filled in, so the user's own always wins.
     untitled = Conversation.objects.filter(id=conversation_id, title="")
-    named = await in_thread(lambda: untitled.update(title=title))
-    if named and title:
-        watchers.publish(conversation_id, events.Title(title=title))
+    named = await in_thread(lambda: untitled.update(title=title, titled_by_model=True))
+    return title if named else ""
 
 
 def _first_message(conversation_id: UUID) -> str:

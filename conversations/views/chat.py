@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.decorators import login_required
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils import formats, timezone
 from django.utils.translation import gettext as _
@@ -15,13 +15,15 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
 from conversations import transcript
-from conversations.database import in_thread
+from conversations.database import in_page_thread
 from conversations.models import Conversation
-from conversations.operations import organising
+from conversations.operations import inspecting, organising
 from conversations.operations.chatting import MAX_MESSAGE_CHARACTERS
 from conversations.providers.catalog import Catalog
+from conversations.refusals import Refusal
+from conversations.rendering.inspection import inspection_html
 from conversations.rendering.turns import turn_html
-from conversations.turns.tools import zone_named
+from conversations.tools.clock import zone_named
 
 TURNS_A_PAGE = 20
 MOST_TURNS_AT_ONCE = 500
@@ -41,7 +43,7 @@ class _SidebarEntry:
 @ensure_csrf_cookie
 async def page(request: HttpRequest, conversation_id: UUID | None = None) -> HttpResponse:
     request.user = await request.auser()
-    return await in_thread(_page, request, conversation_id)
+    return await in_page_thread(_page, request, conversation_id)
 
 
 @require_safe
@@ -50,7 +52,7 @@ async def page(request: HttpRequest, conversation_id: UUID | None = None) -> Htt
 async def turns(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
     """The turns that end with `tip`."""
     request.user = await request.auser()
-    return await in_thread(_turns, request, conversation_id)
+    return await in_page_thread(_turns, request, conversation_id)
 
 
 @require_safe
@@ -59,7 +61,29 @@ async def turns(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
 async def sidebar(request: HttpRequest) -> HttpResponse:
     request.user = await request.auser()
     offset = _number(request, "offset")
-    return await in_thread(lambda: render(request, "chat/list.html", _sidebar(request, offset)))
+    return await in_page_thread(
+        lambda: render(request, "chat/list.html", _sidebar(request, offset))
+    )
+
+
+@require_safe
+@login_required
+@never_cache
+async def inspector(
+    request: HttpRequest, conversation_id: UUID, turn_id: int | None = None
+) -> HttpResponse:
+    """The next request, or the one that produced this turn's reply."""
+    owner_id = (await request.auser()).pk or 0
+    try:
+        conversation = await organising.get(owner_id, conversation_id)
+        if turn_id is None:
+            inspection = await inspecting.next_request(owner_id, conversation_id)
+        else:
+            inspection = await inspecting.past_request(owner_id, conversation_id, turn_id)
+    except Refusal as refusal:
+        return JsonResponse({"detail": str(refusal)}, status=refusal.status)
+    controls_for = conversation if turn_id is None else None
+    return HttpResponse(await in_page_thread(inspection_html, inspection, controls_for))
 
 
 def _page(request: HttpRequest, conversation_id: UUID | None) -> HttpResponse:

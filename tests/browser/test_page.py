@@ -57,7 +57,7 @@ def test_older_messages_load_on_scrolling_up_and_the_view_holds_still(chat, page
 
 def test_streaming_redraws_only_the_live_message_and_follows_it(chat, page, provider):
     load_turns(chat, [("Question", "Answer")] * 249 + [("paste " * 25_000, "Long indeed")])
-    chat.change(model="google:gemini-3.8-flash")
+    chat.change(model="google:gemini-3.8-flash", context_tokens=200_000)
     page.goto(f"/c/{chat.id}")
     chunks = [f"w{number}" + ("\n\n" if number % 50 == 0 else " ") for number in range(5000)]
     provider.script(Reply("Start ", go := Wait(), *chunks, Wait()))

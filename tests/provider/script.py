@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import threading
 import uuid
 from dataclasses import dataclass, field
@@ -129,3 +130,10 @@ def halves(args):
     """Arguments arrive in pieces that are not JSON by themselves."""
     text = json.dumps(args)
     return text[: len(text) // 2], text[len(text) // 2 :]
+
+
+def keep_code_words(request):
+    """Summarises by listing the words such as CODE7 that it was shown."""
+    if request.purpose != "summary":
+        return Reply("Ok.")
+    return Reply("Remember: " + " ".join(dict.fromkeys(re.findall(r"CODE\d+", request.text))))

@@ -31,6 +31,7 @@ class ScriptedProvider:
 
     def reset(self):
         self.received = []
+        self._waits = []
         # Requests that broke a rule. A test that causes one fails.
         self.rejected = []
         self.window = None
@@ -38,6 +39,10 @@ class ScriptedProvider:
         self.count_tokens = count_tokens
         self.respond = _usual_reply
         self._scripts = {"chat": deque(), "title": deque(), "summary": deque()}
+
+    def release_all(self):
+        for wait in self._waits:
+            wait.release()
 
     def close(self):
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
@@ -152,6 +157,7 @@ class ScriptedProvider:
             if isinstance(step, Pause):
                 await asyncio.sleep(step.seconds)
             elif isinstance(step, Wait):
+                self._waits.append(step)
                 step.reached.set()
                 while not step.released.is_set():  # noqa: ASYNC110 - it is set by another thread
                     await asyncio.sleep(0.01)

@@ -56,7 +56,7 @@ class Command(BaseCommand):
                 f"Cannot use the database in {settings.DATA_DIR}: {error}"
             ) from error
         lifecycle.close_all_left_running()
-        _require_known_model()
+        _require_known_models()
         setup_path = first_run.setup_path()
         connection.close()
 
@@ -83,9 +83,12 @@ class Command(BaseCommand):
             )
 
 
-def _require_known_model() -> None:
-    if settings.CHATSITE_MODEL and Catalog.load().get("") is None:
-        raise CommandError(
-            f"CHATSITE_MODEL is {settings.CHATSITE_MODEL!r}. It must be PROVIDER:NAME, where "
-            f"PROVIDER is one of {', '.join(ProviderKind.values)}, or a prefix set in the admin."
-        )
+def _require_known_models() -> None:
+    catalog = Catalog.load()
+    found = {"CHATSITE_MODEL": catalog.get(""), "CHATSITE_SUMMARY_MODEL": catalog.errand_model}
+    for name, spec in found.items():
+        if getattr(settings, name) and spec is None:
+            raise CommandError(
+                f"{name} is {getattr(settings, name)!r}. It must be PROVIDER:NAME, where PROVIDER "
+                f"is one of {', '.join(ProviderKind.values)}, or a prefix set in the admin."
+            )

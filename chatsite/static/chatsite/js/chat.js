@@ -1,9 +1,11 @@
 // The chat page: joins its parts. A new conversation is made only when its first message is sent.
 
+import { showCompactions } from "./compaction.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import "./copy.js";
 import { api } from "./http.js";
+import { enableMeter } from "./inspector.js";
 import { chosenOptions, onOptionChange, showOptions } from "./options.js";
 import { goToBottom } from "./scrolling.js";
 import { refreshSidebar } from "./sidebar.js";
@@ -28,6 +30,8 @@ function open(id) {
   conversation.addEventListener("title", ({ detail }) => showTitle(detail));
   conversation.addEventListener("changed", reloadOptions);
   enableTurnActions(conversation);
+  enableMeter(conversation);
+  showCompactions(conversation);
 }
 
 async function showTitle(title) {

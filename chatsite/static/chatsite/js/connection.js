@@ -28,15 +28,12 @@ export class Connection {
   }
 
   reconnect() {
-    clearTimeout(this.#timer);
-    if (this.#socket) {
-      this.#socket.onclose = this.#socket.onmessage = this.#socket.onopen = null;
-      this.#socket.close();
-    }
+    this.#hangUp();
+    this.#watchForSilence();
     this.#socket = new WebSocket(this.#url);
     this.#socket.onopen = () => this.#opened();
     this.#socket.onmessage = (frame) => this.#received(JSON.parse(frame.data));
-    this.#socket.onclose = (event) => this.#lost(event.code);
+    this.#socket.onclose = (event) => this.drop(event.code);
   }
 
   // Resolves once the message is stored, and rejects with the reason if it is refused.
@@ -59,6 +56,19 @@ export class Connection {
     this.#socket.send(JSON.stringify({ ...frame, time_zone: timeZone }));
   }
 
+  // The page has caught up, so the next failure is a new one.
+  confirm() {
+    this.#failures = 0;
+  }
+
+  #hangUp() {
+    clearTimeout(this.#timer);
+    if (this.#socket) {
+      this.#socket.onclose = this.#socket.onmessage = this.#socket.onopen = null;
+      this.#socket.close();
+    }
+  }
+
   #opened() {
     for (const { frame } of this.#unanswered.values()) {
       this.send(frame);
@@ -66,7 +76,6 @@ export class Connection {
   }
 
   #received(event) {
-    this.#failures = 0;
     this.#watchForSilence();
     const waiting = this.#unanswered.get(event.request_id);
     this.#unanswered.delete(event.request_id);
@@ -83,15 +92,16 @@ export class Connection {
   #watchForSilence() {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
-      this.#timer = setTimeout(() => this.#lost(), PING_PATIENCE_MS);
+      this.#timer = setTimeout(() => this.drop(), PING_PATIENCE_MS);
       if (this.isOpen) {
         this.send({ type: "ping" });
       }
     }, QUIET_BEFORE_PING_MS);
   }
 
-  #lost(code) {
-    clearTimeout(this.#timer);
+  // Gives up on this socket, and tries another after a pause.
+  drop(code) {
+    this.#hangUp();
     if (code === GONE || code === SIGNED_OUT) {
       this.#listener.onDismissed();
       return;

@@ -2,17 +2,18 @@
 
 import { Connection } from "./connection.js";
 import { api } from "./http.js";
-import { showProblem } from "./problems.js";
+import { clearProblem, showProblem } from "./problems.js";
 import { Transcript } from "./transcript.js";
 
 const offline = document.getElementById("offline");
 
-// Dispatches "running" (true or false), "title", "activity" and "changed".
+// Dispatches "running" (true or false), "compacting", "title", "activity" and "changed".
 export class Conversation extends EventTarget {
   #transcript;
   #applying = Promise.resolve();
   // Whether the turns on the page may have changed unseen.
   #stale = false;
+  #outOfStep = false;
   #lastError = "";
 
   constructor(id) {
@@ -40,8 +41,8 @@ export class Conversation extends EventTarget {
       .catch((error) => {
         // The page no longer matches the events, so it starts again from a snapshot.
         console.error(error);
-        this.#stale = true;
-        setTimeout(() => this.connection.reconnect(), 1000);
+        this.#outOfStep = true;
+        this.connection.drop();
       });
   }
 
@@ -60,6 +61,9 @@ export class Conversation extends EventTarget {
 
   async #apply(event) {
     const transcript = this.#transcript;
+    if (this.#outOfStep && event.type !== "snapshot") {
+      return;
+    }
     switch (event.type) {
       case "snapshot":
         return this.#showSnapshot(event);
@@ -84,6 +88,14 @@ export class Conversation extends EventTarget {
         return this.#showEnd(event);
       case "title":
         return this.#tell("title", event.title);
+      case "compacting":
+        return this.#tell("compacting", event.content);
+      case "compaction_failed":
+        return showProblem(event.content);
+      case "compacted":
+        // One made by a running turn is shown when that turn ends.
+        this.#stale ||= Boolean(event.turn_id);
+        return;
       case "changed":
         this.#stale = true;
     }
@@ -92,13 +104,18 @@ export class Conversation extends EventTarget {
   async #showSnapshot(snapshot) {
     const isRunning = snapshot.status === "running";
     const wasStale = this.#stale;
-    this.#stale = false;
+    this.#stale = this.#outOfStep = false;
     await this.#transcript.endAt(isRunning ? snapshot.parent_id : snapshot.turn_id, wasStale);
     if (isRunning) {
       this.#transcript.showTurn(snapshot.html);
       this.#transcript.showProgress(snapshot.turn_id, snapshot.progress);
     }
+    if (!offline.hidden) {
+      clearProblem(gettext("The server cannot be reached."));
+    }
     offline.hidden = true;
+    this.connection.confirm();
+    this.#tell("compacting", snapshot.compacting);
     this.#tell("running", isRunning);
     this.#tell("title", snapshot.title);
     if (wasStale) {
@@ -106,8 +123,11 @@ export class Conversation extends EventTarget {
     }
   }
 
-  #showEnd(done) {
-    if (done.html) {
+  async #showEnd(done) {
+    if (done.html && this.#stale) {
+      this.#stale = false;
+      await this.#transcript.endAt(done.turn_id, true);
+    } else if (done.html) {
       this.#transcript.showTurn(done.html);
     } else {
       this.#transcript.markEnded(done.turn_id, done.status);

@@ -13,6 +13,12 @@ document.addEventListener("click", (event) => {
   }
 });
 
+// A turn's menu opens towards the side that has room for it.
+document.addEventListener("click", (event) => {
+  const menu = event.target.closest(".turn-menu");
+  menu?.classList.toggle("opens-up", menu.getBoundingClientRect().top > innerHeight / 2.5);
+});
+
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") {
     for (const menu of openMenus()) {

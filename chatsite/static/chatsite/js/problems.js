@@ -7,8 +7,9 @@ export function showProblem(text) {
   box.hidden = false;
 }
 
-export function clearProblem() {
-  box.hidden = true;
+// Given a text, it clears only that problem.
+export function clearProblem(text = box.textContent) {
+  box.hidden ||= text === box.textContent;
 }
 
 // So that no handler needs a catch of its own for a failure to be seen.

@@ -19,9 +19,10 @@ function carryOver(old, fresh) {
       part.replaceWith(before);
     }
   }
-  const editor = old.querySelector(".editor");
-  if (editor) {
-    fresh.querySelector(".question").append(editor);
+  const summary = fresh.querySelector(".summary");
+  summary?.toggleAttribute("open", Boolean(old.querySelector(".summary[open]")));
+  for (const place of [".question", ".summary-body"]) {
+    fresh.querySelector(place)?.append(...old.querySelectorAll(`${place} > .editor`));
   }
 }
 

@@ -1,6 +1,9 @@
 // The buttons on a turn.
 
 import { checkLength } from "./composer.js";
+import { compact } from "./compaction.js";
+import { inspect } from "./inspector.js";
+import { confirmDeletion } from "./menus.js";
 import { clearProblem } from "./problems.js";
 import { goToBottom } from "./scrolling.js";
 import { followDirection, submitOnEnter } from "./typing.js";
@@ -11,30 +14,70 @@ function questionOf(turn) {
   return { replaces: Number(question.dataset.message), content };
 }
 
-function edit(conversation, turn) {
-  const { replaces, content } = questionOf(turn);
+// Swaps the element's contents for a text box until `save` has succeeded or the user cancels.
+function editIn(element, text, label, save) {
   const form = document.getElementById("editor").content.firstElementChild.cloneNode(true);
   const box = form.querySelector("textarea");
-  box.value = content;
-  submitOnEnter(box);
+  box.value = text;
+  form.querySelector(".primary").textContent = label;
   followDirection(box);
   form.addEventListener("reset", () => form.remove());
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    checkLength(box.value);
-    await conversation.connection.sendMessage({ replaces, content: box.value });
-    goToBottom();
+    await save(box.value);
+    form.remove();
   });
-  turn.querySelector(".question").append(form);
+  element.append(form);
   box.focus();
+  return box;
+}
+
+async function ask(conversation, question) {
+  checkLength(question.content);
+  await conversation.connection.sendMessage(question);
+  goToBottom();
+}
+
+function edit(conversation, turn) {
+  const { replaces, content } = questionOf(turn);
+  const save = (edited) => ask(conversation, { replaces, content: edited });
+  submitOnEnter(editIn(turn.querySelector(".question"), content, gettext("Send"), save));
+}
+
+function summaryPath(turn) {
+  return `/summaries/${turn.querySelector(".summary").dataset.summary}`;
+}
+
+function editSummary(conversation, turn, button) {
+  const save = (text) => conversation.api("PATCH", summaryPath(turn), { text });
+  editIn(turn.querySelector(".summary-body"), button.dataset.source, gettext("Save"), save);
+}
+
+async function deleteTurn(conversation, turn) {
+  const consequence = turn.querySelector(".versions")
+    ? gettext("The message and its reply are erased in every version, with any summary of them.")
+    : gettext("The message and its reply are erased, with any summary of them.");
+  if (await confirmDeletion(gettext("Delete this turn for good?"), consequence)) {
+    await conversation.api("DELETE", `/turns/${turn.dataset.turn}?versions=true`);
+  }
 }
 
 const actions = {
   edit,
   retry: (conversation) => conversation.connection.send({ type: "retry" }),
   continue: (conversation) => conversation.connection.send({ type: "continue" }),
-  regenerate: (conversation, turn) => conversation.connection.sendMessage(questionOf(turn)).then(goToBottom),
+  regenerate: (conversation, turn) => ask(conversation, questionOf(turn)),
   version: (conversation, turn, button) => conversation.api("PUT", "/head", { turn_id: Number(button.dataset.turn) }),
+  pin: (conversation, turn, button) =>
+    conversation.api("PATCH", `/messages/${button.dataset.message}`, { pinned: button.ariaPressed !== "true" }),
+  exclude: (conversation, turn) =>
+    conversation.api("PATCH", `/turns/${turn.dataset.turn}`, { excluded: !turn.matches(".excluded") }),
+  delete: deleteTurn,
+  inspect: (conversation, turn) => inspect(conversation, turn.dataset.turn),
+  compact: (conversation, turn) => compact(conversation, "/compact", { through: Number(turn.dataset.turn) }),
+  "edit-summary": editSummary,
+  "redo-summary": (conversation, turn) => compact(conversation, `${summaryPath(turn)}/redo`),
+  "undo-summary": (conversation, turn) => conversation.api("DELETE", summaryPath(turn)),
 };
 
 export function enableTurnActions(conversation) {

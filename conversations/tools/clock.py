@@ -1,19 +1,9 @@
-"""The agent's tools. They are async, since a sync tool would keep a database connection."""
-
-from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic_ai import RunContext, Tool, ToolFailed
+from pydantic_ai import RunContext, ToolFailed
 
-from conversations.providers.builtin.model import Caller
-
-
-@dataclass(kw_only=True)
-class TurnFacts(Caller):
-    """What tools know of the turn. No tool takes a user from the model."""
-
-    time_zone: str = ""
+from conversations.tools.facts import TurnFacts
 
 
 def zone_named(name: str) -> tzinfo | None:
@@ -34,6 +24,3 @@ async def current_time(context: RunContext[TurnFacts], time_zone: str = "") -> s
         raise ToolFailed(f"There is no time zone named {time_zone!r}. Use an IANA name.")
     now = datetime.now(zone or UTC)
     return f"{now:%A}, {now.isoformat(timespec='seconds')} ({now.tzinfo})"
-
-
-TOOLS = [Tool(current_time)]

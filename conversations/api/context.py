@@ -1,0 +1,120 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from ninja import Field, Router, Schema, Status
+
+from conversations import gathering
+from conversations.api.base import Request
+from conversations.api.messages import MessageOut
+from conversations.database import in_thread
+from conversations.operations import curating, inspecting, organising
+from conversations.operations.inspecting import Inspection
+from conversations.requests import RowId
+
+router = Router(tags=["Context"])
+
+
+class CompactIn(Schema):
+    through: RowId | None = Field(None, description="The last turn to fold.")
+
+
+class CompactOut(Schema):
+    tokens_before: int
+    tokens_after: int
+    turns_folded: int = Field(description="Zero if there was nothing to fold.")
+    summary_id: int | None
+
+
+class SummaryIn(Schema):
+    text: str
+
+
+class SummaryOut(Schema):
+    id: int
+    through_id: int = Field(description="The last turn that it covers.")
+    text: str
+    model: str
+    edited: bool
+    stale: bool = Field(description="It is not sent, and will be made again.")
+    tokens_before: int
+    tokens_after: int
+    created_at: datetime
+
+
+class SummaryList(Schema):
+    items: list[SummaryOut]
+
+
+class PinIn(Schema):
+    pinned: bool
+
+
+class Exclusion(Schema):
+    excluded: bool
+
+
+@router.post("/conversations/{uuid:id}/compact", response=CompactOut)
+async def compact(request: Request, id: UUID, up_to: CompactIn | None = None) -> Any:
+    """Answers once the summary is stored. 409 while a turn runs, 502 if the model gave none."""
+    return await curating.compact(request.auth, id, up_to.through if up_to else None)
+
+
+@router.get("/conversations/{uuid:id}/summaries", response=SummaryList)
+async def list_summaries(request: Request, id: UUID) -> Any:
+    """Those of the current branch, newest first. Only the first is sent."""
+    summaries = gathering.summaries_on_branch(await organising.get(request.auth, id))
+    return {"items": await in_thread(lambda: list(summaries))}
+
+
+@router.patch("/conversations/{uuid:id}/summaries/{int:summary_id}", response=SummaryOut)
+async def edit_summary(request: Request, id: UUID, summary_id: int, summary: SummaryIn) -> Any:
+    """The edited summary has a new id."""
+    return await curating.edit_summary(request.auth, id, summary_id, summary.text)
+
+
+@router.post("/conversations/{uuid:id}/summaries/{int:summary_id}/redo", response=CompactOut)
+async def redo_summary(request: Request, id: UUID, summary_id: int) -> Any:
+    return await curating.redo_summary(request.auth, id, summary_id)
+
+
+@router.delete("/conversations/{uuid:id}/summaries/{int:summary_id}", response={204: None})
+async def undo_summary(request: Request, id: UUID, summary_id: int) -> Status[None]:
+    """The summary before it, or the turns themselves, are sent again."""
+    await curating.undo_summary(request.auth, id, summary_id)
+    return Status(204, None)
+
+
+@router.patch("/conversations/{uuid:id}/messages/{int:message_id}", response=MessageOut)
+async def pin_message(request: Request, id: UUID, message_id: int, pin: PinIn) -> Any:
+    """A pinned message is always sent word for word."""
+    return await curating.pin(request.auth, id, message_id, pin.pinned)
+
+
+@router.patch("/conversations/{uuid:id}/turns/{int:turn_id}", response=Exclusion)
+async def exclude_turn(request: Request, id: UUID, turn_id: int, change: Exclusion) -> Any:
+    """An excluded turn is never sent or summarised."""
+    await curating.exclude(request.auth, id, turn_id, change.excluded)
+    return change
+
+
+@router.delete("/conversations/{uuid:id}/turns/{int:turn_id}", response={204: None})
+async def delete_turn(
+    request: Request, id: UUID, turn_id: int, versions: bool = False
+) -> Status[None]:
+    """For good. With `versions`, its edits and regenerations go too."""
+    await curating.delete_turn(request.auth, id, turn_id, versions)
+    return Status(204, None)
+
+
+@router.get("/conversations/{uuid:id}/context", response=Inspection)
+async def inspect_next_request(request: Request, id: UUID, texts: bool = True) -> Inspection:
+    """What the next request will hold, apart from the new message."""
+    inspection = await inspecting.next_request(request.auth, id)
+    return inspection if texts else inspection.without_texts()
+
+
+@router.get("/conversations/{uuid:id}/turns/{int:turn_id}/context", response=Inspection)
+async def inspect_past_request(request: Request, id: UUID, turn_id: int) -> Inspection:
+    """The request that produced this turn's reply. After tool calls, that is the last one."""
+    return await inspecting.past_request(request.auth, id, turn_id)

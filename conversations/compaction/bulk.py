@@ -1,0 +1,176 @@
+"""Compacts many conversations, holding only a few of them in memory at a time."""
+
+import asyncio
+import heapq
+import logging
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from uuid import UUID
+
+from django.db.models import QuerySet, Sum
+from django.db.models.functions import Length
+
+from conversations import gathering
+from conversations.compaction import compactor
+from conversations.compaction.summariser import Backoff
+from conversations.context import folding, request
+from conversations.context.material import Material
+from conversations.database import in_thread
+from conversations.gathering import Setting
+from conversations.models import Conversation, Message, Status
+from conversations.providers.catalog import Catalog
+from conversations.providers.failures import ModelFailure
+from conversations.providers.usage import Usage, priced
+from conversations.providers.windows import DEFAULT_BUDGET
+from conversations.refusals import Busy, Invalid, NotFound
+
+logger = logging.getLogger(__name__)
+
+ROWS_KEPT = 50
+_BATCH = 100
+_PAUSES_AFTER_RATE_LIMITS = (1, 2, 5, 15, 30, 60)
+
+
+class Skip(StrEnum):
+    SMALL = "under the threshold, or with nothing to fold"
+    RUNNING = "with a running turn"
+    BUSY = "being compacted or changed by someone else"
+
+
+@dataclass(frozen=True, order=True)
+class Row:
+    saved: int
+    conversation_id: UUID
+    title: str = field(compare=False)
+    owner: str = field(compare=False)
+    result: compactor.Result = field(compare=False)
+
+
+@dataclass
+class Tally:
+    done: int = 0
+    compacted: int = 0
+    tokens_before: int = 0
+    tokens_after: int = 0
+    usage: Usage = field(default_factory=Usage)
+    skipped: Counter[Skip] = field(default_factory=Counter)
+    failed: int = 0
+    # The first few failures, and the conversations that shrank most.
+    failures: list[str] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
+
+    def add(self, conversation: Conversation, result: compactor.Result) -> None:
+        self.compacted += 1
+        self.tokens_before += result.tokens_before
+        self.tokens_after += result.tokens_after
+        saved = result.tokens_before - result.tokens_after
+        row = Row(saved, conversation.id, str(conversation), conversation.owner.username, result)
+        (heapq.heappush if len(self.rows) < ROWS_KEPT else heapq.heappushpop)(self.rows, row)
+
+
+@dataclass
+class BulkCompaction:
+    # None: half of each conversation's budget.
+    min_tokens: int | None = None
+    concurrency: int = 1
+    dry_run: bool = False
+    on_failure: Callable[[str], None] = lambda line: None
+    on_progress: Callable[[int], None] = lambda done: None
+    tally: Tally = field(default_factory=Tally)
+    _backoff: Backoff = field(default_factory=lambda: Backoff(_PAUSES_AFTER_RATE_LIMITS))
+
+    async def run(self, conversations: AsyncIterator[Conversation]) -> None:
+        catalog = await in_thread(Catalog.load)
+        slots = asyncio.Semaphore(self.concurrency)
+        async with asyncio.TaskGroup() as group:
+            async for conversation in conversations:
+                await slots.acquire()
+                visit = group.create_task(self._visit(conversation, catalog))
+                visit.add_done_callback(lambda task: slots.release())
+
+    async def _visit(self, conversation: Conversation, catalog: Catalog) -> None:
+        tally = self.tally
+        try:
+            outcome = await self._compact(conversation, catalog)
+        except (Busy, NotFound):
+            tally.skipped[Skip.BUSY] += 1
+        except Exception as error:
+            if not isinstance(error, ModelFailure | Invalid):
+                logger.exception("Compacting conversation %s failed", conversation.id)
+            tally.failed += 1
+            line = f"{conversation.id} “{conversation}” of {conversation.owner.username}: {error}"
+            tally.failures = [*tally.failures, line][:ROWS_KEPT]
+            self.on_failure(line)
+        else:
+            if isinstance(outcome, Skip):
+                tally.skipped[outcome] += 1
+            else:
+                tally.add(conversation, outcome)
+        tally.done += 1
+        self.on_progress(tally.done)
+
+    def _choose(self, material: Material) -> int:
+        threshold = material.limits.budget // 2 if self.min_tokens is None else self.min_tokens
+        is_large = request.assemble(material, "").wanted >= threshold
+        return folding.turns_to_fold_on_request(material) if is_large else 0
+
+    async def _compact(
+        self, conversation: Conversation, catalog: Catalog
+    ) -> compactor.Result | Skip:
+        if await in_thread(conversation.turns.filter(status=Status.RUNNING).exists):
+            return Skip.RUNNING
+        try:
+            setting = await Setting.of(conversation, catalog)
+        except Invalid:
+            # A withdrawn model should not fail every run for conversations that need nothing.
+            threshold = DEFAULT_BUDGET // 2 if self.min_tokens is None else self.min_tokens
+            if await in_thread(_unfolded_characters, conversation) < threshold:
+                return Skip.SMALL
+            raise
+        material = await in_thread(gathering.for_next_request, setting)
+        if not (count := self._choose(material)):
+            return Skip.SMALL
+        if self.dry_run:
+            return await self._forecast(setting, material, count)
+        goal = compactor.Goal(self._choose, urgent=False, patient=False, backoff=self._backoff)
+        compaction = await compactor.start(conversation.id, goal)
+        try:
+            result = await compaction.result()
+        finally:
+            compaction.task.cancel()
+            await asyncio.wait([compaction.task])
+            self.tally.usage += compaction.usage
+        return result if result.turns_folded else Skip.BUSY
+
+    async def _forecast(self, setting: Setting, material: Material, count: int) -> compactor.Result:
+        summariser = await compactor.summariser_for(setting, material, count)
+        usage, summary = await asyncio.to_thread(summariser.forecast)
+        usage = replace(usage, cost=priced(usage, summariser.spec))
+        self.tally.usage += usage
+        after = await asyncio.to_thread(compactor.tokens_after, material, count, summary)
+        return compactor.Result(request.assemble(material, "").wanted, after, count, usage=usage)
+
+
+async def each_of(conversations: QuerySet[Conversation]) -> AsyncIterator[Conversation]:
+    ordered = conversations.select_related("owner").order_by("id")
+    remaining = ordered
+    while batch := await in_thread(_first_batch, remaining):
+        for conversation in batch:
+            yield conversation
+        remaining = ordered.filter(id__gt=batch[-1].id)
+
+
+def _first_batch(conversations: QuerySet[Conversation]) -> list[Conversation]:
+    return list(conversations[:_BATCH])
+
+
+def _unfolded_characters(conversation: Conversation) -> int:
+    summary = gathering.summaries_on_branch(conversation).first()
+    messages = Message.objects.filter(
+        turn__conversation=conversation,
+        turn__on_branch=True,
+        turn_id__gt=summary.through_id if summary else 0,
+    )
+    return messages.aggregate(total=Sum(Length("content")))["total"] or 0

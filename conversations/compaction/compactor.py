@@ -1,0 +1,230 @@
+"""Compacts one conversation: for the button, for a turn, in the background or in bulk."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from conversations import background, events, gathering, watchers
+from conversations.compaction import store
+from conversations.compaction.summariser import Backoff, Summariser
+from conversations.context import folding, request
+from conversations.context.material import Material, SummaryText
+from conversations.context.tokens import Gauge
+from conversations.database import in_thread
+from conversations.gathering import Setting
+from conversations.models import Conversation, Expense, Summary
+from conversations.providers.failures import ModelFailure
+from conversations.providers.usage import Usage
+from conversations.providers.windows import limits_of
+from conversations.refusals import Busy, NotFound, Refusal
+
+logger = logging.getLogger(__name__)
+
+_ATTEMPTS = 3
+_SECONDS_BETWEEN_CLAIMS = 0.25
+# After a failure in the background, only a turn that needs the room tries again this soon.
+_SECONDS_OF_REST_AFTER_FAILURE = 300
+
+
+@dataclass(frozen=True)
+class Goal:
+    # How many of the oldest turns to fold.
+    choose: Callable[[Material], int]
+    # A summary to make again.
+    instead_of: int | None = None
+    # Somebody is waiting for it.
+    urgent: bool = True
+    # Whether to wait for another process that is compacting, or to raise Busy.
+    patient: bool = True
+    # A turn announces its own compaction, among its numbered events.
+    announced: bool = True
+    backoff: Backoff = field(default_factory=Backoff)
+
+
+@dataclass(frozen=True)
+class Result:
+    tokens_before: int
+    tokens_after: int
+    turns_folded: int = 0
+    summary_id: int | None = None
+    usage: Usage = field(default_factory=Usage)
+
+
+class Compaction:
+    def __init__(self, conversation_id: UUID, goal: Goal) -> None:
+        self._conversation_id = conversation_id
+        self._goal = goal
+        self.progress = ""
+        # Failed attempts are paid for too.
+        self.usage = Usage()
+        self.task = background.spawn(self._run(), "Compacting")
+        under_way[conversation_id] = self
+        self.task.add_done_callback(self._ended)
+
+    @property
+    def announced_progress(self) -> str:
+        return self.progress if self._goal.announced else ""
+
+    async def result(self) -> Result:
+        """Raises ModelFailure or a Refusal. Cancelling the caller leaves the work running."""
+        await asyncio.wait([self.task])
+        if self.task.cancelled():
+            raise Busy(_("The compaction was stopped. Nothing was changed."))
+        return self.task.result()
+
+    def _ended(self, task: asyncio.Task[Result]) -> None:
+        if under_way.get(self._conversation_id) is self:
+            del under_way[self._conversation_id]
+        if self.progress:
+            self._publish(events.Compacting(content=""))
+
+    def _publish(self, event: events.Event) -> None:
+        if self._goal.announced:
+            watchers.publish(self._conversation_id, event)
+
+    def _report(self, share: float) -> None:
+        self.progress = _("Summarising earlier turns…") + (f" {share:.0%}" if share else "")
+        self._publish(events.Compacting(content=self.progress))
+
+    async def _run(self) -> Result:
+        while not await in_thread(store.claim, self._conversation_id):
+            await in_thread(_conversation, self._conversation_id)
+            if not self._goal.patient:
+                raise Busy(_("It is being compacted already."))
+            await asyncio.sleep(_SECONDS_BETWEEN_CLAIMS)
+        renewing = background.spawn(self._keep_claim(), "Renewing a compaction's claim")
+        try:
+            for _attempt in range(_ATTEMPTS):
+                if result := await self._attempt():
+                    return result
+            raise Busy(_("The conversation kept changing while it was summarised. Try again."))
+        except ModelFailure as error:
+            cause = error.failure.cause
+            logger.warning("Compacting conversation %s failed: %s", self._conversation_id, cause)
+            _failed_at[self._conversation_id] = time.monotonic()
+            self._publish(events.CompactionFailed(content=failure_text(error)))
+            raise
+        finally:
+            renewing.cancel()
+            await asyncio.shield(in_thread(store.release, self._conversation_id))
+
+    async def _keep_claim(self) -> None:
+        while True:
+            await asyncio.sleep(store.LEASE.total_seconds() / 4)
+            await in_thread(store.renew, self._conversation_id)
+
+    async def _attempt(self) -> Result | None:
+        """None if the conversation changed meanwhile."""
+        goal = self._goal
+        conversation = await in_thread(_conversation, self._conversation_id)
+        setting = await Setting.of(conversation)
+        material = await in_thread(
+            gathering.for_next_request, setting, without_summary=goal.instead_of
+        )
+        count = goal.choose(material)
+        before = request.assemble(material, "").wanted
+        if not count:
+            if material.owed_through or goal.instead_of:
+                await in_thread(store.save, conversation, None, goal.instead_of)
+                watchers.publish(conversation.id, events.Changed())
+            return Result(before, before)
+        summariser = await summariser_for(setting, material, count)
+        try:
+            text = await summariser.write(
+                urgent=goal.urgent, backoff=goal.backoff, on_progress=self._report
+            )
+        finally:
+            await asyncio.shield(self._pay(summariser))
+        summary = Summary(
+            conversation=conversation,
+            through_id=material.turns[count - 1].id,
+            text=text,
+            model=summariser.spec.key,
+            tokens_before=before,
+            tokens_after=await asyncio.to_thread(tokens_after, material, count, text),
+        )
+        if not await in_thread(store.save, conversation, summary, goal.instead_of):
+            return None
+        _failed_at.pop(conversation.id, None)
+        self._publish(events.Compacted(tokens_before=before, tokens_after=summary.tokens_after))
+        self._publish(events.Changed())
+        return Result(before, summary.tokens_after, count, summary.id, self.usage)
+
+    async def _pay(self, summariser: Summariser) -> None:
+        usage = summariser.usage
+        self.usage += usage
+        if usage.input_tokens or usage.output_tokens:
+            purpose, model = Expense.Purpose.SUMMARY, summariser.spec.key
+            await in_thread(Expense.record, self._conversation_id, purpose, model, vars(usage))
+
+
+under_way: dict[UUID, Compaction] = {}
+_failed_at: dict[UUID, float] = {}
+
+
+def _conversation(conversation_id: UUID) -> Conversation:
+    if conversation := Conversation.objects.filter(id=conversation_id).first():
+        return conversation
+    raise NotFound(_("There is no such conversation."))
+
+
+def failure_text(error: Exception) -> str:
+    return _("No summary was made, and nothing was changed. %(cause)s") % {"cause": error}
+
+
+async def summariser_for(setting: Setting, material: Material, count: int) -> Summariser:
+    spec = setting.catalog.for_errands(setting.spec)
+    budget, gauge = setting.limits.budget, material.gauge
+    if spec != setting.spec:
+        budget, gauge = min(budget, (await limits_of(spec)).budget), Gauge()
+    return await asyncio.to_thread(
+        Summariser,
+        spec,
+        budget=budget,
+        gauge=gauge,
+        previous=material.summary.text if material.summary else "",
+        turns=list(material.turns[:count]),
+        # The summariser reads as much of a result as the conversation's model did.
+        longest_result=material.longest_result,
+    )
+
+
+def tokens_after(material: Material, count: int, summary: str) -> int:
+    compacted = replace(
+        material,
+        summary=SummaryText(0, material.turns[count - 1].id, summary),
+        turns=material.turns[count:],
+        gauge=material.gauge.for_other_text(),
+    )
+    return request.assemble(compacted, "").wanted
+
+
+async def start(conversation_id: UUID, goal: Goal) -> Compaction:
+    """Waits for one that is under way, whose outcome is for whoever started it."""
+    while (other := under_way.get(conversation_id)) and not other.task.done():
+        await asyncio.wait([other.task])
+    return Compaction(conversation_id, goal)
+
+
+async def compact_if_due(conversation_id: UUID) -> None:
+    """After a turn, so that the next one need not wait."""
+    failed_at = _failed_at.get(conversation_id)
+    if failed_at and time.monotonic() - failed_at < _SECONDS_OF_REST_AFTER_FAILURE:
+        return
+    try:
+        setting = await Setting.of(await in_thread(_conversation, conversation_id))
+    except Refusal as refusal:
+        logger.debug("Conversation %s is not compacted: %s", conversation_id, refusal)
+        return
+
+    def choose(material: Material) -> int:
+        return folding.turns_to_fold(material) if folding.is_due(material) else 0
+
+    is_due = await in_thread(lambda: choose(gathering.for_next_request(setting)))
+    if is_due and conversation_id not in under_way:
+        Compaction(conversation_id, Goal(choose, urgent=False, patient=False))

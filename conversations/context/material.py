@@ -1,0 +1,102 @@
+"""The plain values from which a request is made."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, cast
+
+from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart
+
+from conversations.context import history, tokens
+from conversations.context.history import PastTurn
+from conversations.parts import Role
+
+PIN_SHARE = 1 / 2
+RESULT_SHARE = 1 / 4
+
+
+@dataclass(frozen=True)
+class Limits:
+    budget: int
+    window: int | None = None
+    window_is_assumed: bool = False
+
+
+@dataclass(frozen=True)
+class SummaryText:
+    id: int
+    through_id: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Pin:
+    message_id: int
+    turn_id: int
+    role: Role
+    content: str
+
+
+@dataclass(frozen=True)
+class ReadyTurn:
+    """A past turn as it is sent."""
+
+    id: int
+    messages: list[ModelMessage]
+    estimate: int
+    # Estimated tokens cut from its tool results.
+    shortened_by: int
+
+
+@dataclass(frozen=True)
+class Material:
+    model: str
+    limits: Limits
+    instructions: str
+    # Their definitions, as JSON.
+    tools: str = ""
+    with_tool_history: bool = True
+    summary: SummaryText | None = None
+    pins: tuple[Pin, ...] = ()
+    # Those since the summary, without the excluded ones.
+    turns: tuple[PastTurn, ...] = ()
+    excluded: tuple[int, ...] = ()
+    # The last turn of a summary that has to be made again.
+    owed_through: int | None = None
+    gauge: tokens.Gauge = field(default_factory=tokens.Gauge)
+
+    @property
+    def longest_result(self) -> int:
+        """It depends on the budget alone, so that a turn is sent the same way every time."""
+        return int(self.limits.budget * RESULT_SHARE)
+
+    @cached_property
+    def ready_turns(self) -> list[ReadyTurn]:
+        return [self._ready(turn) for turn in self.turns]
+
+    def with_gauge(self, gauge: tokens.Gauge) -> "Material":
+        measured = replace(self, gauge=gauge)
+        # The turns are sent the same way, so they need not be worked out again.
+        vars(measured)["ready_turns"] = self.ready_turns
+        return measured
+
+    def _ready(self, turn: PastTurn) -> ReadyTurn:
+        whole = history.messages_of(turn, model=self.model, with_tools=self.with_tool_history)
+        messages, shortened_by = shorten_results(whole, self.longest_result)
+        return ReadyTurn(turn.id, messages, tokens.estimate_messages(messages), shortened_by)
+
+
+def shorten_results(messages: list[ModelMessage], longest: int) -> tuple[list[ModelMessage], int]:
+    """The messages with no tool result over this many tokens, and the tokens that this saved."""
+    shortened, saved = [], 0
+    for message in messages:
+        if isinstance(message, ModelRequest):
+            parts = list(message.parts)
+            for at, part in enumerate(parts):
+                if isinstance(part, ToolReturnPart):
+                    text = tokens.text_of(part)
+                    if (short := tokens.shorten(text, longest)) != text and len(short) < len(text):
+                        parts[at] = replace(cast(Any, part), content=short)
+                        saved += tokens.estimate(text) - tokens.estimate(short)
+            message = replace(message, parts=parts)
+        shortened.append(message)
+    return shortened, saved

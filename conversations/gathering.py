@@ -1,0 +1,173 @@
+"""Reads from the database the material for a request: the next one, or one already made.
+
+The next request needs only the turns since the summary, however long the conversation is.
+"""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+
+from django.db.models import QuerySet
+
+from conversations import prompts, tools, transcript
+from conversations.context.material import Limits, Material, Pin, SummaryText
+from conversations.context.tokens import Gauge
+from conversations.database import in_thread
+from conversations.models import Conversation, Message, Status, Summary, Turn, Wording
+from conversations.parts import Role
+from conversations.providers.catalog import Catalog, ModelSpec
+from conversations.providers.windows import limits_of
+
+_TURNS_SEARCHED_FOR_USAGE = 5
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A conversation, with the model that it uses and that model's limits."""
+
+    conversation: Conversation
+    catalog: Catalog
+    spec: ModelSpec
+    limits: Limits
+
+    @classmethod
+    async def of(cls, conversation: Conversation, catalog: Catalog | None = None) -> "Setting":
+        catalog = catalog or await in_thread(Catalog.load)
+        spec = catalog.find(conversation.model)
+        return cls(conversation, catalog, spec, await limits_of(spec, conversation.context_tokens))
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What a turn's last request was made from, by reference. It is stored on the turn."""
+
+    instructions: str
+    tools: str
+    limits: Limits
+    limit: int
+    gauge: Gauge
+    with_tool_history: bool
+    summary_id: int | None
+    through_id: int | None
+    pin_ids: list[int]
+    excluded: list[int]
+    turn_count: int
+    estimate: int
+    dropped_count: int
+    # How many of the turn's own messages had been written when the request was made.
+    own_messages: int
+    # The provider's count for this request. Zero if it gave none.
+    reported: int = 0
+    wordings: list[Wording] = field(default_factory=list, compare=False)
+
+    def to_json(self) -> dict[str, object]:
+        stored = asdict(replace(self, wordings=[]))
+        del stored["wordings"]
+        return stored
+
+    @classmethod
+    def of_turn(cls, turn: Turn) -> "Manifest | None":
+        if not (stored := turn.manifest):
+            return None
+        nested = {"limits": Limits(**stored["limits"]), "gauge": Gauge(**stored["gauge"])}
+        return cls(**(stored | nested))
+
+
+def summaries_on_branch(conversation: Conversation) -> QuerySet[Summary]:
+    """Deepest first."""
+    in_use = Summary.objects.filter(conversation=conversation, retired=False)
+    return in_use.filter(through__on_branch=True).order_by("-through_id", "-id")
+
+
+def pins_on_branch(conversation: Conversation) -> QuerySet[Message]:
+    return Message.objects.filter(
+        pinned_in=conversation, turn__on_branch=True, turn__excluded=False
+    )
+
+
+def for_next_request(setting: Setting, *, without_summary: int | None = None) -> Material:
+    conversation, spec = setting.conversation, setting.spec
+    summaries = summaries_on_branch(conversation).exclude(id=without_summary or 0)
+    summary = deepest = summaries.first()
+    if deepest and deepest.stale:
+        summary = summaries.filter(stale=False).first()
+    finished = conversation.turns.filter(on_branch=True).exclude(status=Status.RUNNING)
+    since = finished.filter(id__gt=summary.through_id if summary else 0)
+    excluded = dict(since.values_list("id", "excluded"))
+    material = Material(
+        model=spec.key,
+        limits=setting.limits,
+        instructions=_instructions(conversation, spec),
+        tools=tools.definitions(
+            tools.offered(conversation, spec), web_search=tools.searches_web(conversation, spec)
+        ),
+        with_tool_history=spec.has_tools and conversation.send_tool_history,
+        summary=_as_text(summary),
+        pins=as_pins(pins_on_branch(conversation)),
+        turns=tuple(transcript.past_turns(id for id in excluded if not excluded[id])),
+        excluded=tuple(id for id in excluded if excluded[id]),
+        owed_through=deepest.through_id if deepest and deepest.stale else None,
+        gauge=_gauge(finished, spec, summary),
+    )
+    # Worked out here, away from the event loop.
+    material.ready_turns  # noqa: B018
+    return material
+
+
+def for_past_request(turn: Turn, manifest: Manifest) -> Material:
+    path = []
+    for turn_id in transcript.path_from(turn.conversation_id, turn.parent_id):
+        if turn_id <= (manifest.through_id or 0):
+            break
+        path.append(turn_id)
+    wordings = dict(
+        Wording.objects.filter(pk__in=[manifest.instructions, manifest.tools]).values_list()
+    )
+    summary = Summary.objects.filter(
+        conversation_id=turn.conversation_id, id=manifest.summary_id or 0
+    )
+    pins = Message.objects.filter(
+        turn__conversation_id=turn.conversation_id, id__in=manifest.pin_ids
+    )
+    return Material(
+        model=turn.model,
+        limits=manifest.limits,
+        instructions=wordings.get(manifest.instructions, ""),
+        tools=wordings.get(manifest.tools, ""),
+        with_tool_history=manifest.with_tool_history,
+        summary=_as_text(summary.first()),
+        pins=as_pins(pins),
+        turns=tuple(transcript.past_turns(set(path) - set(manifest.excluded))),
+        excluded=tuple(manifest.excluded),
+        gauge=manifest.gauge,
+    )
+
+
+def as_pins(messages: Iterable[Message]) -> tuple[Pin, ...]:
+    in_order = sorted(messages, key=lambda message: (message.turn_id, message.position))
+    return tuple(Pin(pin.id, pin.turn_id, Role(pin.role), pin.content) for pin in in_order)
+
+
+def _as_text(summary: Summary | None) -> SummaryText | None:
+    return SummaryText(summary.id, summary.through_id, summary.text) if summary else None
+
+
+def _instructions(conversation: Conversation, spec: ModelSpec) -> str:
+    if spec.is_builtin:
+        return prompts.SMALL_ASSISTANT
+    paragraphs = [prompts.ASSISTANT]
+    if spec.has_tools:
+        paragraphs.append(prompts.TOOLS)
+        if not conversation.send_tool_history:
+            paragraphs.append(prompts.TOOL_HISTORY_LEFT_OUT)
+    return "\n".join(paragraphs)
+
+
+def _gauge(turns: QuerySet[Turn], spec: ModelSpec, summary: Summary | None) -> Gauge:
+    """From this model's latest report. Another model counts differently."""
+    for turn in turns.order_by("-id").defer("replay")[:_TURNS_SEARCHED_FOR_USAGE]:
+        manifest = Manifest.of_turn(turn)
+        if manifest and manifest.reported and turn.model == spec.key:
+            gauge = Gauge(manifest.estimate, manifest.reported)
+            same_start = manifest.summary_id == (summary.id if summary else None)
+            return gauge if same_start else gauge.for_other_text()
+    return Gauge()

@@ -1,0 +1,195 @@
+"""The user's say in what the model is sent: summaries, pins, and turns left out or deleted."""
+
+from functools import partial
+from uuid import UUID
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from conversations import events, gathering, transcript, watchers
+from conversations.compaction import compactor
+from conversations.compaction import store as summaries
+from conversations.context import folding, request, tokens
+from conversations.context.material import PIN_SHARE, Material
+from conversations.database import in_thread
+from conversations.gathering import Setting
+from conversations.models import Conversation, Message, Summary
+from conversations.parts import Kind
+from conversations.providers.failures import ModelFailure
+from conversations.refusals import Busy, Invalid, NotFound, UpstreamFailed
+from conversations.turns.store import at_rest, owned_conversation, turn_of
+from memory.text import clean_text
+
+EDITED_SUMMARY_SHARE = 1 / 4
+
+
+async def compact(owner_id: int, conversation_id: UUID, through: int | None) -> compactor.Result:
+    """Fold all but the latest turn or two, or everything up to the turn `through`."""
+    conversation = await in_thread(at_rest, owner_id, conversation_id)
+    if through is None:
+        if under_way := compactor.under_way.get(conversation_id):
+            return await _result_of(under_way)
+        goal = compactor.Goal(folding.turns_to_fold_on_request)
+    else:
+        if not (await in_thread(turn_of, conversation, through)).on_branch:
+            raise Invalid(_("That turn is on another branch."))
+        goal = compactor.Goal(partial(_turns_through, through))
+    return await _result_of(await compactor.start(conversation_id, goal))
+
+
+def _turns_through(turn_id: int, material: Material) -> int:
+    return folding.turns_through(material, max(turn_id, material.owed_through or 0))
+
+
+async def _result_of(compaction: compactor.Compaction) -> compactor.Result:
+    try:
+        return await compaction.result()
+    except ModelFailure as error:
+        raise UpstreamFailed(compactor.failure_text(error)) from error
+
+
+def _current_summary(owner_id: int, conversation_id: UUID, summary_id: int) -> Summary:
+    """Only the latest is sent, so changing another would do nothing."""
+    conversation = at_rest(owner_id, conversation_id)
+    summary = gathering.summaries_on_branch(conversation).first()
+    if summary and summary.id == summary_id:
+        return summary
+    if conversation.summaries.filter(id=summary_id).exists():
+        raise Busy(_("That summary is no longer the one in use."))
+    raise NotFound(_("This conversation has no summary %(id)s.") % {"id": summary_id})
+
+
+async def redo_summary(owner_id: int, conversation_id: UUID, summary_id: int) -> compactor.Result:
+    summary = await in_thread(_current_summary, owner_id, conversation_id, summary_id)
+    goal = compactor.Goal(partial(_turns_through, summary.through_id), instead_of=summary_id)
+    return await _result_of(await compactor.start(conversation_id, goal))
+
+
+async def undo_summary(owner_id: int, conversation_id: UUID, summary_id: int) -> None:
+    @transaction.atomic
+    def undo() -> None:
+        _retire(_current_summary(owner_id, conversation_id, summary_id))
+
+    await in_thread(undo)
+    watchers.publish(conversation_id, events.Changed())
+
+
+def _retire(summary: Summary) -> None:
+    Summary.objects.filter(id=summary.id).update(retired=True)
+    summaries.note_change(summary.conversation_id)
+
+
+async def edit_summary(owner_id: int, conversation_id: UUID, summary_id: int, text: str) -> Summary:
+    setting = await Setting.of(await in_thread(owned_conversation, owner_id, conversation_id))
+    text = clean_text(text).strip()
+
+    @transaction.atomic
+    def edit() -> Summary:
+        summary = _current_summary(owner_id, conversation_id, summary_id)
+        if summary.stale:
+            raise Busy(_("That summary is out of date. Redo it first."))
+        size, limit = tokens.estimate(text), int(setting.limits.budget * EDITED_SUMMARY_SHARE)
+        if not text:
+            raise Invalid(_("A summary cannot be empty. Undo it instead."))
+        if size > limit:
+            raise Invalid(
+                _("The summary has about %(size)s tokens, and may have %(limit)s.")
+                % {"size": f"{size:,}", "limit": f"{limit:,}"}
+            )
+        _retire(summary)
+        summary.tokens_after = max(summary.tokens_after + size - tokens.estimate(summary.text), 0)
+        summary.pk, summary.text, summary.edited = None, text, True
+        summary.save(force_insert=True)
+        return summary
+
+    edited = await in_thread(edit)
+    watchers.publish(conversation_id, events.Changed())
+    return edited
+
+
+async def pin(owner_id: int, conversation_id: UUID, message_id: int, pinned: bool) -> Message:
+    conversation = await in_thread(owned_conversation, owner_id, conversation_id)
+    budget = (await Setting.of(conversation)).limits.budget if pinned else 0
+
+    @transaction.atomic
+    def set_pin() -> Message:
+        messages = Message.objects.filter(turn__conversation=conversation, id=message_id)
+        if not (message := messages.select_related("turn").first()):
+            raise NotFound(_("This conversation has no message %(id)s.") % {"id": message_id})
+        if pinned and not message.pinned:
+            _require_pinnable(conversation, message, budget)
+        message.pinned_in = conversation if pinned else None
+        message.save(update_fields=["pinned_in"])
+        return message
+
+    message = await in_thread(set_pin)
+    watchers.publish(conversation_id, events.Changed())
+    return message
+
+
+def _require_pinnable(conversation: Conversation, message: Message, budget: int) -> None:
+    if message.kind != Kind.TEXT:
+        raise Invalid(_("Only text can be pinned, not thinking or a tool's card."))
+    if message.turn.excluded:
+        raise Invalid(_("This turn is excluded. Include it again first."))
+    if message.turn.status == "running" and message.position:
+        raise Busy(_("This reply is still being written."))
+    needed = pins_size(conversation, message)
+    if needed > budget * PIN_SHARE:
+        raise Invalid(
+            _(
+                "Pins may take half of the budget, which is %(limit)s tokens. With this one they "
+                "would take %(needed)s. Unpin another message, or raise the budget."
+            )
+            % {"limit": f"{int(budget * PIN_SHARE):,}", "needed": f"{needed:,}"}
+        )
+
+
+def pins_size(conversation: Conversation, *more: Message) -> int:
+    pins = gathering.as_pins([*gathering.pins_on_branch(conversation), *more])
+    return sum(section.estimate for section in request.pins_section(pins))
+
+
+async def exclude(owner_id: int, conversation_id: UUID, turn_id: int, excluded: bool) -> None:
+    @transaction.atomic
+    def set_excluded() -> None:
+        turn = turn_of(at_rest(owner_id, conversation_id), turn_id)
+        if turn.excluded != excluded:
+            turn.excluded = excluded
+            turn.save(update_fields=["excluded"])
+            turn.messages.update(pinned_in=None)
+            summaries.outdate_summaries_of(conversation_id, turn_id)
+
+    await in_thread(set_excluded)
+    watchers.publish(conversation_id, events.Changed())
+
+
+async def delete_turn(owner_id: int, conversation_id: UUID, turn_id: int, versions: bool) -> None:
+    """For good. With `versions`, so are the other turns in its place, which may repeat it."""
+
+    @transaction.atomic
+    def delete() -> None:
+        conversation = at_rest(owner_id, conversation_id)
+        parent_id = turn_of(conversation, turn_id).parent_id
+        siblings = conversation.turns.filter(parent_id=parent_id).values_list("id", flat=True)
+        for doomed in list(siblings) if versions else [turn_id]:
+            remove_turn(conversation, doomed, parent_id)
+        # A title made from the first message would give its words away.
+        if parent_id is None and conversation.titled_by_model:
+            conversation.title = ""
+        conversation.save(update_fields=["title", "head"])
+
+    await in_thread(delete)
+    watchers.publish(conversation_id, events.Changed())
+
+
+def remove_turn(conversation: Conversation, turn_id: int, parent_id: int | None) -> None:
+    summaries.outdate_summaries_of(conversation.id, turn_id, erase=True)
+    if parent_id:
+        Summary.objects.filter(through_id=turn_id).update(through_id=parent_id)
+    conversation.turns.filter(parent_id=turn_id).update(parent_id=parent_id)
+    conversation.turns.filter(id=turn_id).delete()
+    if conversation.head_id == turn_id:
+        # Another version, if there is one, or the turns that follow would be out of reach.
+        conversation.head_id = None
+        transcript.move_head(conversation, transcript.newest_tip_under(conversation.id, parent_id))

@@ -1,0 +1,36 @@
+"""The agent's tools. They are async, since a sync tool would keep a database connection."""
+
+import json
+from collections.abc import Sequence
+
+from pydantic_ai import Tool
+
+from conversations.models import Conversation
+from conversations.providers.catalog import ModelSpec
+from conversations.tools.clock import current_time
+from conversations.tools.facts import TurnFacts
+
+_ALWAYS: list[Tool[TurnFacts]] = [Tool(current_time)]
+
+
+def offered(conversation: Conversation, spec: ModelSpec) -> list[Tool[TurnFacts]]:
+    return _ALWAYS if spec.has_tools else []
+
+
+def searches_web(conversation: Conversation, spec: ModelSpec) -> bool:
+    return conversation.web_search and spec.has_web_search
+
+
+def definitions(tools: Sequence[Tool[TurnFacts]], *, web_search: bool) -> str:
+    """As JSON, much as a provider is sent them."""
+    described: list[dict[str, object]] = [
+        {
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool.function_schema.json_schema,
+        }
+        for tool in tools
+    ]
+    if web_search:
+        described.append({"type": "web_search"})
+    return json.dumps(described, ensure_ascii=False) if described else ""

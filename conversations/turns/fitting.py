@@ -1,0 +1,205 @@
+"""Puts the history in front of each request of a turn, and keeps every request in the budget."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from django.utils.translation import gettext as _
+from pydantic_ai import RetryModelRequest, RunContext
+from pydantic_ai import messages as ai
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.models import ModelRequestContext
+
+from conversations import events, gathering
+from conversations.compaction import compactor
+from conversations.context import folding, request
+from conversations.context.material import Material
+from conversations.context.request import Name, Request
+from conversations.context.tokens import Gauge
+from conversations.database import in_thread
+from conversations.gathering import Manifest, Setting
+from conversations.models import Wording
+from conversations.providers.failures import Cause, Failure, ModelFailure, explain
+from conversations.refusals import Refusal
+from conversations.tools.facts import TurnFacts
+from conversations.turns.draft import Draft
+from conversations.turns.store import Outcome
+
+MAX_OVERFLOW_RETRIES = 2
+# Of a request that the provider found too long, the next is at most this share.
+_SHARE_AFTER_OVERFLOW = 0.6
+_SECONDS_BETWEEN_PROGRESS = 0.25
+
+
+class Fitting(AbstractCapability[TurnFacts]):
+    """The run itself holds only the new turn, so nothing added here is stored with it."""
+
+    def __init__(
+        self,
+        setting: Setting,
+        material: Material,
+        draft: Draft,
+        outcome: Outcome,
+        report_progress: Callable[[str], None],
+    ) -> None:
+        self._setting = setting
+        self._material = material
+        self._draft = draft
+        self._outcome = outcome
+        self._report_progress = report_progress
+        self._question = draft.parts[0].content
+        self._limit = request.limit_for(material, self._question)
+        self._overflows = 0
+        self._compaction_failed = False
+        self._sent: Request | None = None
+        self._refusal: Exception | None = None
+
+    def require_room_for_message(self) -> None:
+        material = self._material
+        window, needed = material.limits.window, request.least_tokens(material, self._question)
+        if not window or needed <= window:
+            return
+        text = _(
+            "This message needs about %(needed)s tokens with the instructions and pins, which is "
+            "%(excess)s more than the model's window of %(window)s. Shorten it, or pick a model "
+            "with a larger window and retry."
+        ) % {"needed": f"{needed:,}", "excess": f"{needed - window:,}", "window": f"{window:,}"}
+        if material.limits.window_is_assumed:
+            text += " " + _("That window is only assumed. Set the real one in the admin.")
+        # Or the next turn would have to summarise what could not even be sent.
+        self._outcome.excluded = True
+        raise ModelFailure(Failure(Cause.OVERFLOW, text))
+
+    async def prepare_model_request(
+        self, ctx: RunContext[TurnFacts], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        steps = request_context.messages[1:]
+        assembled = self._assemble(steps)
+        if (assembled.dropped or self._material.owed_through) and not self._compaction_failed:
+            own = [part for part in assembled.sections if part.name in (Name.MESSAGE, Name.STEPS)]
+            await self._compact(reserved=sum(section.estimate for section in own))
+            assembled = self._assemble(steps)
+        self._require_sendable(assembled)
+        self._sent, self._refusal = assembled, None
+        self._outcome.manifest = self._manifest(assembled)
+        return replace(request_context, messages=assembled.messages)
+
+    async def after_model_request(
+        self,
+        ctx: RunContext[TurnFacts],
+        *,
+        request_context: ModelRequestContext,
+        response: ai.ModelResponse,
+    ) -> ai.ModelResponse:
+        manifest = self._outcome.manifest
+        # What a provider's own search read is counted as input too, though we never sent it.
+        if manifest and response.usage.input_tokens and not response.native_tool_calls:
+            self._outcome.manifest = replace(manifest, reported=response.usage.input_tokens)
+            self._use_gauge(Gauge(manifest.estimate, response.usage.input_tokens))
+        return response
+
+    async def on_model_request_error(
+        self, ctx: RunContext[TurnFacts], *, request_context: ModelRequestContext, error: Exception
+    ) -> ai.ModelResponse:
+        manifest = self._outcome.manifest
+        has_written = manifest and len(self._draft.parts) > manifest.own_messages
+        overflowed = explain(error, self._setting.spec.endpoint).cause == Cause.OVERFLOW
+        if not (overflowed and self._sent) or has_written:
+            raise error
+        if self._overflows >= MAX_OVERFLOW_RETRIES:
+            raise error
+        self._overflows += 1
+        self._limit = int(self._sent.tokens * _SHARE_AFTER_OVERFLOW)
+        self._refusal = error
+        raise RetryModelRequest
+
+    def _use_gauge(self, gauge: Gauge) -> None:
+        self._material = self._material.with_gauge(gauge)
+        if not self._overflows:
+            self._limit = request.limit_for(self._material, self._question)
+
+    def _assemble(self, steps: list[ai.ModelMessage]) -> Request:
+        return request.assemble(self._material, self._question, steps, self._limit)
+
+    def _require_sendable(self, assembled: Request) -> None:
+        if self._refusal and self._sent:
+            # The limit is a guess by now, so any request that is smaller is worth trying.
+            if assembled.estimate >= self._sent.estimate:
+                raise self._refusal
+        elif assembled.tokens > assembled.limit and not self._overflows:
+            text = _(
+                "This turn's own messages and tool calls need about %(needed)s tokens, and its "
+                "limit is %(limit)s. Raise the conversation's budget, or ask for less at once."
+            ) % {"needed": f"{assembled.tokens:,}", "limit": f"{assembled.limit:,}"}
+            raise ModelFailure(Failure(Cause.OVERFLOW, text))
+
+    async def _compact(self, reserved: int) -> None:
+        conversation_id = self._setting.conversation.id
+        if other := compactor.under_way.get(conversation_id):
+            await self._follow(other)
+        compaction = await compactor.start(
+            conversation_id,
+            compactor.Goal(partial(self._turns_to_fold, reserved), announced=False),
+        )
+        try:
+            await self._follow(compaction)
+            result = await compaction.result()
+        except (ModelFailure, Refusal) as error:
+            # The turn goes on without its oldest history, rather than being stuck for good.
+            self._compaction_failed = True
+            self._outcome.notice = compactor.failure_text(error)
+            self._draft.emit(events.Notice(content=self._outcome.notice))
+        else:
+            if result.turns_folded:
+                before, after = result.tokens_before, result.tokens_after
+                self._draft.emit(events.TurnCompacted(tokens_before=before, tokens_after=after))
+        finally:
+            compaction.task.cancel()
+        self._report_progress("")
+        await self._gather_again()
+
+    def _turns_to_fold(self, reserved: int, fresh: Material) -> int:
+        material = self._as_measured(fresh)
+        if not material.owed_through:
+            # A compaction that was under way may have made enough room.
+            standing = request.assemble(material, "", limit=self._limit)
+            fits = material.gauge.count(standing.estimate + reserved) <= self._limit
+            if fits and not standing.dropped:
+                return 0
+        return folding.turns_to_fold(material, limit=self._limit, reserved=reserved)
+
+    def _as_measured(self, fresh: Material) -> Material:
+        gauge = self._material.gauge
+        same_start = fresh.summary == self._material.summary
+        return fresh.with_gauge(gauge if same_start else gauge.for_other_text())
+
+    async def _gather_again(self) -> None:
+        fresh = await in_thread(gathering.for_next_request, self._setting)
+        self._material = self._as_measured(fresh)
+        self._use_gauge(self._material.gauge)
+
+    async def _follow(self, compaction: compactor.Compaction) -> None:
+        while not (await asyncio.wait([compaction.task], timeout=_SECONDS_BETWEEN_PROGRESS))[0]:
+            self._report_progress(compaction.progress)
+
+    def _manifest(self, assembled: Request) -> Manifest:
+        material = self._material
+        instructions, tools = Wording.of(material.instructions), Wording.of(material.tools)
+        return Manifest(
+            instructions=instructions.digest,
+            tools=tools.digest,
+            limits=material.limits,
+            limit=assembled.limit,
+            gauge=material.gauge,
+            with_tool_history=material.with_tool_history,
+            summary_id=material.summary.id if material.summary else None,
+            through_id=material.summary.through_id if material.summary else None,
+            pin_ids=[pin.message_id for pin in material.pins],
+            excluded=list(material.excluded),
+            turn_count=len(material.turns),
+            estimate=assembled.estimate,
+            dropped_count=len(assembled.dropped),
+            own_messages=len(self._draft.parts),
+            wordings=[instructions, tools],
+        )

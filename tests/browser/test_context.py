@@ -1,0 +1,82 @@
+"""Seeing and steering what the model is sent, on the page."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.browser.steps import press, say
+from tests.clients import load_turns
+from tests.provider import Call, Reply, Wait
+from tests.test_compaction import coded_turns
+
+
+def from_menu(turn, name):
+    turn.get_by_label("More").click()
+    press(turn, name)
+
+
+def test_the_meter_opens_the_inspector_which_compacts(chat, page, provider):
+    load_turns(chat, coded_turns(range(6), 400))
+    page.goto(f"/c/{chat.id}")
+    page.click("#meter")
+    page.get_by_label("Budget").fill("4000")
+    press(page, "Set")
+    expect(page.locator(".inspection-total")).to_contain_text("of 4,000 tokens")
+    expect(page.locator("#meter .share")).to_have_text(re.compile(r"[6-9]\d%"))
+
+    provider.script(Reply(wait := Wait(), "The **gist**."), purpose="summary")
+    press(page, "Compact")
+    expect(page.locator("#status")).to_contain_text("Summarising")
+    wait.release()
+    expect(page.locator("#status")).to_contain_text(re.compile(r"Compacted from [\d,]+ tokens to"))
+    expect(page.locator("#meter .share")).to_have_text(re.compile(r"[1-5]\d%"))
+    expect(page.locator(".turn")).to_have_count(6)
+
+    marker = page.locator(".summary")
+    marker.locator("summary").click()
+    expect(marker.locator("strong")).to_have_text("gist")
+    press(marker, "Edit")
+    marker.locator("textarea").fill("My own words")
+    press(marker, "Save")
+    expect(marker.locator(".prose")).to_have_text("My own words")
+    press(marker, "Redo")
+    expect(marker.locator(".prose")).to_have_text("A scripted summary.")
+    press(marker, "Undo")
+    expect(marker).to_have_count(0)
+
+
+def test_a_turn_is_pinned_folded_excluded_inspected_and_deleted(chat, page, provider):
+    load_turns(chat, coded_turns(range(3)))
+    page.goto(f"/c/{chat.id}")
+    first, second, third = page.locator(".turn").all()
+    press(first.locator(".question"), "Pin")
+    expect(first.locator("[aria-pressed=true]")).to_be_visible()
+    from_menu(second, "Compact up to here")
+    expect(second.locator(".summary")).to_contain_text("Summarised up to here")
+    from_menu(third, "Exclude from the model")
+    expect(third).to_contain_text("never sent")
+
+    say(page, "Next")
+    from_menu(page.locator(".turn").last, "What was sent")
+    names = ["Instructions", "Tool definitions", "Summary", "Pinned messages", "New message"]
+    expect(page.locator(".inspection-part > summary")).to_contain_text(names)
+    expect(page.locator(".left-out")).to_contain_text(["2 turns", "1 turn"])
+    press(page, "Close")
+
+    from_menu(first, "Delete for good")
+    press(page.locator("dialog[open]"), "Delete")
+    expect(page.locator(".summary")).to_contain_text("out of date")
+    say(page, "Again")
+    expect(page.locator(".summary")).to_contain_text("Summarised up to here")
+    assert "CODE0" not in provider.last.text + page.inner_text("#transcript")
+
+
+def test_the_tool_switch_shows_its_stake_and_leaves_the_cards(page, provider):
+    provider.script(Reply(Call("current_time")), Reply("Noon."))
+    say(page, "Time?")
+    page.get_by_label("Options").click()
+    expect(page.locator("#at-stake")).to_have_text(re.compile(r"Now [1-9]\d+ tokens"))
+    page.get_by_label("Send tool calls too").uncheck()
+    say(page, "Again")
+    assert "call" not in provider.last.kinds
+    expect(page.locator(".card")).to_have_count(2)

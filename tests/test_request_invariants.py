@@ -1,0 +1,167 @@
+"""What must hold of every request, over random trees of turns kept in the real database."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic_ai import messages as ai
+
+from conversations import gathering, transcript
+from conversations.compaction import store as summaries
+from conversations.context import folding, request, tokens
+from conversations.context.material import Limits
+from conversations.context.tokens import Gauge
+from conversations.models import Conversation, Message, ProviderKind, Summary
+from conversations.operations import curating
+from conversations.providers.catalog import Endpoint, ModelSpec
+
+SPEC = ModelSpec("local:small", Endpoint(ProviderKind.COMPATIBLE))
+
+texts = st.builds(
+    lambda word, count: word * count,
+    st.sampled_from(["word ", "שלום ", "{1}", "😀"]),
+    st.sampled_from([1, 3, 40, 400]),
+)
+reply_steps = st.lists(
+    st.one_of(
+        st.tuples(st.sampled_from(["text", "thinking"]), texts | st.just(" \n")),
+        # Parallel calls. None stands for a result that never came.
+        st.tuples(
+            st.just("calls"), st.lists(texts | st.just("") | st.none(), min_size=1, max_size=3)
+        ),
+    ),
+    max_size=4,
+)
+picks = st.integers(0, 50)
+new_turn = st.tuples(st.just("turn"), texts, reply_steps)
+actions = st.lists(
+    st.one_of(
+        new_turn,
+        new_turn,
+        new_turn,
+        st.tuples(st.sampled_from(["branch", "pin", "exclude", "delete", "summarise"]), picks),
+    ),
+    min_size=3,
+    max_size=18,
+)
+
+
+def add_turn(conversation, question, reply):
+    turn = conversation.turns.create(parent_id=conversation.head_id, status="stopped")
+    conversation.head_id = turn.id
+    rows = [{"role": "user", "kind": "text", "content": f"<{turn.id}> {question}"}]
+    for kind, value in reply:
+        if kind != "calls":
+            rows.append({"role": "assistant", "kind": kind, "content": value})
+            continue
+        calls = [{"tool_name": "tool", "call_id": f"call{at}"} for at in range(len(value))]
+        rows += [{"role": "assistant", "kind": "tool_call", **call} for call in calls]
+        rows += [
+            {"role": "tool", "kind": "tool_result", "content": result, **call}
+            for call, result in reversed(list(zip(calls, value, strict=True)))
+            if result is not None
+        ]
+    Message.objects.bulk_create(
+        Message(turn=turn, position=at, **row) for at, row in enumerate(rows)
+    )
+
+
+def fold(setting, material, count):
+    """Stores a summary that names exactly the turns it was made from."""
+    summary = None
+    if count:
+        names = [f"<{turn.id}>" for turn in material.turns[:count]]
+        text = " ".join([material.summary.text, *names] if material.summary else names)
+        through_id = material.turns[count - 1].id
+        summary = Summary(conversation=setting.conversation, through_id=through_id, text=text)
+    setting.conversation.refresh_from_db(fields=["revision"])
+    assert summaries.save(setting.conversation, summary, None)
+
+
+def act(setting, action, *arguments):
+    conversation = setting.conversation
+    if action == "turn":
+        return add_turn(conversation, *arguments)
+    turns = list(conversation.turns.order_by("id"))
+    if not turns:
+        return None
+    turn = turns[arguments[0] % len(turns)]
+    if action == "branch":
+        transcript.move_head(conversation, turn.id)
+    elif action == "pin":
+        turn.messages.filter(position=0).update(pinned_in=conversation)
+    elif action == "exclude":
+        conversation.turns.filter(id=turn.id).update(excluded=not turn.excluded)
+        summaries.outdate_summaries_of(conversation.id, turn.id)
+    elif action == "delete":
+        curating.remove_turn(conversation, turn.id, turn.parent_id)
+    else:
+        material = gathering.for_next_request(setting)
+        through = max(turn.id, material.owed_through or 0)
+        fold(setting, material, folding.turns_through(material, through))
+    return None
+
+
+def assert_well_formed(messages):
+    open_calls = []
+    for before, message in zip([None, *messages], messages, strict=False):
+        assert type(message) is not type(before)
+        assert message.parts
+        assert all(tokens.text_of(part).strip() for part in message.parts)
+        results = [p.tool_call_id for p in message.parts if isinstance(p, ai.ToolReturnPart)]
+        assert results == open_calls
+        open_calls = [p.tool_call_id for p in message.parts if isinstance(p, ai.ToolCallPart)]
+
+
+def test_every_request_is_valid_complete_and_within_the_budget(new_user):
+    owner = new_user()
+
+    @settings(max_examples=150)
+    @given(actions, texts, st.integers(700, 5000), st.booleans(), st.sampled_from([0, 900, 3000]))
+    def check(actions, question, budget, send_tool_history, reported):
+        conversation = Conversation.objects.create(owner=owner, send_tool_history=send_tool_history)
+        setting = gathering.Setting(conversation, None, SPEC, Limits(budget))
+        for action in actions:
+            act(setting, *action)
+
+        def gather():
+            return gathering.for_next_request(setting).with_gauge(Gauge(1500, reported))
+
+        material = gather()
+        limit = request.limit_for(material, question)
+        if request.assemble(material, question).dropped or material.owed_through:
+            reserved = tokens.estimate(question) + 4
+            fold(setting, material, folding.turns_to_fold(material, limit=limit, reserved=reserved))
+            material = gather()
+        sent = request.assemble(material, question)
+
+        assert_well_formed(sent.messages)
+        assert [part.content for part in sent.messages[-1].parts] == [question]
+        assert sent.tokens <= sent.limit
+        assert sent.limit == budget or request.least_tokens(material, question) > budget
+        text = " ".join(tokens.text_of(p) for message in sent.messages for p in message.parts)
+        path = set(transcript.path_from(conversation.id, conversation.head_id))
+        for turn in conversation.turns.all():
+            assert turn.on_branch == (turn.id in path)
+            is_wanted = turn.on_branch and not turn.excluded
+            in_summary = bool(material.summary) and f"<{turn.id}>" in material.summary.text
+            assert (f"<{turn.id}>" in text or in_summary) == is_wanted
+            if is_wanted and (question_message := turn.messages.get(position=0)).pinned:
+                assert text.count(question_message.content) == 1
+        assert send_tool_history or not any(
+            isinstance(part, ai.ToolCallPart) for message in sent.messages for part in message.parts
+        )
+
+    check()
+
+
+@given(st.lists(texts, max_size=6), st.integers(10, 300))
+def test_pieces_fit_and_leave_nothing_out(texts, room):
+    reading, pieces = folding.Reading(texts), []
+    while reading:
+        pieces.append(reading.take(room))
+    assert all(0 < sum(map(tokens.estimate, piece)) <= room for piece in pieces)
+    assert "".join(map("".join, pieces)) == "".join(texts)
+
+
+@given(texts, st.integers(30, 500))
+def test_shortened_text_fits(text, room):
+    assert tokens.estimate(tokens.shorten(text, room)) <= room
