@@ -12,40 +12,14 @@ from tests.provider import Received, Reply
 from tests.provider.script import count_tokens
 
 BUDGET = 8_000
-WORDS = [
-    "the",
-    "a",
-    "of",
-    "to",
-    "and",
-    "we",
-    "need",
-    "should",
-    "because",
-    "before",
-    "after",
-    "server",
-    "request",
-    "table",
-    "index",
-    "release",
-    "customer",
-    "invoice",
-    "budget",
-    "meeting",
-    "schedule",
-    "change",
-    "review",
-    "test",
-    "deploy",
-    "migrate",
-    "measure",
-    "report",
-]
+VOCABULARY = (
+    "the a of to and we need should because before after server request table index release "
+    "customer invoice budget meeting schedule change review test deploy migrate measure report"
+)
 
 
 def prose(chance: random.Random, words: int) -> str:
-    return " ".join(chance.choices(WORDS, k=words)) + "."
+    return " ".join(chance.choices(VOCABULARY.split(), k=words)) + "."
 
 
 def main() -> None:

@@ -20,6 +20,7 @@ environment.load_env_file(Path(_env_file))
 DATA_DIR = data_folder.prepare(environment.text("CHATSITE_DATA_DIR"), CHECKOUT)
 CHATSITE_MODEL = environment.text("CHATSITE_MODEL")
 CHATSITE_SUMMARY_MODEL = environment.text("CHATSITE_SUMMARY_MODEL")
+CHATSITE_EMBEDDING_MODEL = environment.text("CHATSITE_EMBEDDING_MODEL")
 CHATSITE_CONTEXT_TOKENS = environment.whole_number("CHATSITE_CONTEXT_TOKENS", least=200)
 CHATSITE_MODEL_TIMEOUT = environment.whole_number("CHATSITE_MODEL_TIMEOUT", least=1) or 300
 
@@ -37,6 +38,7 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *CHATSITE_ALLOWED_HOSTS]
 INSTALLED_APPS = [
     "chatsite",
     "conversations",
+    "memory",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",

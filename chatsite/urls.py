@@ -22,5 +22,6 @@ urlpatterns = [
     path("translations.js", JavaScriptCatalog.as_view(packages=["chatsite"]), name="translations"),
     path("admin/", admin.site.urls),
     path("", include("conversations.urls")),
+    path("", include("memory.urls")),
     re_path("^api/", errors.no_such_route),
 ]

@@ -87,6 +87,7 @@ class ToolResult(TurnEvent):
     content: str
     call_id: str
     failed: bool
+    change_id: int | None
     sources: tuple[Source, ...]
 
 

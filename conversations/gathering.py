@@ -9,15 +9,27 @@ from dataclasses import asdict, dataclass, field, replace
 from django.db.models import QuerySet
 
 from conversations import prompts, tools, transcript
-from conversations.context.material import Limits, Material, Pin, SummaryText
-from conversations.context.tokens import Gauge
+from conversations.context.material import (
+    NOTES_SHARE,
+    Limits,
+    Material,
+    NoteText,
+    Pin,
+    Recalled,
+    SummaryText,
+)
+from conversations.context.request import note_line
+from conversations.context.tokens import Gauge, estimate
 from conversations.database import in_thread
 from conversations.models import Conversation, Message, Status, Summary, Turn, Wording
 from conversations.parts import Role
 from conversations.providers.catalog import Catalog, ModelSpec
 from conversations.providers.windows import limits_of
+from conversations.search.recall import recall
+from memory import notes, relevance
 
 _TURNS_SEARCHED_FOR_USAGE = 5
+_TOKENS_AROUND_NOTES = 40
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,10 @@ class Manifest:
     dropped_count: int
     # How many of the turn's own messages had been written when the request was made.
     own_messages: int
+    note_ids: list[int]
+    notes_left_out: int
+    # Each as its message's id, its start and its length.
+    recalled: list[list[int]]
     # The provider's count for this request. Zero if it gave none.
     reported: int = 0
     wordings: list[Wording] = field(default_factory=list, compare=False)
@@ -72,27 +88,27 @@ class Manifest:
         return cls(**(stored | nested))
 
 
-def summaries_on_branch(conversation: Conversation) -> QuerySet[Summary]:
-    """Deepest first."""
-    in_use = Summary.objects.filter(conversation=conversation, retired=False)
-    return in_use.filter(through__on_branch=True).order_by("-through_id", "-id")
-
-
 def pins_on_branch(conversation: Conversation) -> QuerySet[Message]:
     return Message.objects.filter(
         pinned_in=conversation, turn__on_branch=True, turn__excluded=False
     )
 
 
-def for_next_request(setting: Setting, *, without_summary: int | None = None) -> Material:
+def for_next_request(
+    setting: Setting, message: str = "", *, without_summary: int | None = None
+) -> Material:
+    """Given the new message, it also picks the passages and notes that bear on it."""
     conversation, spec = setting.conversation, setting.spec
-    summaries = summaries_on_branch(conversation).exclude(id=without_summary or 0)
+    summaries = Summary.on_branch_of(conversation).exclude(id=without_summary or 0)
     summary = deepest = summaries.first()
     if deepest and deepest.stale:
         summary = summaries.filter(stale=False).first()
     finished = conversation.turns.filter(on_branch=True).exclude(status=Status.RUNNING)
     since = finished.filter(id__gt=summary.through_id if summary else 0)
     excluded = dict(since.values_list("id", "excluded"))
+    gauge = _gauge(finished, spec, summary)
+    chosen, notes_left_out = _notes_for(setting, message, gauge)
+    recalls = summary and message and conversation.searches
     material = Material(
         model=spec.key,
         limits=setting.limits,
@@ -106,7 +122,12 @@ def for_next_request(setting: Setting, *, without_summary: int | None = None) ->
         turns=tuple(transcript.past_turns(id for id in excluded if not excluded[id])),
         excluded=tuple(id for id in excluded if excluded[id]),
         owed_through=deepest.through_id if deepest and deepest.stale else None,
-        gauge=_gauge(finished, spec, summary),
+        notes=chosen,
+        notes_left_out=notes_left_out,
+        recalled=recall(conversation, summary.through_id, message, setting.limits.budget)
+        if summary and recalls
+        else (),
+        gauge=gauge,
     )
     # Worked out here, away from the event loop.
     material.ready_turns  # noqa: B018
@@ -138,7 +159,46 @@ def for_past_request(turn: Turn, manifest: Manifest) -> Material:
         pins=as_pins(pins),
         turns=tuple(transcript.past_turns(set(path) - set(manifest.excluded))),
         excluded=tuple(manifest.excluded),
+        notes=_notes_as_sent(turn, manifest),
+        notes_left_out=manifest.notes_left_out,
+        recalled=_recalled_as_sent(turn, manifest),
         gauge=manifest.gauge,
+    )
+
+
+def _notes_for(setting: Setting, message: str, gauge: Gauge) -> tuple[tuple[NoteText, ...], int]:
+    """All of them while they fit, and then the most relevant. Also how many are left out."""
+    if not setting.conversation.remembers:
+        return (), 0
+    stored = list(notes.of(setting.conversation.owner_id).only("text", "updated_at"))
+    texts = {note.id: NoteText(note.id, note.text) for note in stored}
+    sizes = {id: estimate(note_line(note)) + 1 for id, note in texts.items()}
+    room = setting.limits.budget * NOTES_SHARE / gauge.rate - _TOKENS_AROUND_NOTES
+    if sum(sizes.values()) <= room:
+        return tuple(texts.values()), 0
+    chosen = []
+    for note in relevance.ranked(stored, message):
+        if sizes[note.id] <= room:
+            room -= sizes[note.id]
+            chosen.append(note.id)
+    return tuple(texts[id] for id in sorted(chosen)), len(stored) - len(chosen)
+
+
+def _notes_as_sent(turn: Turn, manifest: Manifest) -> tuple[NoteText, ...]:
+    sent = notes.of(turn.conversation.owner_id).filter(id__in=manifest.note_ids)
+    return tuple(
+        NoteText(note.id, note.text_at(turn.created_at))
+        for note in sent.prefetch_related("earlier")
+    )
+
+
+def _recalled_as_sent(turn: Turn, manifest: Manifest) -> tuple[Recalled, ...]:
+    messages = Message.objects.filter(turn__conversation_id=turn.conversation_id)
+    said = messages.in_bulk([message_id for message_id, _start, _length in manifest.recalled])
+    return tuple(
+        Recalled(id, start, one.content[start : start + length], Role(one.role), one.created_at)
+        for id, start, length in manifest.recalled
+        if (one := said.get(id))
     )
 
 
@@ -157,6 +217,8 @@ def _instructions(conversation: Conversation, spec: ModelSpec) -> str:
     paragraphs = [prompts.ASSISTANT]
     if spec.has_tools:
         paragraphs.append(prompts.TOOLS)
+        if conversation.remembers:
+            paragraphs.append(prompts.MEMORY)
         if not conversation.send_tool_history:
             paragraphs.append(prompts.TOOL_HISTORY_LEFT_OUT)
     return "\n".join(paragraphs)

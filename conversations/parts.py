@@ -23,6 +23,10 @@ class Source:
     url: str
     title: str
 
+    @property
+    def is_ours(self) -> bool:
+        return self.url.startswith("/")
+
 
 @dataclass(frozen=True)
 class Part:
@@ -38,6 +42,8 @@ class Part:
     # The provider ran this tool itself, so it cannot be replayed as one of ours.
     by_provider: bool = False
     sources: tuple[Source, ...] = ()
+    # The write to memory that this result reports.
+    change_id: int | None = None
     pinned: bool = False
     created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     # None until the message is first stored.

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from uuid import UUID
 
@@ -13,6 +13,7 @@ from conversations.context.history import PastTurn
 from conversations.models import Conversation, Message, Status, Summary, Turn
 from conversations.parts import Kind, Part
 from conversations.refusals import NotFound
+from memory.models import Change
 
 _BATCH = 200
 
@@ -26,6 +27,8 @@ class ShownTurn:
     # The summary that ends with this turn, and whether it is the one that is sent.
     summary: Summary | None = None
     summary_is_current: bool = False
+    # The writes to memory that its cards show, by id.
+    changes: dict[int, Change] = field(default_factory=dict)
 
     @property
     def is_continuation(self) -> bool:
@@ -113,14 +116,24 @@ def past_turns(turn_ids: Iterable[int]) -> list[PastTurn]:
     turns = []
     while batch := list(islice(remaining, _BATCH)):
         parts = parts_by_turn(batch)
-        rows = Turn.objects.filter(id__in=batch).order_by("id").values_list("id", "model", "replay")
-        turns += [PastTurn(id, tuple(parts[id]), model, replay) for id, model, replay in rows]
+        rows = Turn.objects.filter(id__in=batch).order_by("id")
+        for turn_id, model, replay, outside in rows.values_list("id", "model", "replay", "outside"):
+            turns.append(PastTurn(turn_id, tuple(parts[turn_id]), model, replay, outside))
     return turns
 
 
 def shown_turns(conversation_id: UUID, tip_id: int | None, count: int) -> list[ShownTurn]:
     """The turns that end with this one, oldest first."""
     return show(conversation_id, list(islice(path_from(conversation_id, tip_id), count)))
+
+
+def turns_after(conversation_id: UUID, turn_id: int, count: int) -> list[int]:
+    later = Turn.objects.filter(conversation_id=conversation_id, on_branch=True, id__gt=turn_id)
+    return list(later.order_by("id").values_list("id", flat=True)[:count])
+
+
+def changes_in(parts: Iterable[Part]) -> dict[int, Change]:
+    return Change.objects.in_bulk([part.change_id for part in parts if part.change_id])
 
 
 def show(conversation_id: UUID, turn_ids: list[int]) -> list[ShownTurn]:
@@ -138,6 +151,7 @@ def show(conversation_id: UUID, turn_ids: list[int]) -> list[ShownTurn]:
     summaries = {one.through_id: one for one in in_use.filter(through__in=turn_ids).order_by("id")}
     on_branch = in_use.filter(through__on_branch=True).order_by("through_id")
     current = on_branch.values_list("through_id", flat=True).last()
+    changes = changes_in(part for turn_parts in parts.values() for part in turn_parts)
     return [
         ShownTurn(
             turn,
@@ -145,6 +159,7 @@ def show(conversation_id: UUID, turn_ids: list[int]) -> list[ShownTurn]:
             versions[turn.parent_id],
             summaries.get(turn.id),
             turn.id == current,
+            changes,
         )
         for turn in turns
     ]

@@ -12,6 +12,7 @@ urlpatterns = [
     path("c/<uuid:conversation_id>/turns", chat.turns, name="turns"),
     path("c/<uuid:conversation_id>/request", chat.inspector),
     path("c/<uuid:conversation_id>/request/<int:turn_id>", chat.inspector),
+    path("search", chat.results),
     path("sidebar", chat.sidebar, name="sidebar"),
     path("connect", connect.page, name="connect"),
     path("connect/models", connect.models, name="connect_models"),

@@ -32,9 +32,13 @@ def is_blank(text: str) -> bool:
     return not _VISIBLE.search(text)
 
 
-def one_line(text: str) -> str:
+def printable(text: str) -> str:
     """The text without line breaks, terminal escapes or direction overrides."""
-    return " ".join(_CONTROL.sub(" ", clean_text(text)).split())
+    return _CONTROL.sub(" ", clean_text(text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
 
 
 def decode_file(data: bytes) -> str:

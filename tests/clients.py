@@ -8,6 +8,7 @@ from django.db import transaction
 from websockets.sync.client import connect
 
 from conversations.models import Conversation
+from conversations.search import indexing
 from tests.server import eventually
 
 # One model for each protocol.
@@ -49,6 +50,16 @@ class Api(httpx2.Client):
         """A new conversation. Unless told otherwise it has a title, so no model names it."""
         created = self.post("/conversations", json={"title": "Test", **fields})
         return Chat(self, created.raise_for_status().json()["id"])
+
+    def plain_chat(self, **fields):
+        """One without memory or search, whose requests hold little but its own turns."""
+        return self.chat(use_memory=False, use_search=False, **fields)
+
+    def search(self, query, **params):
+        return self.get("/search", params={"q": query, **params}).raise_for_status().json()["items"]
+
+    def notes(self):
+        return [note["text"] for note in self.get("/notes").json()["items"]]
 
 
 class Chat:
@@ -141,6 +152,7 @@ def load_turns(chat, exchanges):
             )
             turn.messages.create(position=0, role="user", kind="text", content=question)
             turn.messages.create(position=1, role="assistant", kind="text", content=answer)
+            indexing.add_turn(conversation.id, turn.id)
             ids.append(turn.id)
         conversation.save()
     return ids

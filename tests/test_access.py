@@ -85,7 +85,7 @@ def test_every_route_of_a_conversation_is_closed_to_strangers_and_visitors(chat,
     turn_id = chat.say("A secret")[-1]["turn_id"]
     ids = {"id": chat.id, "turn_id": turn_id, "message_id": chat.messages()[0]["id"]}
     body = {"content": "x", "title": "x", "turn_id": turn_id, "text": "x"}
-    body |= {"pinned": True, "excluded": True}
+    body |= {"pinned": True, "excluded": True, "decision": "undo"}
     routes = httpx2.get(f"{server.url}/api/openapi.json").json()["paths"]
     for route, methods in routes.items():
         for method in methods:

@@ -17,7 +17,7 @@ def large(api):
     """Makes a conversation that fills 60% of its budget."""
 
     def large(**fields):
-        chat = api.chat(context_tokens=6000, **fields)
+        chat = api.plain_chat(context_tokens=6000, **fields)
         load_turns(chat, coded_turns(range(10), 280))
         return chat
 

@@ -62,7 +62,7 @@ def test_each_summary_builds_on_the_one_before(chat, provider):
 def test_history_beyond_the_summarisers_window_is_taken_in_pieces(api, provider, reported_window):
     server = Provider.objects.create(kind="local", prefix="lab")
     ChatModel.objects.create(provider=server, name="small", window=reported_window)
-    chat = api.chat(model="lab:small")
+    chat = api.plain_chat(model="lab:small")
     huge = f"CODE90 {words(3000)} CODE91 {words(3000)} CODE92"
     load_turns(chat, [*coded_turns(range(5), 600), (huge, "Ok"), *coded_turns(range(5, 10), 600)])
     provider.window, provider.respond = 4000, keep_code_words
@@ -112,7 +112,7 @@ def test_a_failed_or_empty_summary_changes_nothing(chat, provider, reply):
 
 
 def test_a_summary_has_a_size_limit(api, provider):
-    chat = api.chat(context_tokens=2000)
+    chat = api.plain_chat(context_tokens=2000)
     load_turns(chat, coded_turns(range(4)))
     provider.respond = lambda request: Reply(words(5000))
     compact(chat)
@@ -121,7 +121,7 @@ def test_a_summary_has_a_size_limit(api, provider):
 
 
 def test_it_starts_in_the_background_and_lands_well_under_half(api, provider):
-    chat = api.chat(context_tokens=6000)
+    chat = api.plain_chat(context_tokens=6000)
     load_turns(chat, [*coded_turns(range(20), 5), *coded_turns(range(20, 22), 1300)])
     provider.script(Reply(wait := Wait(), "The gist."), purpose="summary")
     with chat.socket() as socket:
@@ -140,7 +140,7 @@ def test_it_starts_in_the_background_and_lands_well_under_half(api, provider):
 
 
 def test_a_turn_compacts_first_only_when_it_must_and_its_message_comes_last(api, provider):
-    chat = api.chat(context_tokens=3000)
+    chat = api.plain_chat(context_tokens=3000)
     load_turns(chat, coded_turns(range(10), 180))
     message = f"Now do B. {words(900)}"
     events = chat.say(message)
@@ -157,7 +157,7 @@ def test_a_turn_compacts_first_only_when_it_must_and_its_message_comes_last(api,
 
 
 def test_a_turn_goes_on_and_says_so_when_no_summary_can_be_made(api, provider):
-    chat = api.chat(context_tokens=2000)
+    chat = api.plain_chat(context_tokens=2000)
     load_turns(chat, coded_turns(range(10), 300))
     provider.script(Reply(error="bad_key"), purpose="summary")
     events = chat.say("Hello")
@@ -168,7 +168,7 @@ def test_a_turn_goes_on_and_says_so_when_no_summary_can_be_made(api, provider):
 
 
 def test_stop_ends_a_compaction_whether_or_not_a_turn_began_it(api, provider):
-    chat = api.chat(context_tokens=2000)
+    chat = api.plain_chat(context_tokens=2000)
     load_turns(chat, coded_turns(range(10), 300))
     for path, status in (("/compact", 409), ("/messages", 200)):
         provider.script(Reply(wait := Wait()), purpose="summary")
@@ -193,7 +193,7 @@ def test_a_hebrew_conversation_is_summarised_in_hebrew(chat, provider):
 
 
 def test_hebrew_is_not_undercounted(api, provider):
-    chat = api.chat(context_tokens=12_000)
+    chat = api.plain_chat(context_tokens=12_000)
     provider.count_tokens = lambda text: len(text) // 2
     hebrew = "שלום עולם, מה נשמע " * 1050
     load_turns(chat, [(hebrew, "בסדר")])
@@ -236,7 +236,7 @@ def test_an_overflow_is_retried_at_most_twice(chat, provider):
 
 
 def test_the_budget_holds_inside_a_tool_loop_and_results_are_stored_whole(api, provider):
-    chat = api.chat(context_tokens=3000)
+    chat = api.plain_chat(context_tokens=3000)
     load_turns(chat, coded_turns(range(6), 300))
     # The tool quotes a bad name back, which makes a long result.
     call = Call("current_time", {"time_zone": "1" * 1300})
@@ -249,7 +249,7 @@ def test_the_budget_holds_inside_a_tool_loop_and_results_are_stored_whole(api, p
 
 
 def test_a_message_beyond_the_budget_goes_whole_if_the_window_allows(api, provider):
-    chat = api.chat(context_tokens=1000)
+    chat = api.plain_chat(context_tokens=1000)
     chat.say("Hello")
     assert chat.say(words(5000))[-1]["status"] == "done"
     assert provider.last.said == ["Hello", "You said: Hello", words(5000)]
@@ -260,7 +260,7 @@ def test_a_message_beyond_the_budget_goes_whole_if_the_window_allows(api, provid
 def test_a_message_beyond_the_window_is_told_by_how_much_and_blocks_nothing(api, provider):
     server = Provider.objects.create(kind="local", prefix="lab")
     ChatModel.objects.create(provider=server, name="small", window=2000)
-    chat = api.chat(model="lab:small")
+    chat = api.plain_chat(model="lab:small")
     error = of_type(chat.say(words(3000)), "error")[0]["content"]
     assert re.search(r"1,\d{3} more than the model's window of 2,000", error)
     chat.say("Shorter")

@@ -61,7 +61,7 @@ def test_a_pin_is_sent_word_for_word_exactly_once(chat, provider, turn_ids):
 
 
 def test_pins_may_take_half_the_budget(api):
-    chat = api.chat(context_tokens=2000)
+    chat = api.plain_chat(context_tokens=2000)
     load_turns(chat, coded_turns(range(3), 400))
     answers = [patch(chat, f"/messages/{m['id']}", pinned=True) for m in chat.messages()[::2]]
     assert [answer.status_code for answer in answers] == [200, 200, 422]

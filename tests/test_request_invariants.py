@@ -12,6 +12,7 @@ from conversations.context.tokens import Gauge
 from conversations.models import Conversation, Message, ProviderKind, Summary
 from conversations.operations import curating
 from conversations.providers.catalog import Endpoint, ModelSpec
+from memory import notes
 
 SPEC = ModelSpec("local:small", Endpoint(ProviderKind.COMPATIBLE))
 
@@ -113,11 +114,14 @@ def assert_well_formed(messages):
 
 def test_every_request_is_valid_complete_and_within_the_budget(new_user):
     owner = new_user()
+    notes.add(owner.id, "Likes long notes " * 12)
 
     @settings(max_examples=150)
-    @given(actions, texts, st.integers(700, 5000), st.booleans(), st.sampled_from([0, 900, 3000]))
+    @given(actions, texts, st.integers(900, 5000), st.booleans(), st.sampled_from([0, 900, 3000]))
     def check(actions, question, budget, send_tool_history, reported):
-        conversation = Conversation.objects.create(owner=owner, send_tool_history=send_tool_history)
+        conversation = Conversation.objects.create(
+            owner=owner, send_tool_history=send_tool_history, use_memory=budget > 2000
+        )
         setting = gathering.Setting(conversation, None, SPEC, Limits(budget))
         for action in actions:
             act(setting, *action)

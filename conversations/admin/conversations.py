@@ -16,8 +16,8 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from conversations import transcript
-from conversations.models import Conversation, Expense, Job, Message, Status, Turn
-from conversations.operations import inspecting
+from conversations.models import Conversation, Expense, Job, Status, Turn
+from conversations.operations import inspecting, searching
 from conversations.providers.usage import dollars
 from conversations.rendering.inspection import inspection_html
 from conversations.rendering.turns import turn_html
@@ -110,8 +110,7 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
             return queryset, False
         found = Q(title__icontains=term) | Q(owner__username__icontains=term)
         if request.user.has_perm(READ_TRANSCRIPTS):
-            messages = Message.objects.filter(content__icontains=term)
-            found |= Q(id__in=messages.values("turn__conversation_id"))
+            found |= Q(id__in=searching.conversations_of_everyone(term))
         return queryset.filter(found), False
 
     def get_deleted_objects(self, objs: Iterable[Conversation], request: HttpRequest) -> Any:

@@ -17,6 +17,7 @@ from conversations import requests
 from conversations.credentials import Credential
 from conversations.database import in_thread
 from conversations.refusals import Refusal
+from memory.notes import NoteError
 
 logger = logging.getLogger(__name__)
 
@@ -71,6 +72,11 @@ def error_response(detail: str, status: int) -> JsonResponse:
 @api.exception_handler(Refusal)
 def _refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     return error_response(str(refusal), refusal.status)
+
+
+@api.exception_handler(NoteError)
+def _note_refused(request: HttpRequest, error: NoteError) -> HttpResponse:
+    return error_response(str(error), error.status)
 
 
 @api.exception_handler(ValidationError)

@@ -4,10 +4,10 @@ from uuid import UUID
 
 from ninja import Field, Router, Schema, Status
 
-from conversations import gathering
 from conversations.api.base import Request
 from conversations.api.messages import MessageOut
 from conversations.database import in_thread
+from conversations.models import Summary
 from conversations.operations import curating, inspecting, organising
 from conversations.operations.inspecting import Inspection
 from conversations.requests import RowId
@@ -63,7 +63,7 @@ async def compact(request: Request, id: UUID, up_to: CompactIn | None = None) ->
 @router.get("/conversations/{uuid:id}/summaries", response=SummaryList)
 async def list_summaries(request: Request, id: UUID) -> Any:
     """Those of the current branch, newest first. Only the first is sent."""
-    summaries = gathering.summaries_on_branch(await organising.get(request.auth, id))
+    summaries = Summary.on_branch_of(await organising.get(request.auth, id))
     return {"items": await in_thread(lambda: list(summaries))}
 
 
@@ -108,9 +108,11 @@ async def delete_turn(
 
 
 @router.get("/conversations/{uuid:id}/context", response=Inspection)
-async def inspect_next_request(request: Request, id: UUID, texts: bool = True) -> Inspection:
-    """What the next request will hold, apart from the new message."""
-    inspection = await inspecting.next_request(request.auth, id)
+async def inspect_next_request(
+    request: Request, id: UUID, texts: bool = True, message: str = ""
+) -> Inspection:
+    """What the next request will hold. Give `message` to see what would be recalled for it."""
+    inspection = await inspecting.next_request(request.auth, id, message)
     return inspection if texts else inspection.without_texts()
 
 

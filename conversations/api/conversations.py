@@ -25,6 +25,7 @@ class ConversationIn(Schema):
     send_tool_history: bool = True
     use_memory: bool = True
     use_search: bool = True
+    private: bool = Field(False, description="No memory or search, and hidden from the agent.")
     web_search: bool = Field(False, description="Let the provider search the web, if it can.")
     context_tokens: int | None = Field(
         None, ge=500, le=10**8, description="The budget, up to the window. Null: the site's."
@@ -38,6 +39,7 @@ class ConversationOut(Schema):
     send_tool_history: bool
     use_memory: bool
     use_search: bool
+    private: bool
     web_search: bool
     context_tokens: int | None
     created_at: datetime

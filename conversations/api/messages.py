@@ -39,6 +39,7 @@ class MessageOut(Schema):
     tool_args: str
     failed: bool = Field(description="A tool's result that reports a failure.")
     sources: list[Source]
+    change_id: int | None = Field(description="The write to memory that this result reports.")
     pinned: bool
     created_at: datetime
     excluded: bool = Field(validation_alias="turn.excluded")

@@ -19,7 +19,7 @@ from conversations.context import folding, request
 from conversations.context.material import Material
 from conversations.database import in_thread
 from conversations.gathering import Setting
-from conversations.models import Conversation, Message, Status
+from conversations.models import Conversation, Message, Status, Summary
 from conversations.providers.catalog import Catalog
 from conversations.providers.failures import ModelFailure
 from conversations.providers.usage import Usage, priced
@@ -167,7 +167,7 @@ def _first_batch(conversations: QuerySet[Conversation]) -> list[Conversation]:
 
 
 def _unfolded_characters(conversation: Conversation) -> int:
-    summary = gathering.summaries_on_branch(conversation).first()
+    summary = Summary.on_branch_of(conversation).first()
     messages = Message.objects.filter(
         turn__conversation=conversation,
         turn__on_branch=True,

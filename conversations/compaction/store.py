@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import F, Q
 from django.utils import timezone
 
-from conversations import gathering, transcript
+from conversations import transcript
 from conversations.models import Conversation, Summary
 
 LEASE = timedelta(seconds=15)
@@ -42,9 +42,7 @@ def save(as_read: Conversation, summary: Summary | None, instead_of: int | None)
     unchanged = Conversation.objects.filter(id=as_read.id, revision=as_read.revision)
     if not unchanged.update(revision=F("revision") + 1):
         return False
-    gathering.summaries_on_branch(as_read).filter(Q(stale=True) | Q(id=instead_of or 0)).update(
-        retired=True
-    )
+    Summary.on_branch_of(as_read).filter(Q(stale=True) | Q(id=instead_of or 0)).update(retired=True)
     if summary:
         summary.save()
     return True

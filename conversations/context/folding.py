@@ -44,6 +44,7 @@ def turns_to_fold(material: Material, *, limit: int | None = None, reserved: int
     limit = limit or budget
     fixed = [
         *request.fixed_sections(material),
+        *request.notes_section(material),
         *request.summary_section("…"),
         *request.pins_section(material.pins),
     ]

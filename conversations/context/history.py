@@ -34,6 +34,7 @@ class PastTurn:
     parts: tuple[Part, ...]
     model: str = ""
     replay: str = ""
+    outside: bool = False
 
     @property
     def used_tools(self) -> bool:

@@ -1,6 +1,7 @@
 """The plain values from which a request is made."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any, cast
 
@@ -12,6 +13,8 @@ from conversations.parts import Role
 
 PIN_SHARE = 1 / 2
 RESULT_SHARE = 1 / 4
+RECALL_SHARE = 1 / 4
+NOTES_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,22 @@ class Pin:
     turn_id: int
     role: Role
     content: str
+
+
+@dataclass(frozen=True)
+class NoteText:
+    id: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Recalled:
+    message_id: int
+    start: int
+    text: str
+    role: Role
+    said_at: datetime
+    outside: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +81,11 @@ class Material:
     excluded: tuple[int, ...] = ()
     # The last turn of a summary that has to be made again.
     owed_through: int | None = None
+    notes: tuple[NoteText, ...] = ()
+    # How many did not fit. Where any did not, the rest were picked for this one message.
+    notes_left_out: int = 0
+    # Best first. As many are sent as there is room for.
+    recalled: tuple[Recalled, ...] = ()
     gauge: tokens.Gauge = field(default_factory=tokens.Gauge)
 
     @property

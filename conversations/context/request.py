@@ -6,12 +6,20 @@ Stable parts come first, so that providers' prompt caches hit.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import groupby
 
 from pydantic_ai import messages as ai
 
 from conversations import prompts
 from conversations.context import tokens
-from conversations.context.material import Material, Pin, shorten_results
+from conversations.context.material import (
+    RECALL_SHARE,
+    Material,
+    NoteText,
+    Pin,
+    Recalled,
+    shorten_results,
+)
 
 # The running turn's tool results may take this much of the budget before history gives way.
 _OWN_RESULTS_SHARE = 1 / 2
@@ -22,9 +30,11 @@ _SHORTEST_SUMMARY = 30
 class Name(StrEnum):
     INSTRUCTIONS = "instructions"
     TOOLS = "tools"
+    NOTES = "notes"
     SUMMARY = "summary"
     PINS = "pins"
     TURNS = "turns"
+    RECALL = "recall"
     MESSAGE = "message"
     STEPS = "steps"
 
@@ -34,8 +44,9 @@ class Section:
     name: Name
     estimate: int
     messages: list[ai.ModelMessage] = field(default_factory=list)
-    # For the two sections that are not messages.
+    # For a section that is no message of its own.
     text: str = ""
+    is_for_message: bool = False
     turn_id: int | None = None
 
     @classmethod
@@ -54,6 +65,7 @@ class Request:
     dropped: list[int]
     # Estimated tokens cut from tool results and from the summary.
     shortened_by: int
+    recalled: list[Recalled]
 
     @property
     def estimate(self) -> int:
@@ -61,12 +73,28 @@ class Request:
 
     @property
     def messages(self) -> list[ai.ModelMessage]:
-        return [message for section in self.sections for message in section.messages]
+        """What was picked for the new message goes in front of it, inside the same user turn."""
+        messages: list[ai.ModelMessage] = []
+        picked: list[str] = []
+        for section in self.sections:
+            if section.is_for_message:
+                picked.append(section.text)
+            elif section.name == Name.MESSAGE and picked:
+                question = tokens.text_of(section.messages[0].parts[0])
+                text = "\n\n".join([*picked, f"{prompts.NEW_MESSAGE_FOLLOWS}\n{question}"])
+                messages.append(ai.ModelRequest([ai.UserPromptPart(text)]))
+            else:
+                messages += section.messages
+        return messages
 
 
 def fixed_sections(material: Material) -> list[Section]:
-    texts = {Name.INSTRUCTIONS: material.instructions, Name.TOOLS: material.tools}
-    return [Section(name, tokens.estimate(text), text=text) for name, text in texts.items() if text]
+    instructions, tools = material.instructions, material.tools
+    sections = [
+        Section(Name.INSTRUCTIONS, tokens.estimate(instructions), text=instructions),
+        Section(Name.TOOLS, tokens.estimate_schema(tools), text=tools),
+    ]
+    return [section for section in sections if section.text]
 
 
 def pins_section(pins: Iterable[Pin]) -> list[Section]:
@@ -76,6 +104,41 @@ def pins_section(pins: Iterable[Pin]) -> list[Section]:
 
 def summary_section(text: str) -> list[Section]:
     return _preface(Name.SUMMARY, prompts.SUMMARY_PREFACE.format(summary=text)) if text else []
+
+
+def note_line(note: NoteText) -> str:
+    return f"[{note.id}] {note.text}"
+
+
+def notes_section(material: Material) -> list[Section]:
+    """A full set of notes is stable, and so goes early. A choice of them changes every turn."""
+    if not material.notes:
+        return []
+    text = prompts.NOTES.format(notes="\n".join(map(note_line, material.notes)))
+    return _for_message(Name.NOTES, text) if material.notes_left_out else _preface(Name.NOTES, text)
+
+
+def _recall_section(recalled: list[Recalled]) -> list[Section]:
+    in_order = sorted(recalled, key=lambda passage: (passage.message_id, passage.start))
+    days = [
+        "\n".join([f"({day})", *(f"{one.role.capitalize()}: {one.text.strip()}" for one in said)])
+        for day, said in groupby(in_order, lambda passage: passage.said_at.date())
+    ]
+    text = prompts.RECALLED.format(passages="\n".join(days))
+    return _for_message(Name.RECALL, text) if recalled else []
+
+
+def _fitting(candidates: Iterable[Recalled], room: int) -> list[Recalled]:
+    recalled: list[Recalled] = []
+    for passage in candidates:
+        if _size(_recall_section([*recalled, passage])) <= room:
+            recalled.append(passage)
+    return recalled
+
+
+def _for_message(name: Name, text: str) -> list[Section]:
+    size = tokens.estimate(f"{text}\n\n{prompts.NEW_MESSAGE_FOLLOWS}\n")
+    return [Section(name, size, text=text, is_for_message=True)]
 
 
 def _preface(name: Name, text: str) -> list[Section]:
@@ -124,7 +187,7 @@ def assemble(
     """`steps` are the running turn's own calls and results.
 
     The request is within the limit if that is possible at all. What gives way first is the
-    oldest turns, then the running turn's results, then the summary.
+    recalled passages, then the oldest turns, the running turn's results, the notes and the summary.
     """
     limit = limit or limit_for(material, question)
     room = material.gauge.room(limit)
@@ -138,13 +201,14 @@ def assemble(
     fixed, message = fixed_sections(material), _message_section(question)
     summary_text = material.summary.text if material.summary else ""
     summary = summary_section(summary_text)
+    notes = notes_section(material)
     turns = material.ready_turns
     pins = _pins_before(material, 0)
     in_turns = sum(turn.estimate for turn in turns)
-    wanted = _size(fixed, summary, pins, message, own) + in_turns
+    wanted = _size(fixed, notes, summary, pins, message, own) + in_turns
 
     def excess() -> int:
-        return _size(fixed, summary, pins, message, own) + in_turns - room
+        return _size(fixed, notes, summary, pins, message, own) + in_turns - room
 
     dropped, pinned_turns = 0, {pin.turn_id for pin in material.pins}
     while excess() > 0 and dropped < len(turns):
@@ -155,6 +219,8 @@ def assemble(
     while excess() > 0 and results and longest > _SHORTEST_RESULT:
         longest = max(longest * 2 // 3, _SHORTEST_RESULT)
         own, own_saved = _steps_section(steps, longest)
+    if excess() > 0:
+        notes = []
     summary_saved = 0
     if excess() > 0 and summary:
         before = _size(summary)
@@ -164,7 +230,11 @@ def assemble(
 
     kept = turns[dropped:]
     past = [Section(Name.TURNS, turn.estimate, turn.messages, turn_id=turn.id) for turn in kept]
-    sections = [*fixed, *summary, *pins, *past, *message, *own]
+    share = int(material.limits.budget * RECALL_SHARE / material.gauge.rate)
+    recalled = _fitting(material.recalled, min(share, -excess()))
+    early, late = ([], notes) if material.notes_left_out else (notes, [])
+    sections = [*fixed, *early, *summary, *pins, *past, *late, *_recall_section(recalled)]
+    sections += [*message, *own]
     return Request(
         sections,
         limit=limit,
@@ -172,6 +242,7 @@ def assemble(
         tokens=material.gauge.count(_size(sections)),
         dropped=[turn.id for turn in turns[:dropped]],
         shortened_by=own_saved + summary_saved + sum(turn.shortened_by for turn in kept),
+        recalled=recalled,
     )
 
 

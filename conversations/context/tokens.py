@@ -35,6 +35,11 @@ def estimate(text: str) -> int:
     return math.ceil(sum(price * prices.count(price) for price in _PRICES) / 100)
 
 
+def estimate_schema(json_text: str) -> int:
+    """A schema's runs of brackets and quotes are single tokens in every tokenizer."""
+    return math.ceil(len(json_text) / 3.6)
+
+
 def text_of(part: ai.ModelRequestPart | ai.ModelResponsePart) -> str:
     """What a provider is sent of this part."""
     if isinstance(part, ai.BaseToolCallPart):

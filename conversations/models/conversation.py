@@ -27,6 +27,8 @@ class Conversation(models.Model):
     send_tool_history = models.BooleanField(default=True)
     use_memory = models.BooleanField(default=True)
     use_search = models.BooleanField(default=True)
+    # It uses neither memory nor search, and the agent cannot find it from elsewhere.
+    private = models.BooleanField(default=False)
     web_search = models.BooleanField(default=False)
     # The budget. Null follows the site's.
     context_tokens = models.PositiveIntegerField(null=True, blank=True)
@@ -46,6 +48,14 @@ class Conversation(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("conversation", args=[self.id])
+
+    @property
+    def remembers(self) -> bool:
+        return self.use_memory and not self.private
+
+    @property
+    def searches(self) -> bool:
+        return self.use_search and not self.private
 
 
 class Status(models.TextChoices):
@@ -85,6 +95,8 @@ class Turn(ModelUse):
     # Whether it leads to the conversation's head. `transcript.move_head` keeps this true.
     on_branch = models.BooleanField(default=True)
     excluded = models.BooleanField(default=False)
+    # It holds text that is neither the user's nor the model's own, such as web results.
+    outside = models.BooleanField(default=False)
     status = models.CharField(max_length=12, choices=Status, default=Status.RUNNING)
     heartbeat = models.DateTimeField(null=True, blank=True)
     # The number of the last event that the stored messages reflect.
@@ -142,6 +154,8 @@ class Message(models.Model):
     pinned_in = models.ForeignKey(
         Conversation, models.SET_NULL, null=True, blank=True, related_name="+"
     )
+    # The write to memory that this result reports.
+    change_id = models.BigIntegerField(null=True, blank=True)
     sources = models.JSONField(default=list, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -176,6 +190,7 @@ class Message(models.Model):
             failed=self.failed,
             by_provider=self.by_provider,
             sources=tuple(Source(**source) for source in self.sources),
+            change_id=self.change_id,
             pinned=self.pinned,
             created_at=self.created_at,
         )

@@ -33,6 +33,12 @@ class Summary(models.Model):
     def __str__(self) -> str:
         return f"Summary {self.pk}"
 
+    @classmethod
+    def on_branch_of(cls, conversation: Conversation) -> models.QuerySet["Summary"]:
+        """Deepest first."""
+        in_use = cls.objects.filter(conversation=conversation, retired=False)
+        return in_use.filter(through__on_branch=True).order_by("-through_id", "-id")
+
 
 class Wording(models.Model):
     """Instructions or tool definitions, stored once however many requests carried them."""

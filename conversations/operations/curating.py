@@ -4,6 +4,7 @@ from functools import partial
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from conversations import events, gathering, transcript, watchers
@@ -17,6 +18,7 @@ from conversations.models import Conversation, Message, Summary
 from conversations.parts import Kind
 from conversations.providers.failures import ModelFailure
 from conversations.refusals import Busy, Invalid, NotFound, UpstreamFailed
+from conversations.search import embedding, indexing
 from conversations.turns.store import at_rest, owned_conversation, turn_of
 from memory.text import clean_text
 
@@ -51,7 +53,7 @@ async def _result_of(compaction: compactor.Compaction) -> compactor.Result:
 def _current_summary(owner_id: int, conversation_id: UUID, summary_id: int) -> Summary:
     """Only the latest is sent, so changing another would do nothing."""
     conversation = at_rest(owner_id, conversation_id)
-    summary = gathering.summaries_on_branch(conversation).first()
+    summary = Summary.on_branch_of(conversation).first()
     if summary and summary.id == summary_id:
         return summary
     if conversation.summaries.filter(id=summary_id).exists():
@@ -158,6 +160,7 @@ async def exclude(owner_id: int, conversation_id: UUID, turn_id: int, excluded: 
             turn.excluded = excluded
             turn.save(update_fields=["excluded"])
             turn.messages.update(pinned_in=None)
+            embedding.requeue(Q(message__turn=turn))
             summaries.outdate_summaries_of(conversation_id, turn_id)
 
     await in_thread(set_excluded)
@@ -177,6 +180,7 @@ async def delete_turn(owner_id: int, conversation_id: UUID, turn_id: int, versio
         # A title made from the first message would give its words away.
         if parent_id is None and conversation.titled_by_model:
             conversation.title = ""
+            indexing.set_title(conversation_id, "")
         conversation.save(update_fields=["title", "head"])
 
     await in_thread(delete)

@@ -17,6 +17,7 @@ from conversations.models import Conversation, Turn
 from conversations.parts import Kind
 from conversations.refusals import NotFound
 from conversations.turns.store import owned_conversation, turn_of
+from memory.text import clean_text
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class RequestPart:
 
 @dataclass(frozen=True)
 class LeftOut:
-    # summarised, excluded, tool_history, shortened, no_room or deleted.
+    # summarised, stale_summary, excluded, tool_history, shortened, no_room, notes or deleted.
     reason: str
     explanation: str
     turns: int = 0
@@ -64,14 +65,15 @@ class Inspection:
         return replace(self, parts=[replace(part, items=[]) for part in self.parts])
 
 
-async def next_request(owner_id: int, conversation_id: UUID) -> Inspection:
+async def next_request(owner_id: int, conversation_id: UUID, message: str = "") -> Inspection:
+    """Given a draft of the new message, it includes what would be picked for that."""
     setting = await Setting.of(await in_thread(owned_conversation, owner_id, conversation_id))
-    return await in_page_thread(_next_request, setting)
+    return await in_page_thread(_next_request, setting, clean_text(message))
 
 
-def _next_request(setting: Setting) -> Inspection:
-    material = gathering.for_next_request(setting)
-    assembled = request.assemble(material, "")
+def _next_request(setting: Setting, message: str) -> Inspection:
+    material = gathering.for_next_request(setting, message)
+    assembled = request.assemble(material, message)
     left_out = _left_out(setting.conversation, material, assembled, is_past=False)
     if material.owed_through:
         text = _("A summary that is out of date. It will be made again first.")
@@ -99,6 +101,9 @@ def request_of(turn: Turn) -> Inspection:
     if missing > 0 or (manifest.summary_id and not (material.summary and material.summary.text)):
         text = _("Sent at the time, but deleted since, along with any summary of it.")
         left_out.append(LeftOut("deleted", text, turns=max(missing, 0)))
+    if gone := len(manifest.note_ids) - len(material.notes):
+        text = _("Notes that were sent, but have been deleted since: %(count)d.") % {"count": gone}
+        left_out.append(LeftOut("deleted", text))
     return _inspect(material, assembled, left_out, manifest.reported)
 
 
@@ -134,7 +139,8 @@ def _inspect(
 
 def _items(section: Section, scale: float) -> list[Item]:
     if not section.messages:
-        return [Item("system", Kind.TEXT, section.text, round(section.estimate * scale))]
+        role = "user" if section.is_for_message else "system"
+        return [Item(role, Kind.TEXT, section.text, round(section.estimate * scale))]
     items = []
     for message in section.messages:
         for part in message.parts:
@@ -178,6 +184,9 @@ def _left_out(
         )
         size = assembled.wanted - assembled.tokens
         left_out.append(LeftOut("no_room", text, len(assembled.dropped), max(size, 0)))
+    if count := material.notes_left_out:
+        text = _("Notes that matter less to this message: %(count)d.") % {"count": count}
+        left_out.append(LeftOut("notes", text))
     if assembled.shortened_by:
         text = _("The middle of long tool results, or of the summary.")
         left_out.append(LeftOut("shortened", text, tokens=assembled.shortened_by))

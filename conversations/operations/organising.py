@@ -4,7 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from conversations import events, transcript, watchers
@@ -15,6 +15,7 @@ from conversations.models import Conversation
 from conversations.operations import chatting, curating
 from conversations.providers.catalog import Catalog
 from conversations.refusals import Invalid
+from conversations.search import embedding, indexing
 from conversations.turns.store import at_rest, owned_conversation, turn_of
 from memory.text import one_line
 
@@ -29,20 +30,31 @@ async def get(owner_id: int, conversation_id: UUID | str) -> Conversation:
 
 async def create(owner_id: int, fields: dict[str, Any]) -> Conversation:
     conversation = Conversation(owner_id=owner_id)
-    await _apply(conversation, fields)
-    await in_thread(conversation.save, force_insert=True)
+    await in_thread(_store, conversation, await _apply(conversation, fields))
     return conversation
 
 
 async def change(owner_id: int, conversation_id: UUID, fields: dict[str, Any]) -> Conversation:
     conversation = await get(owner_id, conversation_id)
-    columns = await _apply(conversation, fields)
-    await in_thread(lambda: Conversation.objects.filter(id=conversation_id).update(**columns))
+    await in_thread(_store, conversation, await _apply(conversation, fields))
     if "title" in fields:
         watchers.publish(conversation_id, events.Title(title=conversation.title))
     if fields.keys() - {"title"}:
         watchers.publish(conversation_id, events.Changed())
     return conversation
+
+
+@transaction.atomic
+def _store(conversation: Conversation, columns: dict[str, Any]) -> None:
+    if conversation._state.adding:
+        conversation.save(force_insert=True)
+    else:
+        owned_conversation(conversation.owner_id, conversation.id)
+        conversation.save(update_fields=columns)
+    if "title" in columns:
+        indexing.set_title(conversation.id, conversation.title)
+    if columns.get("private") is False:
+        embedding.requeue(Q(shelf__conversation=conversation))
 
 
 async def _apply(conversation: Conversation, fields: dict[str, Any]) -> dict[str, Any]:

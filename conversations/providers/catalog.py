@@ -113,6 +113,7 @@ class Catalog:
     open_endpoints: dict[str, Endpoint]
     # Writes every title and summary, if one is set.
     errand_model: ModelSpec | None
+    embedding_model: ModelSpec | None
 
     @classmethod
     def load(cls) -> "Catalog":
@@ -143,7 +144,8 @@ class Catalog:
         if named := settings.CHATSITE_SUMMARY_MODEL:
             errand_model = listed.get(named) or named_by_operator(named, providers)
         in_order = {spec.key: spec for spec in by_preference}
-        return cls(in_order, default_key, open_endpoints, errand_model)
+        embedding_model = named_by_operator(settings.CHATSITE_EMBEDDING_MODEL, providers)
+        return cls(in_order, default_key, open_endpoints, errand_model, embedding_model)
 
     def for_errands(self, conversations_own: ModelSpec) -> ModelSpec:
         """By default the conversation's own model, so that a local conversation stays local."""

@@ -13,6 +13,8 @@ def inspection_html(inspection: Inspection, controls_for: Conversation | None) -
     labels: dict[str, str] = {
         Name.INSTRUCTIONS: _("Instructions"),
         Name.TOOLS: _("Tool definitions"),
+        Name.NOTES: _("Memory notes"),
+        Name.RECALL: _("Recalled passages"),
         Name.SUMMARY: _("Summary"),
         Name.PINS: _("Pinned messages"),
         Name.TURNS: _("Earlier turns"),

@@ -36,14 +36,13 @@ class LivePage:
             case events.Text():
                 return await self._for_text(event, following)
             case events.Snapshot(status=Status.RUNNING):
-                return await asyncio.to_thread(self._for_running_turn, event, list(event.messages))
+                return await in_page_thread(self._for_running_turn, event, list(event.messages))
             case events.TurnStarted():
                 question = Part(0, Role.USER, Kind.TEXT, event.content, id=event.message_id)
-                return await asyncio.to_thread(self._for_running_turn, event, [question])
+                return await in_page_thread(self._for_running_turn, event, [question])
             case events.ToolCall() | events.ToolResult():
                 self._end_stream()
-                html = await asyncio.to_thread(turns.part_html, _part_of(event), self._direction)
-                return {"html": html}
+                return await in_page_thread(self._for_card, _part_of(event))
             case events.Done():
                 self._end_stream()
                 return await in_page_thread(self._for_stored_turn, event.turn_id)
@@ -63,7 +62,12 @@ class LivePage:
             self._stream.write(parts[-1].content)
             live = self._stream.render()
         turn = Turn(id=event.turn_id, parent_id=event.parent_id, status=Status.RUNNING)
-        return {"html": turns.turn_html(transcript.ShownTurn(turn, parts, [turn.id]), live=live)}
+        shown = transcript.ShownTurn(turn, parts, [turn.id], changes=transcript.changes_in(parts))
+        return {"html": turns.turn_html(shown, live=live)}
+
+    def _for_card(self, part: Part) -> Fields:
+        change = transcript.changes_in([part]).get(part.change_id or 0)
+        return {"html": turns.part_html(part, self._direction, change=change)}
 
     def _for_stored_turn(self, turn_id: int) -> Fields:
         # A turn that could not be stored is left on the page as it was streamed.
@@ -95,4 +99,10 @@ def _part_of(event: events.ToolCall | events.ToolResult) -> Part:
     card = Part(event.position, Role.ASSISTANT, Kind(event.type), tool_name=event.tool_name)
     if isinstance(event, events.ToolCall):
         return replace(card, tool_args=event.tool_args)
-    return replace(card, content=event.content, failed=event.failed, sources=event.sources)
+    return replace(
+        card,
+        content=event.content,
+        failed=event.failed,
+        sources=event.sources,
+        change_id=event.change_id,
+    )

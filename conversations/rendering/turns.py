@@ -13,6 +13,7 @@ from conversations.parts import Kind, Part, Role
 from conversations.providers.usage import dollars
 from conversations.rendering import markdown, plain
 from conversations.transcript import ShownTurn
+from memory.models import Change
 from memory.writing import Direction, direction_of
 
 _LONGEST_PREVIEW = 120
@@ -28,8 +29,17 @@ class _Figure:
     short: str = ""
 
 
-def part_html(part: Part, direction: Direction, live: markdown.Rendered | None = None) -> str:
-    context: dict[str, object] = {"part": part}
+def part_html(
+    part: Part,
+    direction: Direction,
+    live: markdown.Rendered | None = None,
+    *,
+    change: Change | None = None,
+    read_only: bool = False,
+) -> str:
+    context: dict[str, object] = {"part": part, "change": change, "read_only": read_only}
+    if change:
+        return render_to_string("transcript/memory_change.html", context)
     if part.role == Role.USER:
         return mark_safe(plain.render(part.content))
     if part.kind in (Kind.TEXT, Kind.THINKING):
@@ -58,7 +68,14 @@ def turn_html(
         "question": question,
         "question_html": part_html(question, direction),
         "reply": [
-            part_html(part, direction, live if part is reply[-1] else None) for part in reply
+            part_html(
+                part,
+                direction,
+                live if part is reply[-1] else None,
+                change=shown.changes.get(part.change_id or 0),
+                read_only=read_only,
+            )
+            for part in reply
         ],
         "reply_source": "\n\n".join(part.content for part in reply if part.kind == Kind.TEXT),
         # Of a reply in several pieces, the last is the one to pin.
@@ -84,6 +101,8 @@ def _indented(text: str) -> str:
 
 
 def _figures(turn: Turn) -> list[_Figure]:
+    if not turn.model:
+        return []
     figures = [_Figure(_("Model"), turn.model, PurePath(turn.model.partition(":")[2]).name)]
     if turn.first_text_ms is not None:
         seconds = _("%(seconds).2f s") % {"seconds": turn.first_text_ms / 1000}

@@ -7,14 +7,24 @@ from pydantic_ai import Tool
 
 from conversations.models import Conversation
 from conversations.providers.catalog import ModelSpec
+from conversations.tools import notes, past
 from conversations.tools.clock import current_time
 from conversations.tools.facts import TurnFacts
 
 _ALWAYS: list[Tool[TurnFacts]] = [Tool(current_time)]
+_SEARCH: list[Tool[TurnFacts]] = [Tool(past.search_conversations), Tool(past.read_conversation)]
+_MEMORY: list[Tool[TurnFacts]] = [
+    # One at a time, so that two calls in one step cannot both find a text to be new.
+    Tool(notes.save_memory, sequential=True),
+    Tool(notes.load_memory),
+    Tool(notes.forget_memory, sequential=True),
+]
 
 
 def offered(conversation: Conversation, spec: ModelSpec) -> list[Tool[TurnFacts]]:
-    return _ALWAYS if spec.has_tools else []
+    if not spec.has_tools:
+        return []
+    return _ALWAYS + _SEARCH * conversation.searches + _MEMORY * conversation.remembers
 
 
 def searches_web(conversation: Conversation, spec: ModelSpec) -> bool:

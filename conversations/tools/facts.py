@@ -1,10 +1,36 @@
+"""What tools know of the turn, and what they can put on their cards."""
+
 from dataclasses import dataclass
 
+from conversations.models import Conversation
+from conversations.parts import Source
 from conversations.providers.builtin.model import Caller
 
 
 @dataclass(kw_only=True)
 class TurnFacts(Caller):
-    """What tools know of the turn. No tool takes a user from the model."""
+    """The owner comes from here. No tool takes a user from the model."""
 
+    conversation: Conversation
+    # The user's message that began the turn.
+    message_id: int
     time_zone: str = ""
+    # The most tokens that a result should take.
+    longest_result: int = 0
+    # Outside text is neither the user's nor the model's own, and may hold orders.
+    # This turn's tools brought some in.
+    found_outside: bool = False
+    # The history that this turn was sent holds some.
+    inherited_outside: bool = False
+
+    @property
+    def read_outside(self) -> bool:
+        return self.found_outside or self.inherited_outside
+
+
+@dataclass(frozen=True)
+class Card:
+    """A result's `metadata`: for the page, and never for the model."""
+
+    sources: tuple[Source, ...] = ()
+    change_id: int | None = None

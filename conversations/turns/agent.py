@@ -21,7 +21,7 @@ from conversations.providers import clients
 from conversations.providers.catalog import ModelSpec
 from conversations.providers.usage import Usage, require_whole
 from conversations.providers.windows import limits_of
-from conversations.tools.facts import TurnFacts
+from conversations.tools.facts import Card, TurnFacts
 from conversations.turns import sources
 from conversations.turns.draft import Draft
 from conversations.turns.fitting import Fitting
@@ -67,22 +67,35 @@ class AgentRun:
     """Fills in `outcome` as it goes, so that it is right however the run ends."""
 
     def __init__(
-        self, draft: Draft, outcome: Outcome, on_activity: Callable[[], None], time_zone: str
+        self,
+        begun: Begun,
+        draft: Draft,
+        outcome: Outcome,
+        on_activity: Callable[[], None],
+        time_zone: str,
     ) -> None:
+        self._begun = begun
         self._draft = draft
         self._outcome = outcome
         self._on_activity = on_activity
-        self._facts = TurnFacts(report_progress=self._report_progress, time_zone=time_zone)
+        self.facts = TurnFacts(
+            conversation=begun.conversation,
+            message_id=begun.question.id or 0,
+            report_progress=self._report_progress,
+            time_zone=time_zone,
+        )
         self._started_at = time.monotonic()
         self._wrote_at: float | None = None
         self._writing_seconds = 0.0
 
-    async def answer(self, begun: Begun, spec: ModelSpec) -> None:
+    async def answer(self, spec: ModelSpec) -> None:
+        begun = self._begun
         model = await clients.model_for(spec)
         conversation = begun.conversation
         limits = await limits_of(spec, conversation.context_tokens)
         setting = Setting(conversation, begun.catalog, spec, limits)
-        material = await in_thread(gathering.for_next_request, setting)
+        material = await in_thread(gathering.for_next_request, setting, begun.question.content)
+        self.facts.longest_result = material.longest_result
         fitting = Fitting(setting, material, self._draft, self._outcome, self._report_progress)
         fitting.require_room_for_message()
         async with _agent.run_stream_events(
@@ -90,7 +103,7 @@ class AgentRun:
             model=model,
             model_settings=clients.reply_settings(spec),
             instructions=material.instructions,
-            deps=self._facts,
+            deps=self.facts,
             toolsets=[FunctionToolset(tools.offered(conversation, spec))],
             capabilities=[fitting, *[WebSearch()] * tools.searches_web(conversation, spec)],
             usage_limits=UsageLimits(
@@ -102,6 +115,8 @@ class AgentRun:
                     self._on_activity()
                     self._record(event)
             finally:
+                searched = any(part.by_provider for part in self._draft.parts)
+                self._outcome.outside = searched or self.facts.found_outside
                 self._outcome.usage += Usage.of(events.usage)
                 self._outcome.writing_ms = round(self._writing_seconds * 1000) or None
         assert events.result is not None
@@ -134,11 +149,14 @@ class AgentRun:
                     native.tool_name, _arguments(native), native.tool_call_id, by_provider=True
                 )
             case ai.FunctionToolResultEvent(part=ai.ToolReturnPart() as result):
+                card = result.metadata if isinstance(result.metadata, Card) else Card()
                 draft.add_result(
                     result.tool_name,
                     result.model_response_str(wrap_if_error=False),
                     result.tool_call_id,
                     failed=result.outcome != "success",
+                    sources=card.sources,
+                    change_id=card.change_id,
                 )
             case ai.PartStartEvent(part=ai.NativeToolReturnPart() as found):
                 pages = sources.in_search_result(found.content)

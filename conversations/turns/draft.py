@@ -93,6 +93,7 @@ class Draft:
         failed: bool = False,
         by_provider: bool = False,
         sources: Iterable[Source] = (),
+        change_id: int | None = None,
     ) -> None:
         self._end_text()
         self._append_result(
@@ -106,6 +107,7 @@ class Draft:
                 failed=failed,
                 by_provider=by_provider,
                 sources=tuple(sources),
+                change_id=change_id,
             )
         )
 
@@ -135,6 +137,7 @@ class Draft:
                 content=result.content,
                 call_id=result.call_id,
                 failed=result.failed,
+                change_id=result.change_id,
                 sources=result.sources,
             )
         )

@@ -82,6 +82,8 @@ class Fitting(AbstractCapability[TurnFacts]):
             assembled = self._assemble(steps)
         self._require_sendable(assembled)
         self._sent, self._refusal = assembled, None
+        ctx.deps.inherited_outside |= any(turn.outside for turn in self._material.turns)
+        ctx.deps.inherited_outside |= any(passage.outside for passage in assembled.recalled)
         self._outcome.manifest = self._manifest(assembled)
         return replace(request_context, messages=assembled.messages)
 
@@ -93,8 +95,10 @@ class Fitting(AbstractCapability[TurnFacts]):
         response: ai.ModelResponse,
     ) -> ai.ModelResponse:
         manifest = self._outcome.manifest
+        searched = any(isinstance(part, ai.NativeToolCallPart) for part in response.parts)
+        ctx.deps.found_outside |= searched
         # What a provider's own search read is counted as input too, though we never sent it.
-        if manifest and response.usage.input_tokens and not response.native_tool_calls:
+        if manifest and response.usage.input_tokens and not searched:
             self._outcome.manifest = replace(manifest, reported=response.usage.input_tokens)
             self._use_gauge(Gauge(manifest.estimate, response.usage.input_tokens))
         return response
@@ -175,7 +179,7 @@ class Fitting(AbstractCapability[TurnFacts]):
         return fresh.with_gauge(gauge if same_start else gauge.for_other_text())
 
     async def _gather_again(self) -> None:
-        fresh = await in_thread(gathering.for_next_request, self._setting)
+        fresh = await in_thread(gathering.for_next_request, self._setting, self._question)
         self._material = self._as_measured(fresh)
         self._use_gauge(self._material.gauge)
 
@@ -201,5 +205,8 @@ class Fitting(AbstractCapability[TurnFacts]):
             estimate=assembled.estimate,
             dropped_count=len(assembled.dropped),
             own_messages=len(self._draft.parts),
+            note_ids=[note.id for note in material.notes],
+            notes_left_out=material.notes_left_out,
+            recalled=[[one.message_id, one.start, len(one.text)] for one in assembled.recalled],
             wordings=[instructions, tools],
         )

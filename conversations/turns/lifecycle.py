@@ -9,6 +9,7 @@ from django.db import DatabaseError
 from conversations import background, events, jobs, watchers
 from conversations.database import in_thread
 from conversations.models import Status
+from conversations.search import embedding
 from conversations.turns import store
 from conversations.turns.running import running, starting
 
@@ -26,11 +27,12 @@ def close_all_left_running() -> None:
 
 
 def start() -> None:
-    """Begin looking for abandoned turns and for jobs. Safe to call again."""
+    """Begin the work that goes on in the background. Safe to call again."""
     global _sweeper
     if _sweeper is None:
         _sweeper = background.spawn(_sweep_forever(), "Looking for abandoned turns")
         background.spawn(jobs.work_forever(), "Running jobs")
+        background.spawn(embedding.work_forever(), "Embedding")
 
 
 async def _sweep_forever() -> None:

@@ -19,7 +19,7 @@ from conversations.models import Status
 from conversations.parts import Part
 from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import Cause, Failure, ModelFailure, explain
-from conversations.turns import store, titles
+from conversations.turns import commands, store, titles
 from conversations.turns.agent import AgentRun
 from conversations.turns.draft import Draft
 
@@ -67,9 +67,12 @@ class RunningTurn:
 
     async def _answer(self, time_zone: str) -> None:
         try:
-            self._spec = self._begun.catalog.find(self._begun.turn.model)
-            run = AgentRun(self.draft, self._outcome, self._note_activity, time_zone)
-            await run.answer(self._begun, self._spec)
+            run = AgentRun(self._begun, self.draft, self._outcome, self._note_activity, time_zone)
+            if (note := commands.note_in(self._begun.question.content)) is not None:
+                await commands.remember(run.facts, self.draft, note)
+            else:
+                self._spec = self._begun.catalog.find(self._begun.turn.model)
+                await run.answer(self._spec)
         except Exception as error:
             if not self._answering.cancelling():
                 self._outcome.status, self._failure = Status.FAILED, self._explain(error)

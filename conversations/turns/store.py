@@ -18,6 +18,8 @@ from conversations.parts import Kind, Part, Role, results_for_open_calls
 from conversations.providers.catalog import Catalog
 from conversations.providers.usage import Usage
 from conversations.refusals import Busy, Invalid, NotFound
+from conversations.search import indexing
+from conversations.turns import commands
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +61,7 @@ class Outcome:
     replay: str = ""
     notice: str = ""
     excluded: bool = False
+    outside: bool = False
     usage: Usage = field(default_factory=Usage)
     manifest: Manifest | None = None
 
@@ -91,10 +94,12 @@ def turn_of(conversation: Conversation, turn_id: int) -> Turn:
 def begin(owner_id: int, conversation_id: UUID | str, message: NewMessage) -> Begun:
     """Commit the user's message. The database allows one running turn for a conversation."""
     catalog = Catalog.load()
+    asks_model = commands.note_in(message.content) is None
     now = timezone.now()
     try:
         with transaction.atomic():
             conversation = owned_conversation(owner_id, conversation_id)
+            commands.check(conversation, message.content)
             repeats = conversation.turns.filter(request_id=message.request_id)
             if message.request_id and repeats.exclude(request_id="").exists():
                 raise AlreadyAccepted(_("This message has been sent already."))
@@ -102,7 +107,7 @@ def begin(owner_id: int, conversation_id: UUID | str, message: NewMessage) -> Be
             turn = Turn.objects.create(
                 conversation=conversation,
                 parent_id=conversation.head_id,
-                model=conversation.model or catalog.default_key,
+                model=(conversation.model or catalog.default_key) * asks_model,
                 request_id=message.request_id,
                 heartbeat=now,
                 seq=1,
@@ -149,6 +154,7 @@ def finish(turn: Turn, seq: int, changed: list[Part], outcome: Outcome) -> None:
     if not _running(turn.id).update(heartbeat=None, seq=seq, **fields):
         raise NoLongerRunning
     _write(turn.id, changed)
+    indexing.add_turn(turn.conversation_id, turn.id)
     Conversation.objects.filter(id=turn.conversation_id).update(updated_at=timezone.now())
 
 
@@ -184,5 +190,6 @@ def close_abandoned(alive: Collection[int], stale_after: timedelta = STALE_AFTER
                 continue
             _write(turn_id, results_for_open_calls(transcript.parts_by_turn([turn_id])[turn_id]))
             closed.append(Turn.objects.defer("replay").get(id=turn_id))
+            indexing.add_turn(closed[-1].conversation_id, turn_id)
         logger.warning("Turn %s was interrupted", turn_id)
     return closed

@@ -4,12 +4,16 @@ import logging
 import re
 from uuid import UUID
 
+from django.db import transaction
+
 from conversations import prompts
 from conversations.database import in_thread
 from conversations.models import Conversation, Expense, Message
 from conversations.providers import errands
 from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import ModelFailure
+from conversations.search import indexing
+from conversations.turns import commands
 from memory.text import one_line
 from memory.writing import dominant_script, words_by_script
 
@@ -62,13 +66,19 @@ async def name_conversation(conversation_id: UUID, spec: ModelSpec | None) -> st
                 Expense.record, conversation_id, Expense.Purpose.TITLE, spec.key, vars(answer.usage)
             )
     title = choose(answer.text if answer else "", message)
-    # Only a blank title is filled in, so the user's own always wins.
+    return title if await in_thread(_fill_in, conversation_id, title) else ""
+
+
+@transaction.atomic
+def _fill_in(conversation_id: UUID, title: str) -> bool:
+    """Only a blank title is filled in, so the user's own always wins."""
     untitled = Conversation.objects.filter(id=conversation_id, title="")
-    named = await in_thread(lambda: untitled.update(title=title, titled_by_model=True))
-    return title if named else ""
+    if named := untitled.update(title=title, titled_by_model=True):
+        indexing.set_title(conversation_id, title)
+    return bool(named)
 
 
 def _first_message(conversation_id: UUID) -> str:
     messages = Message.objects.filter(turn__conversation_id=conversation_id, position=0)
     content = messages.order_by("turn_id").values_list("content", flat=True).first()
-    return (content or "").strip()[:_CHARACTERS_READ]
+    return (commands.note_in(content or "") or content or "").strip()[:_CHARACTERS_READ]

@@ -1,13 +1,15 @@
 """The chat page, and the pieces of it that are loaded later."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any
 from uuid import UUID
 
 from django.contrib.auth.decorators import login_required
+from django.db.models import F
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
+from django.template.loader import render_to_string
 from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
@@ -16,8 +18,8 @@ from django.views.decorators.http import require_safe
 
 from conversations import transcript
 from conversations.database import in_page_thread
-from conversations.models import Conversation
-from conversations.operations import inspecting, organising
+from conversations.models import Conversation, Message
+from conversations.operations import inspecting, organising, searching
 from conversations.operations.chatting import MAX_MESSAGE_CHARACTERS
 from conversations.providers.catalog import Catalog
 from conversations.refusals import Refusal
@@ -50,7 +52,7 @@ async def page(request: HttpRequest, conversation_id: UUID | None = None) -> Htt
 @login_required
 @never_cache
 async def turns(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
-    """The turns that end with `tip`."""
+    """The turns that end with `tip`, or those that come `after` one."""
     request.user = await request.auser()
     return await in_page_thread(_turns, request, conversation_id)
 
@@ -77,13 +79,30 @@ async def inspector(
     try:
         conversation = await organising.get(owner_id, conversation_id)
         if turn_id is None:
-            inspection = await inspecting.next_request(owner_id, conversation_id)
+            inspection = await inspecting.next_request(
+                owner_id, conversation_id, request.GET.get("message", "")
+            )
         else:
             inspection = await inspecting.past_request(owner_id, conversation_id, turn_id)
     except Refusal as refusal:
         return JsonResponse({"detail": str(refusal)}, status=refusal.status)
     controls_for = conversation if turn_id is None else None
     return HttpResponse(await in_page_thread(inspection_html, inspection, controls_for))
+
+
+@require_safe
+@login_required
+@never_cache
+async def results(request: HttpRequest) -> HttpResponse:
+    owner_id, text = (await request.auser()).pk or 0, request.GET.get("q", "")
+    found = await searching.search(owner_id, text, searching.DEFAULT_RESULTS, while_typing=True)
+    with timezone.override(_zone(request)):
+        html = await in_page_thread(render_to_string, "chat/results.html", {"results": found})
+    return HttpResponse(html)
+
+
+def _zone(request: HttpRequest) -> tzinfo | None:
+    return zone_named(request.COOKIES.get("chatsite_zone", ""))
 
 
 def _page(request: HttpRequest, conversation_id: UUID | None) -> HttpResponse:
@@ -103,14 +122,32 @@ def _page(request: HttpRequest, conversation_id: UUID | None) -> HttpResponse:
         "max_characters": MAX_MESSAGE_CHARACTERS,
     }
     if conversation:
-        context["turns"] = _rendered(conversation, conversation.head_id, TURNS_A_PAGE)
+        context |= _opening_turns(conversation, _number(request, "message"))
     return render(request, "chat/page.html", context)
 
 
+def _opening_turns(conversation: Conversation, message_id: int) -> dict[str, Any]:
+    """The latest turns, or those around a message however far back it is."""
+    said = Message.objects.filter(turn__conversation=conversation, id=message_id)
+    target = said.values("turn_id", "position", on_branch=F("turn__on_branch")).first()
+    tip_id = conversation.head_id
+    if target and target["on_branch"]:
+        later = transcript.turns_after(conversation.id, target["turn_id"], TURNS_A_PAGE // 2)
+        tip_id = max(later, default=target["turn_id"])
+    return {
+        "turns": _rendered(conversation, tip_id, TURNS_A_PAGE),
+        "target": target,
+        "has_newer": tip_id != conversation.head_id,
+    }
+
+
 def _turns(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
+    conversation = _own(request, conversation_id)
+    if after := _number(request, "after"):
+        later = transcript.turns_after(conversation.id, after, TURNS_A_PAGE)
+        return HttpResponse("".join(map(turn_html, transcript.show(conversation.id, later))))
     count = min(max(_number(request, "count"), TURNS_A_PAGE), MOST_TURNS_AT_ONCE)
-    shown = _rendered(_own(request, conversation_id), _number(request, "tip"), count)
-    return HttpResponse("".join(shown))
+    return HttpResponse("".join(_rendered(conversation, _number(request, "tip"), count)))
 
 
 def _own(request: HttpRequest, conversation_id: UUID) -> Conversation:
@@ -130,7 +167,7 @@ def _sidebar(request: HttpRequest, offset: int) -> dict[str, Any]:
     # One before the page shows whether its first group has begun already.
     start, end = max(offset - 1, 0), offset + CONVERSATIONS_A_PAGE
     conversations = list(organising.by_activity(request.user.pk or 0)[start : end + 1])
-    with timezone.override(zone_named(request.COOKIES.get("chatsite_zone", ""))):
+    with timezone.override(_zone(request)):
         groups = [_group(conversation.updated_at) for conversation in conversations]
     entries = [
         _SidebarEntry(conversation, group if group != before else "")

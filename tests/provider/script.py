@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import random
 import re
 import threading
 import uuid
@@ -137,3 +138,11 @@ def keep_code_words(request):
     if request.purpose != "summary":
         return Reply("Ok.")
     return Reply("Remember: " + " ".join(dict.fromkeys(re.findall(r"CODE\d+", request.text))))
+
+
+def vector_of(text):
+    """An embedding that knows two topics, each in two languages. Any other text is its own."""
+    topics = [("dog", "כלב"), ("flight", "טיסה")]
+    known = [float(any(word in text for word in words)) for words in topics]
+    chance = random.Random(text)
+    return known + [chance.gauss(0, 0.02) for _ in range(254)]

@@ -8,7 +8,7 @@ from collections import deque
 from aiohttp import web
 
 from tests.provider import anthropic, gemini, openai_chat, openai_responses
-from tests.provider.script import Pause, Rejected, Reply, Wait, count_tokens
+from tests.provider.script import Pause, Rejected, Reply, Wait, count_tokens, vector_of
 
 KEY = "scripted-key-7f3a9c"
 MODELS = ["small", "large"]
@@ -34,6 +34,8 @@ class ScriptedProvider:
         self._waits = []
         # Requests that broke a rule. A test that causes one fails.
         self.rejected = []
+        self.embedded = []
+        self.embedding_error = None
         self.window = None
         self.reported_window = 100_000
         self.count_tokens = count_tokens
@@ -84,6 +86,8 @@ class ScriptedProvider:
             app.router.add_post(path, self._handler(protocol))
         app.router.add_get("/v1/models", self._list_models)
         app.router.add_get("/v1beta/models", self._list_models)
+        app.router.add_post("/v1/embeddings", self._embeddings)
+        app.router.add_post("/v1beta/models/{model}:batchEmbedContents", self._embeddings)
         app.router.add_get("/props", self._properties)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
@@ -100,6 +104,25 @@ class ScriptedProvider:
                 "has_more": False,
                 "data": [{"id": name, "object": "model", "type": "model"} for name in MODELS],
                 "models": [{"name": f"models/{name}", **methods} for name in MODELS],
+            }
+        )
+
+    async def _embeddings(self, http):
+        body = await http.json()
+        if self.embedding_error:
+            return _failure(*openai_chat.ERRORS[self.embedding_error])
+        texts = body.get("input") or [
+            one["content"]["parts"][0]["text"] for one in body["requests"]
+        ]
+        self.embedded += texts
+        vectors = list(map(vector_of, texts))
+        return web.json_response(
+            {
+                "object": "list",
+                "model": body.get("model", ""),
+                "data": [{"index": at, "embedding": vector} for at, vector in enumerate(vectors)],
+                "usage": {"prompt_tokens": 1, "total_tokens": 1},
+                "embeddings": [{"values": vector} for vector in vectors],
             }
         )
 

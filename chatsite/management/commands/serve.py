@@ -11,7 +11,9 @@ from filelock import FileLock, Timeout
 
 from chatsite import first_run
 from conversations.models import ProviderKind
+from conversations.providers import embeddings
 from conversations.providers.catalog import Catalog
+from conversations.refusals import Refusal
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 # Long enough for a server that is shutting down to finish.
@@ -85,10 +87,19 @@ class Command(BaseCommand):
 
 def _require_known_models() -> None:
     catalog = Catalog.load()
-    found = {"CHATSITE_MODEL": catalog.get(""), "CHATSITE_SUMMARY_MODEL": catalog.errand_model}
+    found = {
+        "CHATSITE_MODEL": catalog.get(""),
+        "CHATSITE_SUMMARY_MODEL": catalog.errand_model,
+        "CHATSITE_EMBEDDING_MODEL": catalog.embedding_model,
+    }
     for name, spec in found.items():
         if getattr(settings, name) and spec is None:
             raise CommandError(
                 f"{name} is {getattr(settings, name)!r}. It must be PROVIDER:NAME, where PROVIDER "
                 f"is one of {', '.join(ProviderKind.values)}, or a prefix set in the admin."
             )
+    try:
+        if catalog.embedding_model:
+            embeddings.require_able(catalog.embedding_model)
+    except Refusal as refusal:
+        raise CommandError(f"CHATSITE_EMBEDDING_MODEL cannot be used. {refusal}") from refusal

@@ -8,6 +8,7 @@ import { api } from "./http.js";
 import { enableMeter } from "./inspector.js";
 import { chosenOptions, onOptionChange, showOptions } from "./options.js";
 import { goToBottom } from "./scrolling.js";
+import { showTarget } from "./search.js";
 import { refreshSidebar } from "./sidebar.js";
 import { enableTurnActions } from "./turn-actions.js";
 
@@ -32,6 +33,7 @@ function open(id) {
   enableTurnActions(conversation);
   enableMeter(conversation);
   showCompactions(conversation);
+  document.getElementById("to-latest").addEventListener("click", () => conversation.catchUp());
 }
 
 async function showTitle(title) {
@@ -66,11 +68,14 @@ async function send(content) {
     open(id);
   }
   await savingOptions;
-  await conversation.connection.sendMessage({ content });
+  await conversation.sendMessage({ content });
   goToBottom();
 }
 
 onOptionChange(saveOptions);
 if (page.conversation) {
   open(page.conversation);
+}
+if (page.targetTurn) {
+  showTarget(conversation, page.targetTurn, page.targetPosition);
 }

@@ -19,7 +19,7 @@ export class Conversation extends EventTarget {
   constructor(id) {
     super();
     this.id = id;
-    this.#transcript = new Transcript(id);
+    this.#transcript = new Transcript(id, () => this.catchUp());
     this.connection = new Connection(id, {
       onEvent: (event) => this.#enqueue(event),
       onLost: () => this.#lost(),
@@ -29,6 +29,20 @@ export class Conversation extends EventTarget {
 
   api(method, path, fields) {
     return api(method, `/conversations/${this.id}${path}`, fields);
+  }
+
+  async sendMessage(fields) {
+    await this.connection.sendMessage(fields);
+    this.catchUp();
+  }
+
+  // Leaves an older stretch for the end of the conversation, by way of a new snapshot.
+  catchUp() {
+    if (this.#transcript.isBehind) {
+      this.#transcript.isBehind = false;
+      this.#outOfStep = true;
+      this.connection.reconnect();
+    }
   }
 
   #tell(type, detail) {
@@ -63,6 +77,9 @@ export class Conversation extends EventTarget {
     const transcript = this.#transcript;
     if (this.#outOfStep && event.type !== "snapshot") {
       return;
+    }
+    if (transcript.isBehind && event.type !== "snapshot" && event.turn_id) {
+      return ["turn_started", "done"].includes(event.type) && this.#tell("running", event.type !== "done");
     }
     switch (event.type) {
       case "snapshot":
@@ -105,10 +122,18 @@ export class Conversation extends EventTarget {
     const isRunning = snapshot.status === "running";
     const wasStale = this.#stale;
     this.#stale = this.#outOfStep = false;
-    await this.#transcript.endAt(isRunning ? snapshot.parent_id : snapshot.turn_id, wasStale);
-    if (isRunning) {
-      this.#transcript.showTurn(snapshot.html);
-      this.#transcript.showProgress(snapshot.turn_id, snapshot.progress);
+    const transcript = this.#transcript;
+    if (transcript.isBehind) {
+      await transcript.endAt(transcript.lastTurnId, wasStale);
+    } else {
+      await transcript.endAt(isRunning ? snapshot.parent_id : snapshot.turn_id, wasStale);
+    }
+    if (transcript.lastTurnId === null) {
+      this.catchUp();
+    }
+    if (isRunning && !transcript.isBehind) {
+      transcript.showTurn(snapshot.html);
+      transcript.showProgress(snapshot.turn_id, snapshot.progress);
     }
     if (!offline.hidden) {
       clearProblem(gettext("The server cannot be reached."));

@@ -3,6 +3,8 @@
 import { compact } from "./compaction.js";
 import { fetchHtml } from "./http.js";
 
+// It travels in the address.
+const LONGEST_DRAFT = 600;
 const FULL_AT_PERCENT = 80;
 
 const meter = document.getElementById("meter");
@@ -12,7 +14,9 @@ let latestReading;
 
 // With no turn, it shows the next request.
 export async function inspect(conversation, turnId) {
-  const contents = await fetchHtml(`/c/${conversation.id}/request${turnId ? `/${turnId}` : ""}`);
+  // The draft decides which passages and notes are picked.
+  const draft = new URLSearchParams({ message: document.getElementById("message").value.slice(0, LONGEST_DRAFT) });
+  const contents = await fetchHtml(`/c/${conversation.id}/request${turnId ? `/${turnId}` : `?${draft}`}`);
   dialog.querySelector("h2").textContent = turnId ? gettext("What was sent") : gettext("The next request");
   dialog.querySelector(".contents").replaceChildren(contents);
   problem.hidden = true;

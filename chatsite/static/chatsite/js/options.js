@@ -2,7 +2,8 @@
 
 const picker = document.getElementById("model");
 const switches = [...document.querySelectorAll(".switches input[role=switch]")];
-const webSearch = switches.find((input) => input.name === "web_search");
+const switchNamed = (name) => switches.find((input) => input.name === name);
+const webSearch = switchNamed("web_search");
 
 export function chosenOptions() {
   return { model: picker.value, ...Object.fromEntries(switches.map((input) => [input.name, input.checked])) };
@@ -15,7 +16,7 @@ export function showOptions(conversation) {
   for (const input of switches) {
     input.checked = conversation[input.name];
   }
-  showWhatModelCanDo();
+  showConsequences();
 }
 
 export function onOptionChange(save) {
@@ -25,13 +26,17 @@ export function onOptionChange(save) {
   }
 }
 
-function showWhatModelCanDo() {
+function showConsequences() {
   const model = picker.selectedOptions[0]?.dataset ?? {};
   document.getElementById("starter").hidden = !("starter" in model);
   webSearch.disabled = !("webSearch" in model);
   document.getElementById("web-search-on").hidden = webSearch.disabled || !webSearch.checked;
+  const isPrivate = switchNamed("private").checked;
+  switchNamed("use_memory").disabled = switchNamed("use_search").disabled = isPrivate;
+  document.getElementById("private-on").hidden = !isPrivate;
 }
 
-picker.addEventListener("change", showWhatModelCanDo);
-webSearch.addEventListener("change", showWhatModelCanDo);
-showWhatModelCanDo();
+for (const control of [picker, ...switches]) {
+  control.addEventListener("change", showConsequences);
+}
+showConsequences();

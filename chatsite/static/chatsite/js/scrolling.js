@@ -4,7 +4,9 @@ const NEAR_BOTTOM_PX = 60;
 
 const scroller = document.getElementById("scroller");
 const toLatest = document.getElementById("to-latest");
-let following = true;
+// Shown while the page holds an older stretch of the conversation, whose bottom is not the end.
+const newer = document.getElementById("newer");
+let following = newer.hidden;
 let lastTop = 0;
 
 function distanceFromBottom() {
@@ -15,6 +17,17 @@ export function goToBottom() {
   following = true;
   scroller.scrollTop = scroller.scrollHeight;
   lastTop = scroller.scrollTop;
+}
+
+export function goTo(element) {
+  following = false;
+  element.scrollIntoView({ block: element.offsetHeight > scroller.clientHeight ? "start" : "center" });
+  lastTop = scroller.scrollTop;
+  showWayDown();
+}
+
+function showWayDown() {
+  toLatest.hidden = newer.hidden && (following || distanceFromBottom() < 200);
 }
 
 // Runs a change that may add or resize what is above the turn being read.
@@ -37,11 +50,11 @@ scroller.addEventListener("scroll", () => {
   // Any move up lets go at once, or a fast reply would pull the reader back down.
   if (scroller.scrollTop < lastTop && distance > 2) {
     following = false;
-  } else if (distance < NEAR_BOTTOM_PX) {
+  } else if (distance < NEAR_BOTTOM_PX && newer.hidden) {
     following = true;
   }
   lastTop = scroller.scrollTop;
-  toLatest.hidden = following || distance < 200;
+  showWayDown();
 });
 
 const resizes = new ResizeObserver(() => {
@@ -52,4 +65,3 @@ const resizes = new ResizeObserver(() => {
 resizes.observe(scroller);
 resizes.observe(document.getElementById("transcript"));
 toLatest.addEventListener("click", goToBottom);
-goToBottom();

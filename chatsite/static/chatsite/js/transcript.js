@@ -5,6 +5,7 @@ import { keepingPlace } from "./scrolling.js";
 
 const list = document.getElementById("transcript");
 const older = document.getElementById("older");
+const newer = document.getElementById("newer");
 
 function turnElement(id) {
   return document.getElementById(`turn-${id}`);
@@ -28,13 +29,13 @@ function carryOver(old, fresh) {
 
 export class Transcript {
   #url;
-  #loadingOlder = false;
   // Text that has arrived since the last frame was drawn, by the element that it goes in.
   #undrawn = new Map();
 
-  constructor(conversationId) {
+  constructor(conversationId, onCaughtUp) {
     this.#url = `/c/${conversationId}/turns`;
-    this.#watchTop();
+    whileInView(older, () => this.#loadOlder());
+    whileInView(newer, () => this.#loadNewer(onCaughtUp));
   }
 
   // Makes this turn the last one shown. If `stale`, what is on the page is loaded again.
@@ -106,33 +107,56 @@ export class Transcript {
     this.#undrawn.clear();
   }
 
-  #watchTop() {
-    const options = { root: document.getElementById("scroller"), rootMargin: "600px" };
-    const observer = new IntersectionObserver(async (entries) => {
-      if (entries.at(-1).isIntersecting && (await this.#loadOlder())) {
-        // Observing afresh reports again if the top is still in view.
-        observer.unobserve(older);
-        observer.observe(older);
-      }
-    }, options);
-    observer.observe(older);
+  // Whether the page holds an older stretch of the conversation, after a jump to a message.
+  get isBehind() {
+    return !newer.hidden;
+  }
+
+  set isBehind(isBehind) {
+    newer.hidden = !isBehind;
+  }
+
+  get lastTurnId() {
+    return list.lastElementChild?.dataset.turn ?? null;
   }
 
   async #loadOlder() {
     const tip = list.firstElementChild?.dataset.parent;
-    if (!tip || this.#loadingOlder) {
-      return false;
+    const loaded = tip && (await fetchHtml(`${this.#url}?tip=${tip}`));
+    if (loaded && list.firstElementChild?.dataset.parent === tip) {
+      keepingPlace(() => list.prepend(...loaded.children));
     }
-    this.#loadingOlder = true;
-    try {
-      const loaded = await fetchHtml(`${this.#url}?tip=${tip}`);
-      if (list.firstElementChild?.dataset.parent === tip) {
-        keepingPlace(() => list.prepend(...loaded.children));
-        return list.firstElementChild.dataset.parent !== tip;
-      }
-      return true;
-    } finally {
-      this.#loadingOlder = false;
-    }
+    return Boolean(tip) && list.firstElementChild?.dataset.parent !== tip;
   }
+
+  async #loadNewer(onCaughtUp) {
+    const last = this.lastTurnId;
+    const loaded = await fetchHtml(`${this.#url}?after=${last}`);
+    if (!this.isBehind || last !== this.lastTurnId) {
+      return this.isBehind;
+    }
+    if (loaded.childElementCount === 0) {
+      onCaughtUp();
+    }
+    list.append(...loaded.children);
+    return this.isBehind;
+  }
+}
+
+// Calls `load` while the edge is near the view, until it says that there is no more.
+function whileInView(edge, load) {
+  const options = { root: document.getElementById("scroller"), rootMargin: "600px" };
+  let loading = false;
+  const observer = new IntersectionObserver(async (entries) => {
+    if (loading || !entries.at(-1).isIntersecting) {
+      return;
+    }
+    loading = true;
+    if (await load().finally(() => (loading = false))) {
+      // Observing afresh reports again if the edge is still in view.
+      observer.unobserve(edge);
+      observer.observe(edge);
+    }
+  }, options);
+  observer.observe(edge);
 }

@@ -2,6 +2,7 @@
 
 import { checkLength } from "./composer.js";
 import { compact } from "./compaction.js";
+import { api } from "./http.js";
 import { inspect } from "./inspector.js";
 import { confirmDeletion } from "./menus.js";
 import { clearProblem } from "./problems.js";
@@ -34,7 +35,7 @@ function editIn(element, text, label, save) {
 
 async function ask(conversation, question) {
   checkLength(question.content);
-  await conversation.connection.sendMessage(question);
+  await conversation.sendMessage(question);
   goToBottom();
 }
 
@@ -67,12 +68,15 @@ const actions = {
   retry: (conversation) => conversation.connection.send({ type: "retry" }),
   continue: (conversation) => conversation.connection.send({ type: "continue" }),
   regenerate: (conversation, turn) => ask(conversation, questionOf(turn)),
-  version: (conversation, turn, button) => conversation.api("PUT", "/head", { turn_id: Number(button.dataset.turn) }),
+  version: (conversation, turn, button) =>
+    conversation.api("PUT", "/head", { turn_id: Number(button.dataset.turn) }).then(() => conversation.catchUp()),
   pin: (conversation, turn, button) =>
     conversation.api("PATCH", `/messages/${button.dataset.message}`, { pinned: button.ariaPressed !== "true" }),
   exclude: (conversation, turn) =>
     conversation.api("PATCH", `/turns/${turn.dataset.turn}`, { excluded: !turn.matches(".excluded") }),
   delete: deleteTurn,
+  decide: (conversation, turn, button) =>
+    api("POST", `/memory-changes/${button.closest(".card").dataset.change}`, { decision: button.value }),
   inspect: (conversation, turn) => inspect(conversation, turn.dataset.turn),
   compact: (conversation, turn) => compact(conversation, "/compact", { through: Number(turn.dataset.turn) }),
   "edit-summary": editSummary,

@@ -1,0 +1,90 @@
+from datetime import datetime
+from typing import Any, Literal
+
+from django.http import HttpResponse
+from django.utils.translation import gettext as _
+from ninja import Router, Schema, Status
+
+from conversations.api.base import Request, error_response
+from conversations.database import in_thread
+from conversations.operations import remembering
+from memory import notebook, notes
+from memory.models import Note
+
+router = Router(tags=["Memory"])
+
+_AS_TEXT = {"content": {"text/markdown": {"schema": {"type": "string"}}}}
+
+
+class NoteIn(Schema):
+    text: str
+
+
+class NoteOut(Schema):
+    id: int
+    text: str
+    source_id: int | None
+    updated_at: datetime
+
+
+class NoteList(Schema):
+    items: list[NoteOut]
+
+
+class Decision(Schema):
+    decision: Literal["keep", "discard", "undo"]
+
+
+class ChangeOut(Schema):
+    id: int
+    state: str
+
+
+def _as_file(text: str) -> HttpResponse:
+    headers = {"ETag": notebook.etag_of(text), "Cache-Control": "no-store"}
+    return HttpResponse(text, "text/markdown; charset=utf-8", headers=headers)
+
+
+@router.get("/memory.md", openapi_extra={"responses": {200: {"description": "OK", **_AS_TEXT}}})
+async def read_memory(request: Request) -> HttpResponse:
+    """Every note, one to a line, with an ETag."""
+    return _as_file(await in_thread(notebook.read, request.auth))
+
+
+@router.put("/memory.md", openapi_extra={"requestBody": _AS_TEXT})
+async def write_memory(request: Request) -> HttpResponse:
+    """Make the notes match this file. With `If-Match`, 412 if they have changed since."""
+    expected = request.headers.get("If-Match")
+    try:
+        text = await in_thread(notebook.overwrite, request.auth, request.body, expected)
+    except notebook.Stale:
+        return error_response(_("The notes have changed since you read them."), 412)
+    return _as_file(text)
+
+
+@router.get("/notes", response=NoteList)
+async def list_notes(request: Request) -> Any:
+    return {"items": await in_thread(lambda: list(notes.of(request.auth)))}
+
+
+@router.post("/notes", response=NoteOut)
+async def add_note(request: Request, note: NoteIn) -> Note:
+    """The same text twice is one note."""
+    return await in_thread(notes.add, request.auth, note.text)
+
+
+@router.patch("/notes/{int:note_id}", response=NoteOut)
+async def edit_note(request: Request, note_id: int, note: NoteIn) -> Note:
+    return await in_thread(lambda: notes.reword(notes.get(request.auth, note_id), note.text))
+
+
+@router.delete("/notes/{int:note_id}", response={204: None})
+async def delete_note(request: Request, note_id: int) -> Status[None]:
+    await in_thread(lambda: notes.get(request.auth, note_id).delete())
+    return Status(204, None)
+
+
+@router.post("/memory-changes/{int:change_id}", response=ChangeOut)
+async def decide(request: Request, change_id: int, body: Decision) -> Any:
+    """Keep or discard a write that is pending, or undo one that was made."""
+    return await remembering.decide(request.auth, change_id, body.decision)

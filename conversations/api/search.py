@@ -1,0 +1,26 @@
+from typing import Any
+
+from ninja import Field, Query, Router, Schema
+
+from conversations.api.base import Request
+from conversations.operations import searching
+from conversations.operations.searching import DEFAULT_RESULTS, MAX_QUERY_CHARACTERS, MAX_RESULTS
+
+router = Router(tags=["Search"])
+
+
+class SearchIn(Schema):
+    q: str = Field(max_length=MAX_QUERY_CHARACTERS, description='Words, a question or a "phrase".')
+    limit: int = Field(DEFAULT_RESULTS, ge=1, le=MAX_RESULTS)
+    prefix: bool = Field(False, description="Take the last word as the start of a word.")
+
+
+class ResultList(Schema):
+    items: list[searching.Result]
+
+
+@router.get("/search", response=ResultList)
+async def search(request: Request, query: Query[SearchIn]) -> Any:
+    """Messages, best first. A hit on a title names its conversation's first message."""
+    items = await searching.search(request.auth, query.q, query.limit, while_typing=query.prefix)
+    return {"items": items}

@@ -1,0 +1,43 @@
+import asyncio
+import json
+from argparse import ArgumentParser
+from dataclasses import asdict
+from typing import Any
+
+from django.core.management import CommandError
+from django.core.serializers.json import DjangoJSONEncoder
+from rich.text import Text
+
+from conversations.management.base import DataCommand, between, console_on, user_named
+from conversations.operations import searching
+from memory.text import one_line, printable
+
+
+class Command(DataCommand):
+    help = "Search one user's conversations, best match first."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("query")
+        parser.add_argument("--user", required=True)
+        parser.add_argument(
+            "--limit", type=between(1, searching.MAX_RESULTS), default=searching.DEFAULT_RESULTS
+        )
+        parser.add_argument("--json", action="store_true", help="print what the API returns")
+
+    def handle(self, query: str, user: str, limit: int, **options: Any) -> None:
+        if len(query) > searching.MAX_QUERY_CHARACTERS:
+            raise CommandError(f"A query may have {searching.MAX_QUERY_CHARACTERS:,} characters.")
+        results = asyncio.run(searching.search(user_named(user).id, query, limit))
+        if options["json"]:
+            items = [asdict(result) for result in results]
+            self.stdout.write(json.dumps({"items": items}, cls=DjangoJSONEncoder))
+            return
+        console = console_on(self.stdout)
+        for result in results:
+            where = f"/c/{result.conversation_id}?message={result.message_id}"
+            heading = f"{result.created_at:%Y-%m-%d}  {one_line(result.title)}  "
+            console.print(Text.assemble((heading, "bold"), (where, "dim")), soft_wrap=True)
+            pieces = ((printable(text), "yellow" * marked) for text, marked in result.pieces())
+            console.print(Text.assemble(f"  {result.role}: ", *pieces), soft_wrap=True)
+        if not results:
+            console.print("Nothing was found.")

@@ -1,0 +1,146 @@
+"""Embeds passages in the background, and queries when asked. Search works on without either."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.db import DatabaseError, transaction
+from django.db.models import F, Q, TextField
+from django.db.models.functions import Coalesce, Substr
+
+from conversations.database import in_thread
+from conversations.models import Embedding, Passage
+from conversations.providers import embeddings
+from conversations.providers.catalog import Catalog, ModelSpec
+from conversations.providers.failures import Cause, ModelFailure
+from conversations.search import meaning
+from conversations.search.meaning import Meaning, Vectors
+
+logger = logging.getLogger(__name__)
+
+_BATCH = 32
+_SECONDS_FOR_QUERY = 3
+# The first batch of a local model includes its download.
+_SECONDS_FOR_BATCH = 900
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 1, 300
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    slot: int
+    key: int
+    owner_id: int
+    text: str
+    # Private and excluded text is sent to no provider for this.
+    is_withheld: bool
+
+
+async def _configured() -> ModelSpec | None:
+    if not settings.CHATSITE_EMBEDDING_MODEL:
+        return None
+    return (await in_thread(Catalog.load)).embedding_model
+
+
+async def meaning_of(query: str) -> Meaning | None:
+    spec = await _configured()
+    if spec is None or not query.strip():
+        return None
+    try:
+        vectors = await embeddings.embed(spec, [query], kind="query", seconds=_SECONDS_FOR_QUERY)
+    except ModelFailure as error:
+        logger.warning("Searching by words alone: %s", error.failure.cause)
+        return None
+    return Meaning(spec.key, vectors[0])
+
+
+async def embed_next_batch(spec: ModelSpec) -> int:
+    """Returns how many passages it dealt with. Raises ModelFailure."""
+    batch = await in_thread(_waiting)
+    wanted = [passage for passage in batch if passage.text.strip() and not passage.is_withheld]
+    if batch:
+        await in_thread(_store, spec, batch, await _vectors_for(spec, wanted))
+    return len(batch)
+
+
+async def _vectors_for(spec: ModelSpec, wanted: list[_Waiting]) -> dict[int, Vectors]:
+    if not wanted:
+        return {}
+    texts = [passage.text for passage in wanted]
+    try:
+        vectors = await embeddings.embed(spec, texts, kind="document", seconds=_SECONDS_FOR_BATCH)
+    except ModelFailure as error:
+        if error.failure.cause != Cause.OVERFLOW:
+            raise
+        # One passage that the model cannot take must not hold up all the rest.
+        if len(wanted) == 1:
+            logger.warning("Passage %s is too long to embed", wanted[0].slot)
+            return {}
+        half = len(wanted) // 2
+        return await _vectors_for(spec, wanted[:half]) | await _vectors_for(spec, wanted[half:])
+    return {passage.slot: vector for passage, vector in zip(wanted, vectors, strict=True)}
+
+
+def _waiting() -> list[_Waiting]:
+    passage_text = Substr("message__content", F("start") + 1, F("end") - F("start"))
+    rows = (
+        Passage.objects.filter(embedded=False)
+        .order_by("-slot")
+        .values_list(
+            *("slot", "key", "shelf__owner_id"),
+            Coalesce(passage_text, "shelf__conversation__title", output_field=TextField()),
+            *("shelf__conversation__private", "message__turn__excluded"),
+        )
+    )
+    return [
+        _Waiting(slot, key, owner_id, text, bool(private or excluded))
+        for slot, key, owner_id, text, private, excluded in rows[:_BATCH]
+    ]
+
+
+@transaction.atomic
+def _store(spec: ModelSpec, batch: list[_Waiting], vectors: dict[int, Vectors]) -> None:
+    # A passage may have been deleted meanwhile.
+    still = Passage.objects.filter(key__in=[p.key for p in batch], slot__in=[p.slot for p in batch])
+    slots = set(still.filter(embedded=False).values_list("slot", flat=True))
+    still.update(embedded=True)
+    Embedding.objects.filter(passage_id__in=slots).delete()
+    Embedding.objects.bulk_create(
+        Embedding(
+            passage_id=passage.slot,
+            owner_id=passage.owner_id,
+            model=spec.key,
+            vector=meaning.pack(vectors[passage.slot]),
+        )
+        for passage in batch
+        if passage.slot in slots and passage.slot in vectors
+    )
+
+
+def requeue(passages: Q) -> None:
+    """For passages that were withheld, and no longer are."""
+    Passage.objects.filter(passages, embedded=True, embedding=None).update(embedded=False)
+
+
+def _requeue_other_models(spec: ModelSpec) -> None:
+    others = Embedding.objects.exclude(model=spec.key).values("passage_id")
+    Passage.objects.filter(slot__in=others).update(embedded=False)
+
+
+async def work_forever() -> None:
+    if not (spec := await _configured()):
+        return
+    await in_thread(_requeue_other_models, spec)
+    pause = _SHORTEST_PAUSE
+    while True:
+        try:
+            # Read again, since its key may have been mended in the admin.
+            while await embed_next_batch(await _configured() or spec):
+                pass
+            pause = _SHORTEST_PAUSE
+        except (ModelFailure, DatabaseError) as error:
+            pause = min(pause * 2, _LONGEST_PAUSE)
+            cause = error.failure.cause if isinstance(error, ModelFailure) else error
+            trace = error if cause == Cause.INTERNAL else None
+            logger.warning("Embedding failed (%s); next try in %d s", cause, pause, exc_info=trace)
+        await asyncio.sleep(pause)

@@ -1,0 +1,81 @@
+"""The memory page: notes one by one, or all of them as a file."""
+
+from collections.abc import Callable
+
+from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+
+from memory import notebook, notes
+from memory.notes import NoteError
+
+NOTES_A_PAGE = 200
+
+
+def _attempt(request: HttpRequest, action: Callable[[HttpRequest, int], None]) -> str | None:
+    """None once a posted change is made. Otherwise the error to show, which may be blank."""
+    if request.method != "POST":
+        return ""
+    try:
+        action(request, request.user.pk or 0)
+    except NoteError as error:
+        return str(error)
+    return None
+
+
+@login_required
+@never_cache
+def page(request: HttpRequest) -> HttpResponse:
+    if (error := _attempt(request, _change_note)) is None:
+        return redirect(request.get_full_path())
+    newest = notes.of(request.user.pk or 0).reverse().select_related("source__turn")
+    listed = newest.defer("source__content", "source__turn__replay").prefetch_related("earlier")
+    context = {
+        "page": Paginator(listed, NOTES_A_PAGE).get_page(request.GET.get("page")),
+        "error": error,
+        "typed": request.POST.get("text", ""),
+        "max_characters": notes.MAX_CHARACTERS,
+    }
+    return render(request, "memory/page.html", context, status=422 if error else 200)
+
+
+def _change_note(request: HttpRequest, owner_id: int) -> None:
+    text, note_id = request.POST.get("text", ""), request.POST.get("note", "")
+    if not note_id.isdecimal():
+        notes.add(owner_id, text)
+    elif "delete" in request.POST:
+        notes.get(owner_id, int(note_id[:18])).delete()
+    else:
+        notes.reword(notes.get(owner_id, int(note_id[:18])), text)
+
+
+@login_required
+@never_cache
+def as_file(request: HttpRequest) -> HttpResponse:
+    if (error := _attempt(request, _save_file)) is None:
+        return redirect("memory")
+    current = notebook.read(request.user.pk or 0)
+    context = {
+        "original": request.POST.get("original", current),
+        "text": request.POST.get("text", current),
+        "error": error,
+    }
+    return render(request, "memory/file.html", context, status=422 if error else 200)
+
+
+def _save_file(request: HttpRequest, owner_id: int) -> None:
+    original = notebook.parse(request.POST.get("original", ""))
+    if "text" in request.POST:
+        edited = notebook.parse(request.POST["text"])
+    elif upload := request.FILES.get("file"):
+        edited = notebook.parse(notebook.text_of(upload.read(notebook.MAX_BYTES + 1)))
+        if not edited:
+            raise NoteError(_("The file holds no notes."))
+        # Nothing tells how old an uploaded file is, so by default it only adds.
+        original = original if "replace" in request.POST else []
+    else:
+        raise NoteError(_("Choose a file first."))
+    notebook.apply_edit(owner_id, original, edited)

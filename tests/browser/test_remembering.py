@@ -1,0 +1,96 @@
+"""Search and memory, on the page."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.browser.steps import last_reply, press, say
+from tests.clients import load_turns
+from tests.provider import Call, Reply, Search
+
+
+def test_search_shows_results_while_typing_and_jumps_far_back(chat, page):
+    exchanges = [(f"Question {number}", "Answer") for number in range(120)]
+    exchanges[60] = ("Where?", "The <i>zebra</i> crossing")
+    load_turns(chat, exchanges)
+    page.keyboard.press("Control+k")
+    page.keyboard.type("zeb")
+    expect(page.locator(".result mark")).to_have_text("zebra")
+    expect(page.locator(".snippet")).to_have_text("The <i>zebra</i> crossing")
+    page.keyboard.press("Enter")
+    expect(page.locator(".found")).to_contain_text("zebra")
+    expect(page.locator(".found")).to_be_in_viewport()
+    expect(page.get_by_text("Question 119")).to_have_count(0)
+
+    page.get_by_text("Question 70").scroll_into_view_if_needed()
+    expect(page.get_by_text("Question 90")).to_have_count(1)
+    press(page, "Go to the latest message")
+    expect(page.get_by_text("Question 119")).to_be_in_viewport()
+
+
+def test_a_message_sent_from_far_back_goes_to_the_end(chat, page):
+    load_turns(chat, [(f"Question {number}", "Answer") for number in range(80)])
+    page.goto(f"/c/{chat.id}?message={chat.messages()[0]['id']}")
+    expect(page.locator(".found")).to_have_text("Question 0")
+    page.fill("#message", "Hello")
+    page.press("#message", "Enter")
+    expect(last_reply(page)).to_have_text("You said: Hello")
+    expect(last_reply(page)).to_be_in_viewport()
+
+
+def test_a_cards_link_opens_its_source_even_on_another_branch(chat, page, provider):
+    chat.say("The okapi is shy")
+    chat.say("Something else", replaces=chat.messages()[0]["id"])
+    provider.script(Reply(Call("search_conversations", {"query": "okapi"})), Reply("Found."))
+    say(page, "Find it")
+    page.click(".tool-result summary")
+    page.locator(".sources a").first.click()
+    expect(page.locator(".found")).to_have_text("The okapi is shy")
+
+
+def test_a_write_shows_as_a_card_to_undo_or_to_keep(api, page, provider):
+    say(page, "/remember I like tea")
+    press(page.locator(".memory-change"), "Undo")
+    expect(page.locator(".memory-change")).to_contain_text("Undone")
+    assert api.notes() == []
+
+    page.select_option("#model", "anthropic:claude-haiku-5-5")
+    page.get_by_label("Options").click()
+    page.get_by_label("Search the web").check()
+    found = Search("q", "https://example.org/", "Page", "Text")
+    provider.script(Reply(found, Call("save_memory", {"text": "From the web"})), Reply("Done."))
+    say(page, "Search")
+    page.keyboard.press("Escape")
+    press(page.locator(".memory-change.pending"), "Keep")
+    expect(page.locator(".memory-change").last).to_contain_text("Remembered")
+    assert api.notes() == ["From the web"]
+
+
+def test_the_memory_page_edits_restores_uploads_and_downloads(api, page):
+    page.get_by_role("link", name="Memory").click()
+    page.get_by_label("New note").fill("Lives in Haifa")
+    press(page, "Add")
+    page.click(".notes summary")
+    page.get_by_label("Note", exact=True).fill("Lives in Eilat")
+    press(page, "Save")
+    page.click(".notes summary")
+    press(page, "Restore")
+    expect(page.locator(".notes summary")).to_have_text("Lives in Haifa")
+
+    page.get_by_text("Edit as a file").click()
+    file = {"name": "notes.txt", "mimeType": "text/plain", "buffer": "אוהב תה".encode("utf-16")}
+    page.get_by_label("File", exact=True).set_input_files(file)
+    press(page, "Upload")
+    expect(page.locator(".notes summary")).to_have_text(["אוהב תה", "Lives in Haifa"])
+    page.get_by_text("Edit as a file").click()
+    with page.expect_download() as download:
+        page.get_by_text("Download").click()
+    assert download.value.path().read_text() == "- Lives in Haifa\n- אוהב תה\n"
+
+
+def test_a_conversation_can_be_private_from_its_first_message(api, page, provider):
+    page.get_by_label("Options").click()
+    page.get_by_label(re.compile("Private")).check()
+    say(page, "Hello")
+    assert provider.last.tools == ["current_time"]
+    expect(page.locator("#private-on")).to_be_visible()
