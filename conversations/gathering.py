@@ -106,7 +106,8 @@ def for_next_request(
     finished = conversation.turns.filter(on_branch=True).exclude(status=Status.RUNNING)
     since = finished.filter(id__gt=summary.through_id if summary else 0)
     excluded = dict(since.values_list("id", "excluded"))
-    gauge = _gauge(finished, spec, summary)
+    left_out = sorted(id for id in excluded if excluded[id])
+    gauge = _gauge(finished, spec, summary, left_out)
     chosen, notes_left_out = _notes_for(setting, message, gauge)
     recalls = summary and message and conversation.searches
     material = Material(
@@ -114,13 +115,14 @@ def for_next_request(
         limits=setting.limits,
         instructions=_instructions(conversation, spec),
         tools=tools.definitions(
-            tools.offered(conversation, spec), web_search=tools.searches_web(conversation, spec)
+            tools.offered(conversation, spec, setting.limits.budget),
+            web_search=tools.searches_web(conversation, spec),
         ),
         with_tool_history=spec.has_tools and conversation.send_tool_history,
         summary=_as_text(summary),
         pins=as_pins(pins_on_branch(conversation)),
         turns=tuple(transcript.past_turns(id for id in excluded if not excluded[id])),
-        excluded=tuple(id for id in excluded if excluded[id]),
+        excluded=tuple(left_out),
         owed_through=deepest.through_id if deepest and deepest.stale else None,
         notes=chosen,
         notes_left_out=notes_left_out,
@@ -224,12 +226,14 @@ def _instructions(conversation: Conversation, spec: ModelSpec) -> str:
     return "\n".join(paragraphs)
 
 
-def _gauge(turns: QuerySet[Turn], spec: ModelSpec, summary: Summary | None) -> Gauge:
+def _gauge(
+    turns: QuerySet[Turn], spec: ModelSpec, summary: Summary | None, excluded: list[int]
+) -> Gauge:
     """From this model's latest report. Another model counts differently."""
     for turn in turns.order_by("-id").defer("replay")[:_TURNS_SEARCHED_FOR_USAGE]:
         manifest = Manifest.of_turn(turn)
         if manifest and manifest.reported and turn.model == spec.key:
             gauge = Gauge(manifest.estimate, manifest.reported)
             same_start = manifest.summary_id == (summary.id if summary else None)
-            return gauge if same_start else gauge.for_other_text()
+            return gauge if same_start and manifest.excluded == excluded else gauge.for_other_text()
     return Gauge()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from uuid import UUID
 
+from django.db.models import F
 from django.utils.translation import gettext as _
 
 from conversations import prompts
@@ -101,6 +102,8 @@ def move_head(conversation: Conversation, tip_id: int | None) -> None:
     for at in range(0, len(joining), _BATCH):
         turns.filter(id__in=joining[at : at + _BATCH]).update(on_branch=True)
     conversation.head_id = tip_id
+    # A summary in progress may have read part of each branch.
+    Conversation.objects.filter(id=conversation.id).update(revision=F("revision") + 1)
 
 
 def parts_by_turn(turn_ids: Iterable[int]) -> dict[int, list[Part]]:

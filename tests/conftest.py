@@ -12,6 +12,7 @@ import pytest
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
+from django.db import transaction
 from django.test import Client
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
@@ -70,7 +71,7 @@ def server(_server, provider):
     # Work left in the background must not reach the provider during the next test.
     provider.release_all()
     eventually(lambda: not Conversation.objects.exclude(compacting_until=None).exists())
-    Conversation.objects.all().delete()
+    transaction.atomic(Conversation.objects.all().delete)()
     Provider.objects.all().delete()
     assert "Traceback" not in _server.output[logged_before:]
 

@@ -1,4 +1,5 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.contrib.auth.models import Permission
@@ -65,11 +66,16 @@ def test_queries_do_not_grow_with_the_rows_and_transcripts_are_paged(api, new_us
     client.cookies["sessionid"] = new_user(is_staff=True, is_superuser=True).session
     chat = api.chat()
 
-    def queries():
+    def count():
         with CaptureQueriesContext(connection) as captured:
             client.get(LIST, {"owner__id__exact": api.user.id})
             page = client.get(f"{LIST}{chat.id}/change/").text
         return len(captured), page.count("<article")
+
+    def queries():
+        # Django's test client cannot share a thread with the browser tests' event loop.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(count).result()
 
     chat.say("Hello")
     few = queries()

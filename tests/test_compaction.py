@@ -54,7 +54,7 @@ def test_each_summary_builds_on_the_one_before(chat, provider):
         compact(chat)
     assert "Remember: CODE0 CODE1 CODE2" in provider.requests("summary")[1].text
     assert "is CODE0" not in provider.requests("summary")[1].text
-    chat.say("Which words?")
+    chat.say("Go on")
     assert re.findall(r"CODE\d", provider.last.text) == [f"CODE{n}" for n in range(10)]
 
 
@@ -320,3 +320,11 @@ def test_the_budget_follows_the_window(api, provider):
         assert limits(model=f"{name}:small") == expected
     too_much = api.post("/conversations", json={"model": "a:small", "context_tokens": 9000})
     assert "window of 8,192" in too_much.json()["detail"]
+
+
+def test_a_compaction_that_fails_late_is_not_paid_for_again_by_every_turn(api, provider):
+    chat = api.plain_chat(context_tokens=2000)
+    load_turns(chat, coded_turns(range(12), 500))
+    provider.script(Reply("One."), Reply("Two."), Reply(error="bad_key"), purpose="summary")
+    assert all(of_type(chat.say("Hello"), "notice") for _ in range(3))
+    assert len(provider.requests("summary")) == 3

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from conversations.models import Message, Summary, Turn
-from tests.clients import PROTOCOLS, load_turns, words
+from tests.clients import PROTOCOLS, load_turns, of_type, words
 from tests.provider import Call, Reply, Think, Wait
 from tests.provider.script import keep_code_words
 from tests.server import eventually
@@ -167,3 +167,25 @@ def test_with_the_switch_off_only_earlier_turns_lose_their_tools(api, provider, 
     assert kinds == ["user", "assistant", "user", "call", "result", "call", "result"]
     assert "They did take place" in provider.last.instructions
     assert [message["kind"] for message in chat.messages()].count("tool_call") == 4
+
+
+def test_a_turn_deleted_during_a_long_compaction_reaches_no_later_piece(api, provider):
+    chat = api.plain_chat(context_tokens=2000)
+    ids = load_turns(chat, coded_turns(range(12), 500))
+    provider.script(Reply(wait := Wait(), "The gist."), purpose="summary")
+    with ThreadPoolExecutor() as thread:
+        compacting = thread.submit(compact, chat)
+        assert wait.reached.wait(20)
+        api.delete(f"{chat.path}/turns/{ids[8]}").raise_for_status()
+        wait.release()
+        compacting.result()
+    seen = "".join(request.text for request in provider.received)
+    assert ("CODE7" in seen, "CODE8" in seen) == (True, False)
+
+
+def test_pins_that_outgrow_a_smaller_models_budget_are_named_as_the_cause(chat):
+    load_turns(chat, coded_turns([0], 3000))
+    patch(chat, f"/messages/{chat.messages()[0]['id']}", pinned=True)
+    chat.change(model="builtin:HuggingFaceTB/SmolLM2-360M-Instruct")
+    assert "Unpin some" in of_type(chat.say("Hi"), "error")[0]["content"]
+    assert not chat.messages()[-1]["excluded"]

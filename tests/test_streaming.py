@@ -195,7 +195,8 @@ def test_unstorable_characters_are_cleaned_wherever_they_come_from(chat, provide
     assert events[-1]["status"] == "done"
     messages = chat.messages()
     assert [messages[at]["content"] for at in (0, 1, 4)] == ["nul and �", "ab😀", "lone �😀"]
-    assert "\\u0000" not in json.dumps(messages)
+    assert json.loads(messages[2]["tool_args"]) == {"time_zone": "x�"}
+    assert not any("\x00" in message["content"] for message in messages)
     assert chat.say("Again")[-1]["status"] == "done"
 
 

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 _ATTEMPTS = 3
 _SECONDS_BETWEEN_CLAIMS = 0.25
-# After a failure in the background, only a turn that needs the room tries again this soon.
+# This soon after a failure, only a user tries again, or a turn that needs the room.
 _SECONDS_OF_REST_AFTER_FAILURE = 300
 
 
@@ -55,11 +55,20 @@ class Result:
     usage: Usage = field(default_factory=Usage)
 
 
+@dataclass(frozen=True)
+class Setback:
+    text: str
+    # It failed after other pieces had been paid for, and would pay for them again.
+    was_costly: bool
+    at: float = field(default_factory=time.monotonic)
+
+
 class Compaction:
     def __init__(self, conversation_id: UUID, goal: Goal) -> None:
         self._conversation_id = conversation_id
         self._goal = goal
         self.progress = ""
+        self._was_long = False
         # Failed attempts are paid for too.
         self.usage = Usage()
         self.task = background.spawn(self._run(), "Compacting")
@@ -88,6 +97,7 @@ class Compaction:
             watchers.publish(self._conversation_id, event)
 
     def _report(self, share: float) -> None:
+        self._was_long = share > 0
         self.progress = _("Summarising earlier turns…") + (f" {share:.0%}" if share else "")
         self._publish(events.Compacting(content=self.progress))
 
@@ -106,7 +116,7 @@ class Compaction:
         except ModelFailure as error:
             cause = error.failure.cause
             logger.warning("Compacting conversation %s failed: %s", self._conversation_id, cause)
-            _failed_at[self._conversation_id] = time.monotonic()
+            _failures[self._conversation_id] = Setback(failure_text(error), self._was_long)
             self._publish(events.CompactionFailed(content=failure_text(error)))
             raise
         finally:
@@ -136,8 +146,13 @@ class Compaction:
         summariser = await summariser_for(setting, material, count)
         try:
             text = await summariser.write(
-                urgent=goal.urgent, backoff=goal.backoff, on_progress=self._report
+                urgent=goal.urgent,
+                backoff=goal.backoff,
+                on_progress=self._report,
+                before_request=lambda: in_thread(store.require_unchanged, conversation),
             )
+        except store.Changed:
+            return None
         finally:
             await asyncio.shield(self._pay(summariser))
         summary = Summary(
@@ -150,7 +165,7 @@ class Compaction:
         )
         if not await in_thread(store.save, conversation, summary, goal.instead_of):
             return None
-        _failed_at.pop(conversation.id, None)
+        _failures.pop(conversation.id, None)
         self._publish(events.Compacted(tokens_before=before, tokens_after=summary.tokens_after))
         self._publish(events.Changed())
         return Result(before, summary.tokens_after, count, summary.id, self.usage)
@@ -164,7 +179,13 @@ class Compaction:
 
 
 under_way: dict[UUID, Compaction] = {}
-_failed_at: dict[UUID, float] = {}
+_failures: dict[UUID, Setback] = {}
+
+
+def recent_failure(conversation_id: UUID) -> Setback | None:
+    failure = _failures.get(conversation_id)
+    is_recent = failure and time.monotonic() - failure.at < _SECONDS_OF_REST_AFTER_FAILURE
+    return failure if is_recent else None
 
 
 def _conversation(conversation_id: UUID) -> Conversation:
@@ -179,9 +200,12 @@ def failure_text(error: Exception) -> str:
 
 async def summariser_for(setting: Setting, material: Material, count: int) -> Summariser:
     spec = setting.catalog.for_errands(setting.spec)
-    budget, gauge = setting.limits.budget, material.gauge
-    if spec != setting.spec:
-        budget, gauge = min(budget, (await limits_of(spec)).budget), Gauge()
+    is_own = spec == setting.spec
+    limits = setting.limits if is_own else await limits_of(spec)
+    budget, gauge = min(limits.budget, setting.limits.budget), material.gauge if is_own else Gauge()
+    if limits.window:
+        # The summary itself has to fit in the window too.
+        budget = min(budget, limits.window - 2 * folding.summary_limit(budget))
     return await asyncio.to_thread(
         Summariser,
         spec,
@@ -213,8 +237,7 @@ async def start(conversation_id: UUID, goal: Goal) -> Compaction:
 
 async def compact_if_due(conversation_id: UUID) -> None:
     """After a turn, so that the next one need not wait."""
-    failed_at = _failed_at.get(conversation_id)
-    if failed_at and time.monotonic() - failed_at < _SECONDS_OF_REST_AFTER_FAILURE:
+    if recent_failure(conversation_id):
         return
     try:
         setting = await Setting.of(await in_thread(_conversation, conversation_id))

@@ -13,6 +13,10 @@ from conversations.models import Conversation, Summary
 LEASE = timedelta(seconds=15)
 
 
+class Changed(Exception):
+    """What is being summarised has changed, and may hold a turn that must not be sent."""
+
+
 def claim(conversation_id: UUID) -> bool:
     """Keeps other processes from paying for the same summary. It lapses unless renewed."""
     now = timezone.now()
@@ -34,6 +38,11 @@ def release(conversation_id: UUID) -> None:
 def note_change(conversation_id: UUID) -> None:
     """A summary that is being written from the old state will not be stored."""
     Conversation.objects.filter(id=conversation_id).update(revision=F("revision") + 1)
+
+
+def require_unchanged(as_read: Conversation) -> None:
+    if not Conversation.objects.filter(id=as_read.id, revision=as_read.revision).exists():
+        raise Changed
 
 
 @transaction.atomic

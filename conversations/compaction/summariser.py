@@ -84,12 +84,17 @@ class Summariser:
         return Usage(input_tokens=read, output_tokens=written), self._summary
 
     async def write(
-        self, *, urgent: bool, backoff: Backoff, on_progress: Callable[[float], None]
+        self,
+        *,
+        urgent: bool,
+        backoff: Backoff,
+        on_progress: Callable[[float], None],
+        before_request: Callable[[], Awaitable[None]],
     ) -> str:
-        """Raises ModelFailure."""
+        """Raises ModelFailure, or whatever `before_request` does."""
 
         async def ask(question: str) -> str:
-            return await self._ask(question, urgent, backoff)
+            return await self._ask(question, urgent, backoff, before_request)
 
         while self._reading:
             on_progress(self._reading.share_read)
@@ -143,10 +148,17 @@ class Summariser:
             summary = await ask(prompts.SHORTER_SUMMARY.format(summary=too_long, words=self._words))
         return tokens.shorten(summary, self._limit)
 
-    async def _ask(self, question: str, urgent: bool, backoff: Backoff) -> str:
+    async def _ask(
+        self,
+        question: str,
+        urgent: bool,
+        backoff: Backoff,
+        before_request: Callable[[], Awaitable[None]],
+    ) -> str:
         attempts = refusals = 0
         while True:
             await backoff.wait()
+            await before_request()
             try:
                 return await self._ask_once(question, urgent)
             except ModelFailure as error:

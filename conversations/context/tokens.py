@@ -25,6 +25,8 @@ _PRICE_OF_BYTE = bytes(
 
 # A report under this share of the estimate left something out, such as a cached prefix.
 _LEAST_BELIEVABLE = 0.4
+# For text that was not measured. The estimate errs high by about this much.
+_LOWEST_RATE = 0.8
 _HIGHEST_RATE = 4
 # In a smaller request, a provider's fixed overhead hides its rate.
 _TOKENS_TO_TELL_A_RATE = 1_000
@@ -116,4 +118,7 @@ class Gauge:
 
     def for_other_text(self) -> "Gauge":
         """For a request that no longer starts as the measured one did."""
-        return Gauge(self.estimated, min(self.reported, self.estimated * _HIGHEST_RATE))
+        if not self.is_believable:
+            return Gauge()
+        lowest, highest = int(self.estimated * _LOWEST_RATE), self.estimated * _HIGHEST_RATE
+        return Gauge(self.estimated, min(max(self.reported, lowest), highest))

@@ -106,5 +106,7 @@ def _move_head(owner_id: int, conversation_id: UUID, turn_id: int) -> Conversati
 
 async def delete(owner_id: int, conversation_id: UUID) -> None:
     await chatting.stop(owner_id, conversation_id)
-    await in_thread(Conversation.objects.filter(owner_id=owner_id, id=conversation_id).delete)
+    # Django finds what to delete before its own transaction, and a title could land between.
+    doomed = Conversation.objects.filter(owner_id=owner_id, id=conversation_id)
+    await in_thread(transaction.atomic(doomed.delete))
     watchers.publish(conversation_id, events.Deleted())

@@ -11,6 +11,9 @@ from conversations.tools import notes, past
 from conversations.tools.clock import current_time
 from conversations.tools.facts import TurnFacts
 
+# Under this, the definitions would leave next to no room for the conversation.
+LEAST_BUDGET_FOR_ALL = 1_000
+
 _ALWAYS: list[Tool[TurnFacts]] = [Tool(current_time)]
 _SEARCH: list[Tool[TurnFacts]] = [Tool(past.search_conversations), Tool(past.read_conversation)]
 _MEMORY: list[Tool[TurnFacts]] = [
@@ -21,9 +24,11 @@ _MEMORY: list[Tool[TurnFacts]] = [
 ]
 
 
-def offered(conversation: Conversation, spec: ModelSpec) -> list[Tool[TurnFacts]]:
+def offered(conversation: Conversation, spec: ModelSpec, budget: int) -> list[Tool[TurnFacts]]:
     if not spec.has_tools:
         return []
+    if budget < LEAST_BUDGET_FOR_ALL:
+        return _ALWAYS
     return _ALWAYS + _SEARCH * conversation.searches + _MEMORY * conversation.remembers
 
 

@@ -104,7 +104,7 @@ class AgentRun:
             model_settings=clients.reply_settings(spec),
             instructions=material.instructions,
             deps=self.facts,
-            toolsets=[FunctionToolset(tools.offered(conversation, spec))],
+            toolsets=[FunctionToolset(tools.offered(conversation, spec, limits.budget))],
             capabilities=[fitting, *[WebSearch()] * tools.searches_web(conversation, spec)],
             usage_limits=UsageLimits(
                 request_limit=MAX_MODEL_REQUESTS, tool_calls_limit=MAX_TOOL_CALLS

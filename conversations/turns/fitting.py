@@ -57,6 +57,13 @@ class Fitting(AbstractCapability[TurnFacts]):
 
     def require_room_for_message(self) -> None:
         material = self._material
+        standing, budget = request.least_tokens(material, ""), material.limits.budget
+        if standing >= budget and material.pins:
+            text = _(
+                "With the instructions, the pins take about %(needed)s tokens, and the budget is "
+                "%(budget)s. Unpin some, raise the budget or pick a larger model, then retry."
+            ) % {"needed": f"{standing:,}", "budget": f"{budget:,}"}
+            raise ModelFailure(Failure(Cause.OVERFLOW, text))
         window, needed = material.limits.window, request.least_tokens(material, self._question)
         if not window or needed <= window:
             return
@@ -131,17 +138,21 @@ class Fitting(AbstractCapability[TurnFacts]):
             # The limit is a guess by now, so any request that is smaller is worth trying.
             if assembled.estimate >= self._sent.estimate:
                 raise self._refusal
-        elif assembled.tokens > assembled.limit and not self._overflows:
+        limit = request.limit_for(self._material, self._question)
+        if assembled.tokens > limit:
             text = _(
                 "This turn's own messages and tool calls need about %(needed)s tokens, and its "
                 "limit is %(limit)s. Raise the conversation's budget, or ask for less at once."
-            ) % {"needed": f"{assembled.tokens:,}", "limit": f"{assembled.limit:,}"}
+            ) % {"needed": f"{assembled.tokens:,}", "limit": f"{limit:,}"}
             raise ModelFailure(Failure(Cause.OVERFLOW, text))
 
     async def _compact(self, reserved: int) -> None:
         conversation_id = self._setting.conversation.id
         if other := compactor.under_way.get(conversation_id):
             await self._follow(other)
+        if (failure := compactor.recent_failure(conversation_id)) and failure.was_costly:
+            self._go_on_without(failure.text)
+            return
         compaction = await compactor.start(
             conversation_id,
             compactor.Goal(partial(self._turns_to_fold, reserved), announced=False),
@@ -150,10 +161,7 @@ class Fitting(AbstractCapability[TurnFacts]):
             await self._follow(compaction)
             result = await compaction.result()
         except (ModelFailure, Refusal) as error:
-            # The turn goes on without its oldest history, rather than being stuck for good.
-            self._compaction_failed = True
-            self._outcome.notice = compactor.failure_text(error)
-            self._draft.emit(events.Notice(content=self._outcome.notice))
+            self._go_on_without(compactor.failure_text(error))
         else:
             if result.turns_folded:
                 before, after = result.tokens_before, result.tokens_after
@@ -162,6 +170,12 @@ class Fitting(AbstractCapability[TurnFacts]):
             compaction.task.cancel()
         self._report_progress("")
         await self._gather_again()
+
+    def _go_on_without(self, notice: str) -> None:
+        """The turn loses its oldest history, rather than being stuck for good."""
+        self._compaction_failed = True
+        self._outcome.notice = notice
+        self._draft.emit(events.Notice(content=notice))
 
     def _turns_to_fold(self, reserved: int, fresh: Material) -> int:
         material = self._as_measured(fresh)

@@ -79,6 +79,11 @@ def _fill_in(conversation_id: UUID, title: str) -> bool:
 
 
 def _first_message(conversation_id: UUID) -> str:
-    messages = Message.objects.filter(turn__conversation_id=conversation_id, position=0)
+    messages = Message.objects.filter(
+        turn__conversation_id=conversation_id,
+        turn__on_branch=True,
+        turn__excluded=False,
+        position=0,
+    )
     content = messages.order_by("turn_id").values_list("content", flat=True).first()
     return (commands.note_in(content or "") or content or "").strip()[:_CHARACTERS_READ]

@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 
 def send(page, text):
+    page.wait_for_load_state()
     page.fill("#message", text)
     page.press("#message", "Enter")
 

@@ -45,8 +45,13 @@ async function showTitle(title) {
 }
 
 async function reloadOptions() {
-  await savingOptions;
-  showOptions(await conversation.api("GET", ""));
+  const saving = savingOptions;
+  await saving;
+  const stored = await conversation.api("GET", "");
+  // A choice made meanwhile is newer than this answer.
+  if (saving === savingOptions) {
+    showOptions(stored);
+  }
 }
 
 async function saveOptions(fields) {
