@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 from uuid import UUID
 
 import numpy as np
-from django.db.models import F, Q, QuerySet, Value
+from django.db.models import Count, F, Max, Q, QuerySet, Sum, Value
 from django.db.models.functions import Greatest, Substr
 
 from conversations.models import Passage, Shelf
@@ -100,7 +101,21 @@ def find(query: Query, scope: Scope, sense: Meaning | None = None) -> Found:
 
 
 def _collection(scope: Scope) -> Collection:
-    shelves = Shelf.objects.filter(scope.shelves, owner_id=scope.owner_id).order_by("id")
+    shelves = Shelf.objects.filter(scope.shelves, owner_id=scope.owner_id)
+    if scope.shelves:
+        return _read_collection(shelves)
+    # Summing thousands of shelves is ten times quicker than fetching them.
+    totals = shelves.aggregate(Count("id"), Max("id"), Sum("passage_count"), Sum("word_count"))
+    return _whole_collection(scope.owner_id, tuple(totals.values()))
+
+
+@lru_cache(maxsize=64)
+def _whole_collection(owner_id: int, totals: tuple[int, ...]) -> Collection:
+    return _read_collection(Shelf.objects.filter(owner_id=owner_id))
+
+
+def _read_collection(shelves: QuerySet[Shelf]) -> Collection:
+    shelves = shelves.order_by("id")
     rows = np.array(list(shelves.values_list("id", "passage_count", "word_count")), np.int64)
     ids, passage_counts, word_counts = rows.reshape(-1, 3).T
     return Collection(int(passage_counts.sum()), ids.copy(), word_counts.astype(np.float64))
@@ -132,9 +147,9 @@ def _in_period(scope: Scope) -> Q:
 
 def _rows(scope: Scope) -> QuerySet[Any, Any]:
     begin = Greatest(F("start") - _MARGIN, Value(0))
-    allowed = Passage.objects.filter(
-        scope.passages, _in_period(scope), shelf__owner_id=scope.owner_id
-    )
+    # Adding zero keeps the planner from starting at the owner's thousands of shelves.
+    owned = Passage.objects.alias(owner_id=F("shelf__owner_id") + 0).filter(owner_id=scope.owner_id)
+    allowed = owned.filter(scope.passages, _in_period(scope))
     return allowed.values(
         *("slot", "key", "start", "end", "message_id"),
         conversation_id=F("shelf__conversation_id"),

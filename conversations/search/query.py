@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from conversations.search.indexing import date_term
 from memory import words
@@ -68,9 +69,14 @@ class Query:
         plain = _plain(text)
         return all(_is_in(_plain(phrase), plain) for phrase in self.phrases)
 
+    @cached_property
+    def _terms(self) -> set[str]:
+        return words.terms_of(self.words)
+
     def matches(self, word: Word) -> bool:
-        sought = any(not word.terms.keys().isdisjoint(own.terms) for own in self.words)
-        return sought or bool(self.prefix and any(t.startswith(self.prefix) for t in word.terms))
+        if not self._terms.isdisjoint(word.terms):
+            return True
+        return bool(self.prefix) and any(term.startswith(self.prefix) for term in word.terms)
 
 
 def _plain(text: str) -> str:

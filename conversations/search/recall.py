@@ -12,9 +12,9 @@ from conversations.search import finding
 from conversations.search.query import Query
 
 # A passage must hold this much of the message, by the rarity of its words, for any to be sent.
-LEAST_COVERAGE = 0.25
+LEAST_COVERAGE = 0.3
 # A long message is never covered that well, so this many rare words' worth is enough.
-_WORDS_THAT_SUFFICE = 2.5
+_WORDS_THAT_SUFFICE = 3
 _LEAST_SHARE_OF_BEST = 0.4
 _MOST_PASSAGES = 40
 

@@ -134,10 +134,9 @@ class Fitting(AbstractCapability[TurnFacts]):
         return request.assemble(self._material, self._question, steps, self._limit)
 
     def _require_sendable(self, assembled: Request) -> None:
-        if self._refusal and self._sent:
-            # The limit is a guess by now, so any request that is smaller is worth trying.
-            if assembled.estimate >= self._sent.estimate:
-                raise self._refusal
+        # After an overflow the limit is a guess, so any request that is smaller is worth trying.
+        if self._refusal and self._sent and assembled.estimate >= self._sent.estimate:
+            raise self._refusal
         limit = request.limit_for(self._material, self._question)
         if assembled.tokens > limit:
             text = _(

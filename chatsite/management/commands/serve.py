@@ -1,3 +1,4 @@
+import gc
 import sys
 import threading
 import webbrowser
@@ -78,6 +79,8 @@ class Command(BaseCommand):
             self.stdout.flush()
 
         server = ChatServer(host, port, announce)
+        # What was imported lives for good, and a full collection would walk it all every time.
+        gc.freeze()
         server.run()
         if server.failure:
             raise CommandError(
