@@ -1,5 +1,6 @@
 """The `chatsite` command, which is also `manage.py`."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -9,6 +10,9 @@ from django.core.management import execute_from_command_line
 
 
 def main() -> None:
+    # A Hebrew title must not end a command whose output is in another code page.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     settings_module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", "chatsite.settings")
     try:
         # Django would hide a bad setting behind "Unknown command".

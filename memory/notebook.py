@@ -19,6 +19,7 @@ _BULLET = re.compile(r"(?:[-*+–—]|\d{1,4}[.)]|[א-ת][.)])(?:\s+|$)(?:\[[ xX
 _TICK_BOX = re.compile(r"\[[ xX]\]\s")
 _TIGHT_BULLET = re.compile(r"[-*](?=[^\W\d])")
 _DECORATION = re.compile(r"#{1,6}(?:\s.*)?|[-*_=]{3,}|<!--.*-->")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _BINARY = re.compile("[\x00-\x08\x0e-\x19]")
 _MOST_COMPARISONS = 50_000
 
@@ -51,7 +52,10 @@ def text_of(data: bytes) -> str:
 
 def parse(text: str) -> list[str]:
     """One note for each line or bullet. Headings and rules are not notes."""
-    lines = [(number, line.strip(_MARKS)) for number, line in enumerate(text.splitlines(), 1)]
+    lines = [
+        (number, line.strip(_MARKS))
+        for number, line in enumerate(_COLOUR_CODE.sub("", text).splitlines(), 1)
+    ]
     # One line that starts with a dash may be about a flag. Several make a list.
     is_tight = sum(bool(_TIGHT_BULLET.match(line)) for _number, line in lines) > 1
     found: list[tuple[int, str]] = []

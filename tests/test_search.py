@@ -165,11 +165,11 @@ def test_text_is_found_once_its_turn_ends_on_any_branch_until_it_is_deleted(
 
 
 def test_the_command_prints_what_the_api_returns_and_reindex_restores_it(api):
-    load_turns(api.chat(title="Zoo"), [("A \x1b[31m[red]giraffe", "Tall")])
+    load_turns(api.chat(title="גן החיות"), [("A \x1b[31m[red]giraffe", "Tall")])
     command = ["search_conversations", "giraffe", "--user", api.user.username]
     expected = {"items": api.search("giraffe")}
     assert json.loads(api.server.manage(*command, "--json").stdout) == expected
-    printed = api.server.manage(*command).stdout
+    printed = api.server.manage(*command, PYTHONIOENCODING="ascii").stdout
     assert "[red]giraffe" in printed
     assert "\x1b" not in printed
 

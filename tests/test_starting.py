@@ -53,9 +53,9 @@ def test_serve_names_what_stops_it(fresh_server, server):
 
 def test_djangos_own_commands_work_on_an_empty_folder(fresh_server):
     assert "migrate" in fresh_server.manage("create_token", "owner").stderr
-    assert fresh_server.manage("migrate").returncode == 0
     account = ["--noinput", "--username", "owner", "--email", ""]
     assert fresh_server.manage("createsuperuser", *account).returncode == 0
+    assert "No migrations to apply" in fresh_server.manage("migrate").stdout
     assert fresh_server.manage("create_token", "owner").stdout.startswith("cs_")
 
 

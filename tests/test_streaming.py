@@ -22,14 +22,13 @@ def test_a_socket_opens_with_a_snapshot_and_gets_the_same_events_as_http(chat, p
 
 
 def test_a_watcher_that_joins_midway_sees_each_number_once(chat, provider):
-    provider.script(Reply(*NUMBERS, gap=0.005))
+    provider.script(Reply(*NUMBERS[:-1], wait := Wait(), NUMBERS[-1], gap=0.005))
     with chat.socket() as first:
         first.say("Count")
         first.until_text("80 ")
     with chat.socket() as second:
-        snapshot = second.snapshot
-        rest = second.until("done") if snapshot["status"] == "running" else None
-    assert rest, "The reply ended before the second watcher joined"
+        wait.release()
+        snapshot, rest = second.snapshot, second.until("done")
     assert snapshot["content"] + text_of(rest) == "".join(NUMBERS)
     assert rest[0]["seq"] == snapshot["seq"] + 1
     assert snapshot["messages"][0]["content"] == "Count"

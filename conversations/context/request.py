@@ -23,6 +23,8 @@ from conversations.context.material import (
 
 # The running turn's tool results may take this much of the budget before history gives way.
 _OWN_RESULTS_SHARE = 1 / 2
+# Recall is optional, so it never fills the room that an estimate might be wrong by.
+_MARGIN_LEFT_BY_RECALL = 0.05
 _SHORTEST_RESULT = 30
 _SHORTEST_SUMMARY = 30
 
@@ -231,7 +233,9 @@ def assemble(
     kept = turns[dropped:]
     past = [Section(Name.TURNS, turn.estimate, turn.messages, turn_id=turn.id) for turn in kept]
     share = int(material.limits.budget * RECALL_SHARE / material.gauge.rate)
-    recalled = _fitting(material.recalled, min(share, -excess()))
+    recalled = _fitting(
+        material.recalled, min(share, -excess() - int(room * _MARGIN_LEFT_BY_RECALL))
+    )
     early, late = ([], notes) if material.notes_left_out else (notes, [])
     sections = [*fixed, *early, *summary, *pins, *past, *late, *_recall_section(recalled)]
     sections += [*message, *own]

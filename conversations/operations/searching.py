@@ -12,7 +12,8 @@ from conversations.search.query import Query
 from conversations.search.snippets import Snippet, snippet_of
 
 MAX_QUERY_CHARACTERS = 2_000
-MAX_RESULTS = 200
+MAX_RESULTS = 1_000
+_MATCHES_A_USER = 200
 DEFAULT_RESULTS = 20
 
 
@@ -54,7 +55,7 @@ def conversations_of_everyone(text: str) -> list[UUID]:
     hits = [
         hit
         for owner_id in Shelf.objects.values_list("owner_id", flat=True).distinct()
-        for hit in finding.find(query, finding.Scope(owner_id)).messages(MAX_RESULTS)
+        for hit in finding.find(query, finding.Scope(owner_id)).messages(_MATCHES_A_USER)
     ]
     hits.sort(key=lambda hit: -hit.score)
     return list(dict.fromkeys(hit.conversation_id for hit in hits))

@@ -1,10 +1,7 @@
-"""Reads from the database the material for a request: the next one, or one already made.
-
-The next request needs only the turns since the summary, however long the conversation is.
-"""
+"""The material for the next request. It reads only the turns since the summary."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
@@ -15,13 +12,13 @@ from conversations.context.material import (
     Material,
     NoteText,
     Pin,
-    Recalled,
     SummaryText,
 )
 from conversations.context.request import note_line
 from conversations.context.tokens import Gauge, estimate
 from conversations.database import in_thread
-from conversations.models import Conversation, Message, Status, Summary, Turn, Wording
+from conversations.gathering.manifest import Manifest
+from conversations.models import Conversation, Message, Status, Summary, Turn
 from conversations.parts import Role
 from conversations.providers.catalog import Catalog, ModelSpec
 from conversations.providers.windows import limits_of
@@ -46,46 +43,6 @@ class Setting:
         catalog = catalog or await in_thread(Catalog.load)
         spec = catalog.find(conversation.model)
         return cls(conversation, catalog, spec, await limits_of(spec, conversation.context_tokens))
-
-
-@dataclass(frozen=True)
-class Manifest:
-    """What a turn's last request was made from, by reference. It is stored on the turn."""
-
-    instructions: str
-    tools: str
-    limits: Limits
-    limit: int
-    gauge: Gauge
-    with_tool_history: bool
-    summary_id: int | None
-    through_id: int | None
-    pin_ids: list[int]
-    excluded: list[int]
-    turn_count: int
-    estimate: int
-    dropped_count: int
-    # How many of the turn's own messages had been written when the request was made.
-    own_messages: int
-    note_ids: list[int]
-    notes_left_out: int
-    # Each as its message's id, its start and its length.
-    recalled: list[list[int]]
-    # The provider's count for this request. Zero if it gave none.
-    reported: int = 0
-    wordings: list[Wording] = field(default_factory=list, compare=False)
-
-    def to_json(self) -> dict[str, object]:
-        stored = asdict(replace(self, wordings=[]))
-        del stored["wordings"]
-        return stored
-
-    @classmethod
-    def of_turn(cls, turn: Turn) -> "Manifest | None":
-        if not (stored := turn.manifest):
-            return None
-        nested = {"limits": Limits(**stored["limits"]), "gauge": Gauge(**stored["gauge"])}
-        return cls(**(stored | nested))
 
 
 def pins_on_branch(conversation: Conversation) -> QuerySet[Message]:
@@ -119,7 +76,7 @@ def for_next_request(
             web_search=tools.searches_web(conversation, spec),
         ),
         with_tool_history=spec.has_tools and conversation.send_tool_history,
-        summary=_as_text(summary),
+        summary=as_text(summary),
         pins=as_pins(pins_on_branch(conversation)),
         turns=tuple(transcript.past_turns(id for id in excluded if not excluded[id])),
         excluded=tuple(left_out),
@@ -134,38 +91,6 @@ def for_next_request(
     # Worked out here, away from the event loop.
     material.ready_turns  # noqa: B018
     return material
-
-
-def for_past_request(turn: Turn, manifest: Manifest) -> Material:
-    path = []
-    for turn_id in transcript.path_from(turn.conversation_id, turn.parent_id):
-        if turn_id <= (manifest.through_id or 0):
-            break
-        path.append(turn_id)
-    wordings = dict(
-        Wording.objects.filter(pk__in=[manifest.instructions, manifest.tools]).values_list()
-    )
-    summary = Summary.objects.filter(
-        conversation_id=turn.conversation_id, id=manifest.summary_id or 0
-    )
-    pins = Message.objects.filter(
-        turn__conversation_id=turn.conversation_id, id__in=manifest.pin_ids
-    )
-    return Material(
-        model=turn.model,
-        limits=manifest.limits,
-        instructions=wordings.get(manifest.instructions, ""),
-        tools=wordings.get(manifest.tools, ""),
-        with_tool_history=manifest.with_tool_history,
-        summary=_as_text(summary.first()),
-        pins=as_pins(pins),
-        turns=tuple(transcript.past_turns(set(path) - set(manifest.excluded))),
-        excluded=tuple(manifest.excluded),
-        notes=_notes_as_sent(turn, manifest),
-        notes_left_out=manifest.notes_left_out,
-        recalled=_recalled_as_sent(turn, manifest),
-        gauge=manifest.gauge,
-    )
 
 
 def _notes_for(setting: Setting, message: str, gauge: Gauge) -> tuple[tuple[NoteText, ...], int]:
@@ -186,30 +111,12 @@ def _notes_for(setting: Setting, message: str, gauge: Gauge) -> tuple[tuple[Note
     return tuple(texts[id] for id in sorted(chosen)), len(stored) - len(chosen)
 
 
-def _notes_as_sent(turn: Turn, manifest: Manifest) -> tuple[NoteText, ...]:
-    sent = notes.of(turn.conversation.owner_id).filter(id__in=manifest.note_ids)
-    return tuple(
-        NoteText(note.id, note.text_at(turn.created_at))
-        for note in sent.prefetch_related("earlier")
-    )
-
-
-def _recalled_as_sent(turn: Turn, manifest: Manifest) -> tuple[Recalled, ...]:
-    messages = Message.objects.filter(turn__conversation_id=turn.conversation_id)
-    said = messages.in_bulk([message_id for message_id, _start, _length in manifest.recalled])
-    return tuple(
-        Recalled(id, start, one.content[start : start + length], Role(one.role), one.created_at)
-        for id, start, length in manifest.recalled
-        if (one := said.get(id))
-    )
-
-
 def as_pins(messages: Iterable[Message]) -> tuple[Pin, ...]:
     in_order = sorted(messages, key=lambda message: (message.turn_id, message.position))
     return tuple(Pin(pin.id, pin.turn_id, Role(pin.role), pin.content) for pin in in_order)
 
 
-def _as_text(summary: Summary | None) -> SummaryText | None:
+def as_text(summary: Summary | None) -> SummaryText | None:
     return SummaryText(summary.id, summary.through_id, summary.text) if summary else None
 
 

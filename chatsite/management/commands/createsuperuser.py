@@ -1,0 +1,14 @@
+from typing import Any
+
+from django.contrib.auth.management.commands import createsuperuser
+from django.core.management import call_command
+from django.db import connection
+
+
+class Command(createsuperuser.Command):
+    """Django's own, which also works as the very first command in an empty data folder."""
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        if not connection.introspection.table_names():
+            call_command("migrate", interactive=False, verbosity=0)
+        return super().execute(*args, **options)
