@@ -44,3 +44,10 @@ def whole_number(name: str, *, least: int) -> int | None:
             f"{name} must be a whole number of at least {least}, in digits only, not {value!r}."
         )
     return int(value)
+
+
+def is_on(name: str) -> bool:
+    value = text(name).lower()
+    if value not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
+        raise ImproperlyConfigured(f"{name} must be true or false, not {value!r}.")
+    return value in ("1", "true", "yes", "on")

@@ -16,6 +16,8 @@ from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
 
 from chatsite.data_folder import stored_secret
+from conversations import locale_choice
+from conversations.models import Preferences
 
 
 def _secret_file() -> Path:
@@ -37,6 +39,11 @@ class LoginView(views.LoginView):
         if not User.objects.exists():
             return render(request, "accounts/no_account.html")
         return super().dispatch(request, *args, **kwargs)
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        response = super().form_valid(form)
+        locale_choice.remember(response, Preferences.of(form.get_user().id))
+        return response
 
 
 @never_cache

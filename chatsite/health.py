@@ -1,10 +1,11 @@
 import logging
 
 from django.contrib.auth.models import User
-from django.db import DatabaseError
+from django.db import Error as DatabaseError
 from django.http import HttpRequest, JsonResponse
 
-from conversations.database import in_thread
+from conversations import relay
+from conversations.database import first_line, in_thread
 
 logger = logging.getLogger(__name__)
 
@@ -13,8 +14,12 @@ async def check(request: HttpRequest) -> JsonResponse:
     try:
         await in_thread(User.objects.exists)
     except DatabaseError as error:
-        logger.error("The database does not answer: %s", error)
-        return JsonResponse(
-            {"status": "down", "detail": "The database does not answer."}, status=503
-        )
+        logger.error("The database does not answer: %s", first_line(error))
+        return _down("The database does not answer.")
+    if relay.is_used() and not await relay.is_up():
+        return _down("Redis does not answer.")
     return JsonResponse({"status": "ok"})
+
+
+def _down(detail: str) -> JsonResponse:
+    return JsonResponse({"status": "down", "detail": detail}, status=503)

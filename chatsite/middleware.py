@@ -1,13 +1,15 @@
-"""Last touches to every response."""
+"""The time zone of every request, and last touches to every response."""
 
 from collections.abc import Callable
 from typing import Any
 
 from asgiref.sync import iscoroutinefunction
 from django.http import HttpRequest, HttpResponseBase
+from django.utils import timezone
 from django.utils.decorators import sync_and_async_middleware
 
 from chatsite.errors import as_json_in_api
+from conversations.locale_choice import zone_of
 
 CONTENT_SECURITY_POLICY = "; ".join(
     [
@@ -24,11 +26,14 @@ CONTENT_SECURITY_POLICY = "; ".join(
 @sync_and_async_middleware
 def finish_responses(get_response: Callable[[HttpRequest], Any]) -> Any:
     async def middleware(request: HttpRequest) -> HttpResponseBase:
-        return _finish(request, await get_response(request))
+        with timezone.override(zone_of(request)):
+            return _finish(request, await get_response(request))
 
-    if iscoroutinefunction(get_response):
-        return middleware
-    return lambda request: _finish(request, get_response(request))
+    def blocking(request: HttpRequest) -> HttpResponseBase:
+        with timezone.override(zone_of(request)):
+            return _finish(request, get_response(request))
+
+    return middleware if iscoroutinefunction(get_response) else blocking
 
 
 def _finish(request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:

@@ -1,12 +1,13 @@
-"""Django's settings. The ones that users set are described in docs/settings.md."""
+"""Django's settings. The ones that users set are described in docs/running.md."""
 
+import os
 from datetime import timedelta
 from pathlib import Path
 
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
 
-from chatsite import data_folder, environment
+from chatsite import data_folder, environment, services
 
 # Lets `ModelAdmin[Conversation]` and the like be written as they are type-checked.
 django_stubs_ext.monkeypatch()
@@ -24,16 +25,40 @@ CHATSITE_EMBEDDING_MODEL = environment.text("CHATSITE_EMBEDDING_MODEL")
 CHATSITE_CONTEXT_TOKENS = environment.whole_number("CHATSITE_CONTEXT_TOKENS", least=200)
 CHATSITE_MODEL_TIMEOUT = environment.whole_number("CHATSITE_MODEL_TIMEOUT", least=1) or 300
 
-for _name in ("DATABASE_URL", "REDIS_URL"):
-    if environment.text(_name):
-        raise ImproperlyConfigured(
-            f"{_name} is set, but this release runs on SQLite, in one process. Unset it."
-        )
+CHATSITE_DAILY_TOKENS = environment.whole_number("CHATSITE_DAILY_TOKENS", least=1)
+CHATSITE_TOOL_FILES = [
+    str(Path(name.strip()).expanduser().resolve())
+    for name in environment.text("CHATSITE_TOOL_FILES").split(",")
+    if name.strip()
+]
+
+# The processes that the server starts run in another folder, where a relative path is wrong.
+os.environ["CHATSITE_DATA_DIR"] = str(DATA_DIR)
+os.environ["CHATSITE_ENV_FILE"] = str(Path(_env_file).absolute())
+os.environ["CHATSITE_TOOL_FILES"] = ",".join(CHATSITE_TOOL_FILES)
 
 DEBUG = False
-SECRET_KEY = data_folder.stored_secret(DATA_DIR / "secret-key")
+SECRET_KEY = environment.text("CHATSITE_SECRET_KEY") or data_folder.stored_secret(
+    DATA_DIR / "secret-key"
+)
 CHATSITE_ALLOWED_HOSTS = environment.words("CHATSITE_ALLOWED_HOSTS")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *CHATSITE_ALLOWED_HOSTS]
+
+# How many proxies stand in front. Their headers are believed only if this is set.
+CHATSITE_PROXIES = environment.whole_number("CHATSITE_PROXIES", least=0) or 0
+if CHATSITE_PROXIES:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+AXES_CLIENT_IP_CALLABLE = "chatsite.proxies.client_address"
+
+if environment.is_on("CHATSITE_HTTPS"):
+    if not CHATSITE_PROXIES:
+        raise ImproperlyConfigured(
+            "CHATSITE_HTTPS needs CHATSITE_PROXIES, since it is a proxy that speaks TLS."
+        )
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_HSTS_SECONDS = int(timedelta(days=365).total_seconds())
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
     "chatsite",
@@ -82,21 +107,9 @@ TEMPLATES = [
     },
 ]
 
-DATABASES = {
-    "default": {
-        "ENGINE": "django.db.backends.sqlite3",
-        "NAME": DATA_DIR / "chatsite.sqlite3",
-        "CONN_MAX_AGE": 600,
-        "OPTIONS": {
-            # A transaction that reads and then writes cannot wait for the lock; this one can.
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 20,
-            "init_command": (
-                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
-            ),
-        },
-    }
-}
+DATABASES = {"default": services.database(environment.text("DATABASE_URL"), DATA_DIR)}
+REDIS_URL = environment.text("REDIS_URL")
+CHANNEL_LAYERS = services.channel_layers(REDIS_URL, SECRET_KEY)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTHENTICATION_BACKENDS = [
@@ -123,7 +136,9 @@ AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 1024 * 1024
 
 LANGUAGE_CODE = "en"
-LANGUAGES = [("en", "English")]
+LANGUAGES = [("en", "English"), ("he", "עברית")]
+# An installed wheel has them inside the chatsite app.
+LOCALE_PATHS = [CHECKOUT / "locale"] if CHECKOUT else []
 TIME_ZONE = "UTC"
 USE_TZ = True
 
@@ -144,6 +159,10 @@ LOGGING = {
     "root": {"handlers": ["terminal"], "level": "WARNING"},
     "loggers": {
         "conversations": {"level": "INFO"},
+        # Each of these would repeat, with a traceback, what is logged or shown in a line.
+        "channels_redis": {"level": "CRITICAL"},
+        "psycopg.pool": {"level": "ERROR"},
+        "mcp": {"level": "CRITICAL"},
         "django": {"handlers": [], "level": "WARNING"},
         # Refusals are answered to the caller, and their paths may hold the set-up secret.
         "django.request": {"level": "ERROR"},

@@ -10,17 +10,18 @@ from uuid import UUID
 
 from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncWebsocketConsumer
+from django.db import Error as DatabaseError
 from django.utils import translation
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, TypeAdapter
 
-from conversations import events, requests
+from conversations import background, credentials, events, requests
 from conversations.credentials import Credential
 from conversations.database import in_thread
 from conversations.operations import chatting, organising, watching
 from conversations.refusals import NotFound, Refusal
 from conversations.rendering.live import LivePage
-from conversations.turns.store import AlreadyAccepted
+from conversations.turns.beginning import AlreadyAccepted
 from memory.text import clean_text
 
 logger = logging.getLogger(__name__)
@@ -34,17 +35,23 @@ class _MessageFrame(requests.MessageIn):
     type: Literal["message"]
 
 
+class _ApprovalFrame(requests.ApprovalIn):
+    type: Literal["approve"]
+
+
 class _CommandFrame(BaseModel):
     type: Literal["stop", "retry", "continue", "ping"]
     time_zone: requests.TimeZoneName = ""
 
 
-_Frame = _MessageFrame | _CommandFrame
+_Frame = _MessageFrame | _ApprovalFrame | _CommandFrame
 _frames: TypeAdapter[_Frame] = TypeAdapter(Annotated[_Frame, Field(discriminator="type")])
 
 
 class ConversationConsumer(AsyncWebsocketConsumer):
     _relay: asyncio.Task[None] | None = None
+    # Its login was checked for the frame that is being acted on.
+    _just_checked = False
 
     async def dispatch(self, message: dict[str, Any]) -> None:
         # Channels would first queue for its one database thread, which nothing here uses.
@@ -64,6 +71,7 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         except NotFound:
             return await self.close()
         await self.accept()
+        credentials.admit(self._credential, user, self._dismiss)
         wants_html = "html" in parse_qs(scope["query_string"].decode("latin-1"))
         self._opened = asyncio.Event()
         self._relay = asyncio.create_task(
@@ -74,8 +82,14 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         return None
 
     async def disconnect(self, code: int) -> None:
+        credentials.forget(self._dismiss)
         if self._relay:
             self._relay.cancel()
+
+    def _dismiss(self) -> None:
+        if self._relay:
+            self._relay.cancel()
+        background.spawn(self.close(SIGNED_OUT), "Closing a socket")
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         request_id = ""
@@ -84,11 +98,16 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             if not await self._still_signed_in():
                 return
             request_id = clean_text(getattr(frame, "request_id", ""))
+            self._just_checked = isinstance(frame, _MessageFrame)
             await self._act_on(frame)
         except AlreadyAccepted:
             await self.send(events.Accepted(request_id=request_id).to_json())
         except Refusal as refusal:
+            self._just_checked = False
             await self.send(events.Refused(content=str(refusal), request_id=request_id).to_json())
+        except DatabaseError as error:
+            text = requests.database_failure(error)
+            await self.send(events.Refused(content=text, request_id=request_id).to_json())
         except Exception:
             logger.exception("A frame for conversation %s failed", self._conversation_id)
             text = _("Chatsite ran into an error of its own. The server's log has the details.")
@@ -102,6 +121,8 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         match frame:
             case _MessageFrame():
                 await chatting.send(*here, frame.as_message())
+            case _ApprovalFrame():
+                await chatting.approve(*here, frame.call_id, frame.allow, frame.time_zone)
             case _CommandFrame(type="stop"):
                 await chatting.stop(*here)
             case _CommandFrame(type="retry"):
@@ -125,12 +146,17 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             async with aclosing(batches):
                 async for batch in batches:
                     starts_turn = any(isinstance(event, events.TurnStarted) for event in batch)
-                    if starts_turn and not await self._still_signed_in():
-                        return
+                    if starts_turn:
+                        checked, self._just_checked = self._just_checked, False
+                        if not (checked or await self._still_signed_in()):
+                            return
                     await self._send_batch(batch, page)
                     self._opened.set()
         except NotFound:
             await self.close(GONE)
+        except DatabaseError as error:
+            requests.database_failure(error)
+            await self.close(BROKEN)
         except Exception:
             logger.exception("Watching conversation %s failed", self._conversation_id)
             await self.close(BROKEN)

@@ -1,5 +1,8 @@
 """Who is calling: by API token, or by the login cookie."""
 
+import asyncio
+import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from importlib import import_module
@@ -7,13 +10,19 @@ from importlib import import_module
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
+from django.db import Error as DatabaseError
 from django.http import HttpRequest
 from django.utils import timezone
 
+from conversations.database import first_line, in_thread
 from conversations.models import ApiToken
+
+logger = logging.getLogger(__name__)
 
 # Recording every use would make a write of every read.
 _LAST_USED_PRECISION = timedelta(minutes=5)
+_SECONDS_BETWEEN_CHECKS = 1
 
 
 @dataclass(frozen=True)
@@ -46,3 +55,54 @@ def _session_user(session_key: str) -> User | None:
     request.session = import_module(settings.SESSION_ENGINE).SessionStore(session_key or None)
     user = auth.get_user(request)
     return user if isinstance(user, User) else None
+
+
+# For each open socket: its credential, its user, and what to call once it is no longer welcome.
+_admitted: dict[Callable[[], None], tuple[Credential, User]] = {}
+
+
+def admit(credential: Credential, user: User, dismiss: Callable[[], None]) -> None:
+    _admitted[dismiss] = credential, user
+
+
+def forget(dismiss: Callable[[], None]) -> None:
+    _admitted.pop(dismiss, None)
+
+
+async def check_forever() -> None:
+    """Asking the database sees a logout on any worker, and any change made in the admin."""
+    while True:
+        await asyncio.sleep(_SECONDS_BETWEEN_CHECKS)
+        if not (admitted := _admitted.copy()):
+            continue
+        try:
+            lapsed = await in_thread(_lapsed, dict(admitted.values()))
+        except DatabaseError as error:
+            logger.error("Could not check the logins of sockets: %s", first_line(error))
+            continue
+        for dismiss, (credential, _user) in admitted.items():
+            if credential in lapsed and dismiss in _admitted:
+                forget(dismiss)
+                dismiss()
+
+
+def _lapsed(users: dict[Credential, User]) -> set[Credential]:
+    """Three queries, however many there are."""
+    names = {one: ApiToken.digest_of(one.token) if one.token else one.session_key for one in users}
+    tokens = ApiToken.objects.filter(digest__in=[names[one] for one in users if one.token])
+    sessions = Session.objects.filter(
+        pk__in=[names[one] for one in users if not one.token], expire_date__gt=timezone.now()
+    )
+    valid = {
+        *tokens.order_by().values_list("digest", flat=True),
+        *sessions.values_list("pk", flat=True),
+    }
+    active = User.objects.filter(id__in={user.id for user in users.values()}, is_active=True)
+    passwords = dict(active.values_list("id", "password"))
+    return {
+        one
+        for one, user in users.items()
+        if names[one] not in valid
+        or user.id not in passwords
+        or (not one.token and passwords[user.id] != user.password)
+    }

@@ -3,9 +3,12 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any, ClassVar
 
-from conversations.parts import Part, Source
+from pydantic import TypeAdapter
+
+from conversations.parts import Attached, Part, Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,13 +20,26 @@ class Event:
         return json.dumps(fields, ensure_ascii=False, default=_plain)
 
 
+@cache
+def _reader(class_name: str) -> TypeAdapter[Event]:
+    kind = globals()[class_name]
+    if not issubclass(kind, Event):
+        raise TypeError(f"{class_name} is no event")
+    return TypeAdapter(kind)
+
+
+def from_json(class_name: str, text: str) -> Event:
+    """By its class, since a turn's event and a conversation's may share a type."""
+    return _reader(class_name).validate_json(text)
+
+
 def _plain(value: object) -> Any:
     return value.isoformat() if isinstance(value, datetime) else vars(value)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Snapshot(Event):
-    """The newest turn as of event `seq`. Its messages are included only while it runs."""
+    """The newest turn as of event `seq`. Its messages are included only while it runs or waits."""
 
     type = "snapshot"
     turn_id: int | None = None
@@ -36,6 +52,8 @@ class Snapshot(Event):
     title: str = ""
     # The progress of a compaction that is under way.
     compacting: str = ""
+    # The id of a comparison that is running.
+    comparison: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +68,16 @@ class TurnStarted(TurnEvent):
     content: str
     message_id: int | None
     parent_id: int | None
+    attachments: tuple[Attached, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TurnResumed(TurnEvent):
+    """Every call that it waited on has been allowed or denied."""
+
+    type = "turn_resumed"
+    parent_id: int | None
+    messages: tuple[Part, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +101,15 @@ class Thinking(Text):
 @dataclass(frozen=True, kw_only=True)
 class ToolCall(TurnEvent):
     type = "tool_call"
+    position: int
+    tool_name: str
+    tool_args: str
+    call_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval(TurnEvent):
+    type = "approval"
     position: int
     tool_name: str
     tool_args: str
@@ -162,6 +199,15 @@ class Changed(Event):
     """The conversation changed outside a turn, so what was loaded of it is out of date."""
 
     type = "changed"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonStarted(Event):
+    """To whoever asked for it, before the events of its turns."""
+
+    type = "comparison"
+    id: int
+    turn_ids: list[int]
 
 
 @dataclass(frozen=True, kw_only=True)

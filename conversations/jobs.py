@@ -1,17 +1,21 @@
 """Runs queued jobs inside the server. One cut short starts again, so each is repeatable."""
 
 import asyncio
+import json
 import logging
+import sys
 from collections.abc import AsyncIterator, Callable, Coroutine
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
-from django.db import DatabaseError
+from django.db import Error as DatabaseError
 from django.db.models import Q
 from django.utils import timezone
 
 from conversations.compaction import bulk, report
-from conversations.database import in_thread
+from conversations.database import first_line, in_thread
+from conversations.files import disk
 from conversations.models import Conversation, Job
 
 logger = logging.getLogger(__name__)
@@ -41,8 +45,44 @@ async def _compact(job: Job) -> None:
         job.state = Job.State.FAILED
 
 
+def upload_of(job: Job) -> Path:
+    return disk.scratch() / f"import-{job.id}"
+
+
+async def _import(job: Job) -> None:
+    """In a process of its own, so that it takes no time from the chats."""
+    username = await in_thread(lambda: job.owner.username)
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "django", "import_conversations", upload_of(job), "--json"),
+        *(f"--user={username}", f"--name={job.arguments['name']}"),
+        f"--language={job.arguments['language']}",
+        cwd=Path(__file__).parent.parent,
+        stdout=asyncio.subprocess.PIPE,
+        limit=2**22,
+    )
+    assert process.stdout
+    news: dict[str, Any] = {}
+    try:
+        async for line in process.stdout:
+            news = json.loads(line)
+            job.done, job.total = news.get("done", job.total), news.get("total", job.total)
+        await process.wait()
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await asyncio.shield(process.wait())
+    if "report" not in news:
+        raise RuntimeError(f"The import stopped unexpectedly, with status {process.returncode}.")
+    job.result, job.report = news["report"], f"{news['error']}\n{news['text']}".strip()
+    if news["error"]:
+        job.state = Job.State.FAILED
+
+
 # Each keeps `done` and `report` up to date on the job that it is given.
-_WORK: dict[str, Callable[[Job], Coroutine[Any, Any, None]]] = {Job.Kind.COMPACT: _compact}
+_WORK: dict[str, Callable[[Job], Coroutine[Any, Any, None]]] = {
+    Job.Kind.COMPACT: _compact,
+    Job.Kind.IMPORT: _import,
+}
 
 
 def _claim() -> Job | None:
@@ -59,13 +99,14 @@ def _claim() -> Job | None:
 def _beat(job: Job) -> bool:
     """False once the job has been cancelled."""
     running = Job.objects.filter(id=job.id, state=Job.State.RUNNING)
-    return bool(running.update(heartbeat=timezone.now(), done=job.done))
+    return bool(running.update(heartbeat=timezone.now(), done=job.done, total=job.total))
 
 
 def _finish(job: Job) -> None:
     stored = Job.objects.filter(id=job.id)
-    stored.update(done=job.done, report=job.report)
+    stored.update(done=job.done, total=job.total, report=job.report, result=job.result)
     stored.filter(state=Job.State.RUNNING).update(state=job.state)
+    upload_of(job).unlink(missing_ok=True)
 
 
 async def _run(job: Job) -> None:
@@ -88,5 +129,5 @@ async def work_forever() -> None:
             while job := await in_thread(_claim):
                 await _run(job)
         except DatabaseError as error:
-            logger.error("Could not look for jobs: %s", error)
+            logger.error("Could not look for jobs: %s", first_line(error))
         await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)

@@ -18,6 +18,32 @@ class Kind(StrEnum):
     TOOL_RESULT = "tool_result"
 
 
+class Approval(StrEnum):
+    ASKED = "asked"
+    ALLOWED = "allowed"
+    DENIED = "denied"
+
+
+class FileKind(StrEnum):
+    IMAGE = "image"
+    PDF = "pdf"
+    TEXT = "text"
+
+
+@dataclass(frozen=True)
+class Attached:
+    id: int
+    name: str
+    # None for a file that an export named but did not hold.
+    kind: FileKind | None = None
+    digest: str = ""
+    size: int = 0
+    media_type: str = ""
+    text_tokens: int = 0
+    native_tokens: int = 0
+    pages: int = 0
+
+
 @dataclass(frozen=True)
 class Source:
     url: str
@@ -39,8 +65,11 @@ class Part:
     # Pairs a result with its call.
     call_id: str = ""
     failed: bool = False
-    # The provider ran this tool itself, so it cannot be replayed as one of ours.
+    # The provider, or another product, ran this tool, so it cannot be replayed as one of ours.
     by_provider: bool = False
+    # Of a call that needs the user's leave.
+    approval: str = ""
+    attachments: tuple[Attached, ...] = ()
     sources: tuple[Source, ...] = ()
     # The write to memory that this result reports.
     change_id: int | None = None
@@ -51,26 +80,31 @@ class Part:
 
 
 INTERRUPTED_RESULT = "The call was interrupted before it gave a result."
+DENIED_RESULT = "The user did not allow this call, so it was not made."
+
+
+def open_calls(parts: list[Part]) -> list[Part]:
+    calls: dict[str, Part] = {}
+    for part in parts:
+        if part.kind == Kind.TOOL_CALL:
+            calls[part.call_id] = part
+        elif part.kind == Kind.TOOL_RESULT:
+            calls.pop(part.call_id, None)
+    return list(calls.values())
 
 
 def results_for_open_calls(parts: list[Part]) -> list[Part]:
     """The results that close a turn's unanswered calls. Providers refuse a call without one."""
-    open_calls: dict[str, Part] = {}
-    for part in parts:
-        if part.kind == Kind.TOOL_CALL:
-            open_calls[part.call_id] = part
-        elif part.kind == Kind.TOOL_RESULT:
-            open_calls.pop(part.call_id, None)
     return [
         Part(
             position=position,
             role=Role.TOOL,
             kind=Kind.TOOL_RESULT,
-            content=INTERRUPTED_RESULT,
+            content=DENIED_RESULT if call.approval == Approval.DENIED else INTERRUPTED_RESULT,
             tool_name=call.tool_name,
             call_id=call.call_id,
             failed=True,
             by_provider=call.by_provider,
         )
-        for position, call in enumerate(open_calls.values(), start=len(parts))
+        for position, call in enumerate(open_calls(parts), start=len(parts))
     ]

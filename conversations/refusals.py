@@ -27,6 +27,10 @@ class Invalid(Refusal):
     status = 422
 
 
+class OverLimit(Refusal):
+    status = 429
+
+
 class UpstreamFailed(Refusal):
     status = 502
 

@@ -1,18 +1,25 @@
 """What callers send, over the socket and over HTTP alike, and what they are told if it is wrong."""
 
 import json
+import logging
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
 from django.conf import settings
+from django.db import Error as DatabaseError
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from conversations.attachments import MOST_ON_A_MESSAGE
+from conversations.database import first_line
 from conversations.refusals import Invalid, Refusal, TooLarge
-from conversations.turns.store import NewMessage
-from memory.text import clean_text, one_line
+from conversations.turns.beginning import NewMessage
+from memory.text import clean_json, clean_text, one_line
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+_LARGEST_WALKED = 50_000
 
 RowId = Annotated[int, Field(ge=1, lt=2**63)]
 TimeZoneName = Annotated[
@@ -27,21 +34,33 @@ class MessageIn(BaseModel):
         "", max_length=64, description="A message sent twice under one id is stored once."
     )
     time_zone: TimeZoneName = ""
+    attachments: list[RowId] | None = Field(
+        None, max_length=MOST_ON_A_MESSAGE, description="Null keeps those of `replaces`."
+    )
 
     def as_message(self) -> NewMessage:
-        return NewMessage(self.content, self.replaces, self.request_id, self.time_zone)
+        return NewMessage(
+            self.content, self.replaces, self.request_id, self.time_zone, self.attachments
+        )
+
+
+class ApprovalIn(BaseModel):
+    allow: bool
+    call_id: str = Field("", max_length=500, description="Blank: every call that waits.")
+    time_zone: TimeZoneName = ""
 
 
 def json_object(source: str | bytes) -> dict[str, Any]:
     try:
         value = json.loads(source)
+        # Nested text only names things, and walking a huge array would stall everyone.
+        value = clean_json(value) if len(source) < _LARGEST_WALKED else value
     except RecursionError as error:
         raise Refusal(_("The JSON is nested too deeply.")) from error
     except ValueError as error:
         raise Refusal(_("This is not valid JSON: %(error)s.") % {"error": error}) from error
     if not isinstance(value, dict):
         raise Invalid(_("Expected a JSON object."))
-    # No request nests its text, and walking a huge array would stall everyone.
     return {key: clean_text(item) if isinstance(item, str) else item for key, item in value.items()}
 
 
@@ -67,3 +86,11 @@ def describe(errors: Iterable[Mapping[str, Any]]) -> str:
         one_line(f"{error['loc'][-1] if error['loc'] else 'type'}: {error['msg']}.")[:200]
         for error in list(errors)[:5]
     )
+
+
+def database_failure(error: DatabaseError) -> str:
+    """Logs it, and says what to tell the caller."""
+    logger.error("The database failed: %s", first_line(error))
+    return _("The database failed (%(error)s). Try again in a moment.") % {
+        "error": first_line(error)
+    }

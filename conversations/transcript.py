@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 from uuid import UUID
 
-from django.db.models import F
+from django.db.models import Exists, F, OuterRef
 from django.utils.translation import gettext as _
 
 from conversations import prompts
 from conversations.context.history import PastTurn
-from conversations.models import Conversation, Message, Status, Summary, Turn
-from conversations.parts import Kind, Part
+from conversations.models import Attachment, Conversation, Message, Status, Summary, Turn
+from conversations.parts import Approval, Attached, Kind, Part
 from conversations.refusals import NotFound
 from memory.models import Change
 
@@ -36,9 +36,19 @@ class ShownTurn:
         return self.parts[0].content == prompts.CONTINUE
 
     @property
+    def has_question(self) -> bool:
+        return bool(self.parts[0].content or self.parts[0].attachments) and not self.is_continuation
+
+    @property
     def can_continue(self) -> bool:
         unfinished = self.turn.cut_off or self.turn.status != Status.DONE
         return unfinished and any(part.kind == Kind.TEXT for part in self.parts[1:])
+
+    @property
+    def awaited(self) -> list[Part]:
+        """The calls that wait for the user's leave."""
+        is_waiting = self.turn.status == Status.WAITING
+        return [part for part in self.parts if is_waiting and part.approval == Approval.ASKED]
 
     @property
     def version(self) -> int:
@@ -108,9 +118,18 @@ def move_head(conversation: Conversation, tip_id: int | None) -> None:
 
 def parts_by_turn(turn_ids: Iterable[int]) -> dict[int, list[Part]]:
     parts = defaultdict(list)
-    for message in Message.objects.filter(turn_id__in=turn_ids).order_by("turn_id", "position"):
-        parts[message.turn_id].append(message.as_part())
+    messages = list(Message.objects.filter(turn_id__in=turn_ids).order_by("turn_id", "position"))
+    attached = attachments_of(message.id for message in messages if not message.position)
+    for message in messages:
+        parts[message.turn_id].append(message.as_part(attached.get(message.id, ())))
     return parts
+
+
+def attachments_of(message_ids: Iterable[int]) -> dict[int, tuple[Attached, ...]]:
+    attached: dict[int, tuple[Attached, ...]] = defaultdict(tuple)
+    for one in Attachment.objects.filter(message_id__in=list(message_ids)).select_related("file"):
+        attached[one.message_id or 0] += (one.as_value(),)
+    return attached
 
 
 def past_turns(turn_ids: Iterable[int]) -> list[PastTurn]:
@@ -120,8 +139,8 @@ def past_turns(turn_ids: Iterable[int]) -> list[PastTurn]:
     while batch := list(islice(remaining, _BATCH)):
         parts = parts_by_turn(batch)
         rows = Turn.objects.filter(id__in=batch).order_by("id")
-        for turn_id, model, replay, outside in rows.values_list("id", "model", "replay", "outside"):
-            turns.append(PastTurn(turn_id, tuple(parts[turn_id]), model, replay, outside))
+        for turn_id, model, replay, uid in rows.values_list("id", "model", "replay", "uid"):
+            turns.append(PastTurn(turn_id, tuple(parts[turn_id]), model, replay, uid))
     return turns
 
 
@@ -171,6 +190,9 @@ def show(conversation_id: UUID, turn_ids: list[int]) -> list[ShownTurn]:
 def newest_messages(conversation: Conversation, limit: int, before: int | None) -> list[Message]:
     """Oldest first, each with its turn's status."""
     messages = Message.objects.select_related("turn").defer("turn__replay")
+    # An imported turn that the assistant began has a blank in place of a question.
+    has_files = Exists(Attachment.objects.filter(message=OuterRef("pk")))
+    messages = messages.exclude(~has_files, position=0, content="")
     tip_id = conversation.head_id
     if before is not None:
         edge = Message.objects.filter(turn__conversation=conversation, id=before).first()
@@ -181,4 +203,4 @@ def newest_messages(conversation: Conversation, limit: int, before: int | None) 
     # Every turn has a message, except perhaps the one that `before` cuts into.
     turn_ids = list(islice(path_from(conversation.id, tip_id), limit + 1))
     newest = messages.filter(turn_id__in=turn_ids).order_by("-turn_id", "-position")[:limit]
-    return list(newest)[::-1]
+    return list(newest.prefetch_related("attachments__file"))[::-1]

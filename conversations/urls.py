@@ -4,7 +4,7 @@ from django.urls import path
 
 from conversations.api import api
 from conversations.consumer import ConversationConsumer
-from conversations.views import chat, connect, tokens
+from conversations.views import chat, connect, settings, tokens
 
 urlpatterns = [
     path("", chat.page, name="home"),
@@ -12,6 +12,10 @@ urlpatterns = [
     path("c/<uuid:conversation_id>/turns", chat.turns, name="turns"),
     path("c/<uuid:conversation_id>/request", chat.inspector),
     path("c/<uuid:conversation_id>/request/<int:turn_id>", chat.inspector),
+    path("c/<uuid:conversation_id>/comparison/<int:comparison_id>", chat.comparison),
+    path("settings", settings.preferences, name="settings"),
+    path("settings/usage", settings.usage, name="usage"),
+    path("settings/data", settings.data, name="data"),
     path("search", chat.results),
     path("sidebar", chat.sidebar, name="sidebar"),
     path("connect", connect.page, name="connect"),

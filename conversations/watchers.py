@@ -5,6 +5,7 @@ from collections import deque
 from uuid import UUID
 from weakref import WeakSet, WeakValueDictionary
 
+from conversations import events, relay
 from conversations.events import Event
 
 # About a minute of a reply. A watcher further behind than this starts again from a snapshot.
@@ -40,14 +41,31 @@ class Watcher:
             self._fell_behind = False
             raise FellBehind
         self._arrived.clear()
-        events = list(self._backlog)
+        taken = list(self._backlog)
         self._backlog.clear()
-        return events
+        return taken
 
 
 _watchers: WeakValueDictionary[UUID, WeakSet[Watcher]] = WeakValueDictionary()
 
 
 def publish(conversation_id: UUID, event: Event) -> None:
+    _deliver(conversation_id, event)
+    if relay.is_used():
+        relay.send("event", str(conversation_id), type(event).__name__, event.to_json())
+
+
+def _deliver(conversation_id: UUID, event: Event) -> None:
     for watcher in _watchers.get(conversation_id, ()):
         watcher.deliver(event)
+
+
+def take_relayed(conversation_id: UUID, class_name: str, text: str) -> None:
+    if conversation_id in _watchers:
+        _deliver(conversation_id, events.from_json(class_name, text))
+
+
+def catch_all_up() -> None:
+    """Events from another process were missed, and nobody knows whose they were."""
+    for conversation_id in list(_watchers):
+        _deliver(conversation_id, events.Changed())

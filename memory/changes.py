@@ -19,6 +19,10 @@ _DECISIONS = {
 @transaction.atomic
 def make(owner_id: int, source_id: int, note: Note | None, text: str, *, pending: bool) -> Change:
     """With no note it saves one, and with no text it forgets one."""
+    notes.lock(owner_id)
+    # Merging the two would leave Undo no way to part them.
+    if note and text and notes.with_text(owner_id, text) not in (None, note):
+        text = ""
     change = Change(
         owner_id=owner_id,
         source_id=source_id,
@@ -35,6 +39,7 @@ def make(owner_id: int, source_id: int, note: Note | None, text: str, *, pending
 
 @transaction.atomic
 def decide(owner_id: int, change_id: int, decision: str) -> Change:
+    notes.lock(owner_id)
     change = Change.objects.filter(owner_id=owner_id, id=change_id).first()
     if change is None:
         raise NoSuchNote(_("There is no such change to memory."))
@@ -59,9 +64,22 @@ def _rewrite(change: Change, old: str, new: str) -> None:
         raise Outdated(_("The note has changed since. Edit it on the memory page."))
     if not new:
         if note:
+            earlier = list(note.earlier.values_list("text", flat=True))
+            change.removed = {"source_id": note.source_id, "earlier": earlier}
             note.delete()
         change.note = None
     elif note:
         change.note = notes.reword(note, new, change.source_id)
     else:
-        change.note = notes.add(change.owner_id, new, change.source_id)
+        change.note = notes.add(change.owner_id, new, _source_of(change))
+        for text in change.removed.get("earlier", ()):
+            change.note.earlier.create(text=text)
+        change.removed = {}
+
+
+def _source_of(change: Change) -> int | None:
+    """A note that is brought back has its first source again, unless that was deleted since."""
+    if not change.removed:
+        return change.source_id
+    messages = type(change.source)._default_manager
+    return messages.filter(id=change.removed["source_id"]).values_list("id", flat=True).first()

@@ -9,10 +9,24 @@ from django.utils.translation import gettext_lazy as _
 _MESSAGE = "conversations.Message"
 
 
+class Counter(models.Model):
+    """The last number that a user's notes were given. Every write to them locks it."""
+
+    owner = models.OneToOneField(
+        settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+"
+    )
+    last = models.PositiveBigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return str(self.last)
+
+
 class Note(models.Model):
     """One fact about its owner, on one line."""
 
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="notes")
+    # What a model calls it. Unlike the id, it is the same in every install that it is moved to.
+    number = models.PositiveBigIntegerField(editable=False)
     text = models.TextField(_("text"))
     # The same for every spelling of one text.
     fingerprint = models.CharField(max_length=32, editable=False)
@@ -24,7 +38,8 @@ class Note(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["owner", "fingerprint"], name="one_note_per_text")
+            models.UniqueConstraint(fields=["owner", "fingerprint"], name="one_note_per_text"),
+            models.UniqueConstraint(fields=["owner", "number"], name="one_note_per_number"),
         ]
 
     def __str__(self) -> str:
@@ -62,6 +77,8 @@ class Change(models.Model):
     # A new note has no text before, and a forgotten one none after.
     before = models.TextField(blank=True)
     after = models.TextField(blank=True)
+    # Of a note that it removed: its source's id and its earlier wordings, for Undo.
+    removed = models.JSONField(default=dict)
     state = models.CharField(max_length=10, choices=State)
 
     def __str__(self) -> str:

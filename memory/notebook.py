@@ -86,6 +86,7 @@ def parse(text: str) -> list[str]:
 def overwrite(owner_id: int, data: bytes, expected_etag: str | None) -> str:
     edited = parse(text_of(data))
     with transaction.atomic():
+        notes.lock(owner_id)
         current = read(owner_id)
         if expected_etag is not None:
             offered = {tag.removeprefix("W/") for tag in parse_etags(expected_etag)}
@@ -98,6 +99,7 @@ def overwrite(owner_id: int, data: bytes, expected_etag: str | None) -> str:
 @transaction.atomic
 def apply_edit(owner_id: int, original: list[str], edited: list[str]) -> None:
     """Does what the editor did and no more, so notes saved meanwhile are left alone."""
+    notes.lock(owner_id)
     stored = {note.fingerprint: note for note in notes.of(owner_id)}
     before = {notes.fingerprint(text): text for text in original}
     after = {notes.fingerprint(text): text for text in edited}
@@ -117,4 +119,6 @@ def apply_edit(owner_id: int, original: list[str], edited: list[str]) -> None:
         else:
             new.append(Note(owner_id=owner_id, text=after[key], fingerprint=key))
     Note.objects.filter(id__in=[note.id for note in removed]).delete()
+    for unsaved, number in zip(new, notes.take_numbers(owner_id, len(new)), strict=True):
+        unsaved.number = number
     Note.objects.bulk_create(new)

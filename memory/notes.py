@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memory import words
-from memory.models import Note
+from memory.models import Counter, Note
 from memory.text import is_blank, one_line
 
 MAX_CHARACTERS = 2_000
@@ -48,13 +48,32 @@ def fingerprint(text: str) -> str:
 
 def of(owner_id: int) -> QuerySet[Note]:
     """In a fixed order, so that a request's start stays the same."""
-    return Note.objects.filter(owner_id=owner_id).order_by("id")
+    return Note.objects.filter(owner_id=owner_id).order_by("number")
 
 
 def get(owner_id: int, note_id: int) -> Note:
     if note := of(owner_id).filter(id=note_id).first():
         return note
     raise NoSuchNote(_("There is no note %(id)s.") % {"id": note_id})
+
+
+def numbered(owner_id: int, number: int) -> Note:
+    if note := of(owner_id).filter(number=number).first():
+        return note
+    raise NoSuchNote(_("There is no note %(id)s.") % {"id": number})
+
+
+def lock(owner_id: int) -> Counter:
+    return Counter.objects.select_for_update().get_or_create(owner_id=owner_id)[0]
+
+
+def take_numbers(owner_id: int, count: int, least: int = 0) -> range:
+    """None is given twice, since old tool results still name deleted notes."""
+    counter = lock(owner_id)
+    first = max(counter.last + 1, least)
+    counter.last = first + count - 1
+    counter.save(update_fields=["last"])
+    return range(first, first + count)
 
 
 def with_text(owner_id: int, text: str) -> Note | None:
@@ -73,11 +92,16 @@ def require_room(count: int) -> None:
 def add(owner_id: int, text: str, source_id: int | None = None) -> Note:
     """Returns the note that has this text already, if there is one."""
     text = checked(text)
+    lock(owner_id)
     if same := with_text(owner_id, text):
         return same
     require_room(of(owner_id).count() + 1)
     return Note.objects.create(
-        owner_id=owner_id, text=text, fingerprint=fingerprint(text), source_id=source_id
+        owner_id=owner_id,
+        number=take_numbers(owner_id, 1)[0],
+        text=text,
+        fingerprint=fingerprint(text),
+        source_id=source_id,
     )
 
 
@@ -87,6 +111,7 @@ def reword(note: Note, text: str, source_id: int | None = None) -> Note:
     text = checked(text)
     if text == note.text:
         return note
+    lock(note.owner_id)
     if (twin := with_text(note.owner_id, text)) and twin != note:
         twin.earlier.update(note=note)
         twin.delete()

@@ -7,6 +7,8 @@ from typing import Any
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _VISIBLE = re.compile("[^\\s\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_HIGH_PAIR = re.compile(rb"[\xc0-\xff]{2}")
+_ACCENT = re.compile(rb"[a-zA-Z][\xc0-\xff]")
 
 
 def clean_text(text: str) -> str:
@@ -41,15 +43,20 @@ def one_line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
-def decode_file(data: bytes) -> str:
-    """Read a text file as editors save it: UTF-8, UTF-16, or else Windows' Hebrew code page."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    if data.count(0) > len(data) // 16:
+def encoding_of(start: bytes) -> str:
+    """Of a text file as editors save it: UTF-8, UTF-16, or one of Windows' code pages."""
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if start.count(0) > len(start) // 16:
         # UTF-16 without a mark: the zero halves of its ASCII characters show the byte order.
-        little_endian = data[1::2].count(0) >= data[::2].count(0)
-        return data.decode("utf-16-le" if little_endian else "utf-16-be", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1255", "replace")
+        return "utf-16-le" if start[1::2].count(0) >= start[::2].count(0) else "utf-16-be"
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(start + b" ")
+    faults = text.count("\ufffd") - start.count("\ufffd".encode())
+    if faults * 2 <= len(text) - len(text.encode("ascii", "ignore")):
+        return "utf-8-sig"
+    # Hebrew letters stand together, and accented ones among Latin letters.
+    return "cp1255" if len(_HIGH_PAIR.findall(start)) >= len(_ACCENT.findall(start)) else "cp1252"
+
+
+def decode_file(data: bytes) -> str:
+    return data.decode(encoding_of(data), "replace")

@@ -70,6 +70,8 @@ def _save_file(request: HttpRequest, owner_id: int) -> None:
     original = notebook.parse(request.POST.get("original", ""))
     if "text" in request.POST:
         edited = notebook.parse(request.POST["text"])
+        if original and not edited and "empty" not in request.POST:
+            raise NoteError(_("That would delete every note. Tick the box below if you mean it."))
     elif upload := request.FILES.get("file"):
         edited = notebook.parse(notebook.text_of(upload.read(notebook.MAX_BYTES + 1)))
         if not edited:

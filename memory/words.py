@@ -31,6 +31,7 @@ _CHUNKS = re.compile(rf"[{_UNSPACED}]+|{_PIECE}(?:(?:[./\\:@-]|_+|::){_PIECE})*+
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _IGNORED = re.compile(f"[{_DROPPED_MARKS}{_INVISIBLE}{_QUOTES}]")
 _JOINERS = re.compile(r"[./\\:@_-]+")
+_IDENTIFIER = re.compile(r"[a-z0-9_+#%]+")
 _POSSESSIVE = re.compile(r"['’]s$")
 _HUMPS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SCRIPT_CHANGE = re.compile(r"(?<=[א-ת])['\"׳״]?(?=[A-Za-z0-9])")
@@ -82,6 +83,23 @@ def terms_of(words: list[Word]) -> set[str]:
     return {term for word in words for term in word.terms}
 
 
+def analyse(text: str) -> tuple[set[str], int]:
+    """The terms of `words_of`, and how many of its words are no stop words, but sooner."""
+    analysed = [
+        _analyse(run) if len(run) < 40 else _analyse.__wrapped__(run) for run in text.split()
+    ]
+    if not analysed:
+        return set(), 0
+    terms, counts = zip(*analysed, strict=True)
+    return set().union(*terms), sum(counts)
+
+
+@lru_cache(maxsize=100_000)
+def _analyse(run: str) -> tuple[tuple[str, ...], int]:
+    words = words_of(run)
+    return tuple(terms_of(words)), sum(not word.is_stop for word in words)
+
+
 @lru_cache(maxsize=50_000)
 def _words_in(chunk: str) -> tuple[Word, ...]:
     if _IS_UNSPACED.match(chunk):
@@ -92,7 +110,7 @@ def _words_in(chunk: str) -> tuple[Word, ...]:
     words = [_word(spelt) for piece in (*pieces, *humps) if (spelt := _as_term(piece))]
     # Joined to a Hebrew prefix, an identifier is still itself.
     whole = _JOINERS.sub("_", fold(re.sub("^[א-ת]{1,4}-", "", chunk)))[:LONGEST_TERM]
-    if whole.isascii() and not whole.isalnum():
+    if _IDENTIFIER.fullmatch(whole) and not whole.isalnum():
         words.append(Word(whole, {whole: 1}))
     return tuple(words)
 

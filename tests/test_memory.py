@@ -172,7 +172,8 @@ def test_the_switch_and_private_mode_turn_memory_off(api, provider, change):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1255"])
 def test_a_file_typed_by_hand_reads_the_same(api, encoding):
     typed = (
-        "# Notes\r\n\r\n* גר בחיפה  \r\n\x1b[32m• Likes tea\x1b[0m\r\n1. Runs on\r\n   Sundays\r\n---\r\n"
+        "# Notes\r\n\r\n* גר בחיפה  \r\n\x1b[32m• Likes tea\x1b[0m\r\n"
+        "1. Runs on\r\n   Sundays\r\n---\r\n"
         "\u200fבלי תבליט\r\n- [x] -5 is cold\r\n- likes tea.\r\n-\r\n"
     )
     saved = api.put("/memory.md", content=typed.encode(encoding))

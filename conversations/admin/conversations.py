@@ -1,7 +1,6 @@
 """Conversations in the admin: a list, and a read-only transcript for those allowed to read it."""
 
 from collections.abc import Iterable
-from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
@@ -97,10 +96,8 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
             head_model=F("head__model"),
             head_status=F("head__status"),
             turn_count=_over(Turn, Count("id")),
-            turn_tokens=_over(Turn, tokens),
-            turn_cost=_over(Turn, Sum("cost")),
-            other_tokens=_over(Expense, tokens),
-            other_cost=_over(Expense, Sum("cost")),
+            total_tokens=_over(Expense, tokens),
+            total_cost=_over(Expense, Sum("cost")),
         )
 
     def get_search_results(
@@ -135,14 +132,13 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
     def turns(self, conversation: Any) -> int:
         return conversation.turn_count or 0
 
-    @admin.display(description=_("tokens"), ordering="turn_tokens")
+    @admin.display(description=_("tokens"), ordering="total_tokens")
     def tokens(self, conversation: Any) -> str:
-        return f"{(conversation.turn_tokens or 0) + (conversation.other_tokens or 0):,}"
+        return f"{conversation.total_tokens or 0:,}"
 
-    @admin.display(description=_("cost"), ordering="turn_cost")
+    @admin.display(description=_("cost"), ordering="total_cost")
     def cost(self, conversation: Any) -> str | None:
-        known = [c for c in (conversation.turn_cost, conversation.other_cost) if c is not None]
-        return dollars(sum(known, Decimal())) if known else None
+        return None if conversation.total_cost is None else dollars(conversation.total_cost)
 
     def has_compact_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("conversations.change_conversation")

@@ -19,7 +19,7 @@ from conversations.providers.failures import ModelFailure
 
 class ChatModelInline(admin.TabularInline[ChatModel, Provider]):
     model = ChatModel
-    fields = ["name", "label", "window", "thinking", "has_tools", "enabled"]
+    fields = ["name", "label", "window", "thinking", "has_tools", "sees_images", "enabled"]
     extra = 1
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ChatModel]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
+from django.db import Error as DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.translation import gettext as _
 from ninja import NinjaAPI, Swagger
@@ -20,6 +21,16 @@ from conversations.refusals import Refusal
 from memory.notes import NoteError
 
 logger = logging.getLogger(__name__)
+
+
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
+RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": _BYTES}}}
+
+
+def returns(*media_types: str) -> dict[str, Any]:
+    return {
+        "responses": {200: {"description": "OK", "content": {kind: {} for kind in media_types}}}
+    }
 
 
 class Request(HttpRequest):
@@ -102,6 +113,11 @@ def _http_error(request: HttpRequest, error: HttpError) -> HttpResponse:
 @api.exception_handler(RequestDataTooBig)
 def _too_big(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
     return _refused(request, requests.too_large())
+
+
+@api.exception_handler(DatabaseError)
+def _database_failed(request: HttpRequest, error: DatabaseError) -> HttpResponse:
+    return error_response(requests.database_failure(error), 503)
 
 
 @api.exception_handler(Exception)

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID
 
 from ninja import Field, Query, Router, Schema, Status
@@ -7,7 +7,11 @@ from ninja import Field, Query, Router, Schema, Status
 from conversations.api.base import Request
 from conversations.database import in_thread
 from conversations.models import Conversation
-from conversations.models.conversation import MAX_MODEL_KEY_LENGTH, MAX_TITLE_LENGTH
+from conversations.models.conversation import (
+    MAX_INSTRUCTIONS_LENGTH,
+    MAX_MODEL_KEY_LENGTH,
+    MAX_TITLE_LENGTH,
+)
 from conversations.operations import organising
 from conversations.providers.catalog import Catalog
 from conversations.requests import RowId
@@ -27,6 +31,12 @@ class ConversationIn(Schema):
     use_search: bool = True
     private: bool = Field(False, description="No memory or search, and hidden from the agent.")
     web_search: bool = Field(False, description="Let the provider search the web, if it can.")
+    instructions: str = Field("", max_length=MAX_INSTRUCTIONS_LENGTH)
+    tool_servers: list[Annotated[str, Field(max_length=24)]] = Field(
+        [], max_length=100, description="Names of MCP servers."
+    )
+    starred: bool = False
+    archived: bool = False
     context_tokens: int | None = Field(
         None, ge=500, le=10**8, description="The budget, up to the window. Null: the site's."
     )
@@ -41,6 +51,10 @@ class ConversationOut(Schema):
     use_search: bool
     private: bool
     web_search: bool
+    instructions: str
+    tool_servers: list[str]
+    starred: bool
+    archived: bool
     context_tokens: int | None
     created_at: datetime
     updated_at: datetime
@@ -49,6 +63,8 @@ class ConversationOut(Schema):
 class ConversationPage(Schema):
     limit: int = Field(100, ge=1, le=MAX_LIMIT)
     offset: int = Field(0, ge=0, lt=2**31)
+    starred: bool | None = None
+    archived: bool | None = None
 
 
 class ConversationList(Schema):
@@ -65,6 +81,8 @@ class ModelOut(Schema):
     default: bool
     has_tools: bool
     has_web_search: bool
+    sees_images: bool
+    reads_pdfs: bool = Field(description="As they are. Any model is sent their text.")
 
 
 class ModelList(Schema):
@@ -79,7 +97,10 @@ async def create_conversation(request: Request, fields: ConversationIn | None = 
 @router.get("/conversations", response=ConversationList)
 async def list_conversations(request: Request, query: Query[ConversationPage]) -> Any:
     """By last activity, newest first."""
-    page = organising.by_activity(request.auth)[query.offset : query.offset + query.limit]
+    filters = query.dict(include={"starred", "archived"}, exclude_none=True)
+    page = organising.by_activity(request.auth, **filters)[
+        query.offset : query.offset + query.limit
+    ]
     return {"items": await in_thread(lambda: list(page))}
 
 
@@ -106,6 +127,12 @@ async def show_branch(request: Request, id: UUID, head: HeadIn) -> Conversation:
     return await organising.show_version(request.auth, id, head.turn_id)
 
 
+@router.post("/conversations/{uuid:id}/turns/{int:turn_id}/fork", response=ConversationOut)
+async def fork(request: Request, id: UUID, turn_id: int) -> Conversation:
+    """A new conversation that holds the branch up to this turn."""
+    return await organising.fork(request.auth, id, turn_id)
+
+
 @router.get("/models", response=ModelList)
 async def list_models(request: Request) -> Any:
     catalog = await in_thread(Catalog.load)
@@ -117,6 +144,8 @@ async def list_models(request: Request) -> Any:
                 default=spec.key == catalog.default_key,
                 has_tools=spec.has_tools,
                 has_web_search=spec.has_web_search,
+                sees_images=spec.senses.images,
+                reads_pdfs=spec.senses.pdfs,
             )
             for spec in catalog.listed.values()
         ]

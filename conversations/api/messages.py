@@ -7,14 +7,18 @@ from django.http import StreamingHttpResponse
 from ninja import Field, Query, Router, Schema
 
 from conversations import transcript
+from conversations.api.attachments import AttachmentOut
 from conversations.api.base import Request
 from conversations.api.conversations import MAX_LIMIT
 from conversations.database import in_thread
-from conversations.models import Status
+from conversations.models import Message, Status
+from conversations.models.conversation import MAX_MODEL_KEY_LENGTH
 from conversations.operations import chatting, organising, watching
-from conversations.parts import Kind, Role, Source
-from conversations.requests import MessageIn, RowId
+from conversations.parts import Attached, Kind, Role, Source
+from conversations.rendering.comparison import with_html
+from conversations.requests import ApprovalIn, MessageIn, RowId, TimeZoneName
 from conversations.streaming import NDJSON, ndjson_response
+from conversations.turns.beginning import Variant
 from conversations.watchers import Watcher
 
 router = Router(tags=["Messages"])
@@ -40,12 +44,34 @@ class MessageOut(Schema):
     failed: bool = Field(description="A tool's result that reports a failure.")
     sources: list[Source]
     change_id: int | None = Field(description="The write to memory that this result reports.")
+    call_id: str
+    approval: str = Field(description="Of a call that needs leave: asked, allowed or denied.")
+    attachments: list[AttachmentOut]
     pinned: bool
     created_at: datetime
     excluded: bool = Field(validation_alias="turn.excluded")
     status: Status = Field(validation_alias="turn.status")
     model: str = Field(validation_alias="turn.model")
     error: str = Field(validation_alias="turn.error", description="Why the turn failed.")
+
+    @staticmethod
+    def resolve_attachments(message: Message) -> list[Attached]:
+        return [attachment.as_value() for attachment in message.attachments.all()]
+
+
+class VariantIn(Schema):
+    """What is left out follows the conversation."""
+
+    model: str = Field("", max_length=MAX_MODEL_KEY_LENGTH)
+    tool_history: bool | None = None
+    memory: bool | None = None
+    summary: bool = Field(True, description="False sends the turns themselves, as far as they fit.")
+    recall: bool = True
+
+
+class ComparisonIn(Schema):
+    variants: list[VariantIn] = Field(min_length=2, max_length=4)
+    time_zone: TimeZoneName = ""
 
 
 class MessagePage(Schema):
@@ -87,6 +113,25 @@ async def continue_reply(request: Request, id: UUID) -> StreamingHttpResponse:
     return await _stream_turn(request, id, chatting.continue_reply(request.auth, id))
 
 
+@router.post("/conversations/{uuid:id}/approvals", openapi_extra=_STREAMS_EVENTS)
+async def approve(request: Request, id: UUID, answer: ApprovalIn) -> StreamingHttpResponse:
+    """Allow or deny a call. Once no other waits, it streams the rest of the turn."""
+    start = chatting.approve(request.auth, id, answer.call_id, answer.allow, answer.time_zone)
+    return await _stream_turn(request, id, start)
+
+
+@router.post("/conversations/{uuid:id}/turns/{int:turn_id}/compare", openapi_extra=_STREAMS_EVENTS)
+async def compare(
+    request: Request, id: UUID, turn_id: int, comparison: ComparisonIn, html: bool = False
+) -> StreamingHttpResponse:
+    """Run this turn again in several variants, side by side. Pick one with `PUT …/head`."""
+    variants = [Variant(**variant.dict()) for variant in comparison.variants]
+    stream = await chatting.compare(request.auth, id, turn_id, variants, comparison.time_zone)
+    return ndjson_response(
+        with_html(id, stream) if html else (event.to_json() async for event in stream)
+    )
+
+
 @router.post("/conversations/{uuid:id}/stop", response=Stopped)
 async def stop(request: Request, id: UUID) -> Any:
     """Answers once the stopped turn is stored."""
@@ -101,11 +146,16 @@ async def watch(request: Request, id: UUID) -> StreamingHttpResponse:
     return ndjson_response(event.to_json() async for event in watching.resume(request.auth, id))
 
 
-async def _stream_turn(request: Request, id: UUID, start: Awaitable[int]) -> StreamingHttpResponse:
+async def _stream_turn(
+    request: Request, id: UUID, start: Awaitable[int | None]
+) -> StreamingHttpResponse:
     watcher = Watcher(id)
     turn_id = await start
 
     async def lines() -> AsyncGenerator[str]:
+        if turn_id is None:
+            yield (await watching.snapshot(request.auth, id)).to_json()
+            return
         async for event in watching.follow_turn(watcher, request.auth, id, turn_id):
             yield event.to_json()
 

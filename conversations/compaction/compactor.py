@@ -161,6 +161,8 @@ class Compaction:
             text=text,
             model=summariser.spec.key,
             tokens_before=before,
+            tokens_folded=(material.summary.tokens_folded if material.summary else 0)
+            + sum(turn.estimate for turn in material.ready_turns[:count]),
             tokens_after=await asyncio.to_thread(tokens_after, material, count, text),
         )
         if not await in_thread(store.save, conversation, summary, goal.instead_of):

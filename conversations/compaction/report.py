@@ -20,7 +20,7 @@ def of(tally: Tally, *, dry_run: bool = False) -> Group:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     table.add_column("Conversation", no_wrap=True, max_width=28)
     table.add_column("User", no_wrap=True, max_width=14)
-    for heading in ("Tokens before", "Tokens after", "Cost"):
+    for heading in ("Tokens before", "At most after" if dry_run else "Tokens after", "Cost"):
         table.add_column(heading, justify="right")
     for row in sorted(tally.rows, reverse=True):
         before, after = row.result.tokens_before, row.result.tokens_after

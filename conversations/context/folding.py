@@ -70,7 +70,8 @@ def turns_through(material: Material, turn_id: int) -> int:
 
 def as_text(turn: PastTurn, longest_result: int) -> str:
     said = (part for part in turn.parts if part.kind != Kind.THINKING)
-    return "\n".join(_line(part, longest_result) for part in said)
+    files = [tokens.shorten(file.in_words, longest_result) for file in turn.files]
+    return "\n".join([*files, *(_line(part, longest_result) for part in said)])
 
 
 def _line(part: Part, longest_result: int) -> str:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 from pydantic_ai.messages import (
+    BaseToolCallPart,
+    BaseToolReturnPart,
     ModelMessage,
     ModelMessagesTypeAdapter,
     ModelRequest,
@@ -21,6 +23,7 @@ from pydantic_ai.messages import (
 from pydantic_core import PydanticSerializationError
 
 from conversations import prompts
+from conversations.context.files import SentFile, content_of
 from conversations.parts import Kind, Part, results_for_open_calls
 from memory.text import clean_json, clean_text
 
@@ -34,7 +37,8 @@ class PastTurn:
     parts: tuple[Part, ...]
     model: str = ""
     replay: str = ""
-    outside: bool = False
+    uid: str = ""
+    files: tuple[SentFile, ...] = ()
 
     @property
     def used_tools(self) -> bool:
@@ -43,7 +47,7 @@ class PastTurn:
 
 def messages_of(turn: PastTurn, *, model: str, with_tools: bool) -> list[ModelMessage]:
     """Signatures and reasoning ids go back whole to the model that made them, or not at all."""
-    question = ModelRequest([UserPromptPart(turn.parts[0].content)])
+    question = ModelRequest([UserPromptPart(content_of(turn.parts[0].content, turn.files))])
     if turn.replay and turn.model == model and (with_tools or not turn.used_tools):
         try:
             return [question, *ModelMessagesTypeAdapter.validate_json(turn.replay)]
@@ -83,7 +87,7 @@ def _rebuild(turn: PastTurn, with_tools: bool) -> list[ModelMessage]:
                 said.append(TextPart(part.content))
         elif with_tools and not part.by_provider:
             if part.kind == Kind.TOOL_CALL and (result := results.get(part.position)):
-                call_id = _portable_call_id(turn.id, part.position)
+                call_id = _portable_call_id(turn.uid or turn.id, part.position)
                 said.append(ToolCallPart(part.tool_name, part.tool_args or "{}", call_id))
                 returns.append(_as_return(result, call_id))
             elif part.kind == Kind.TOOL_RESULT and returns:
@@ -112,17 +116,20 @@ def _as_return(result: Part, call_id: str) -> ToolReturnPart:
     return ToolReturnPart(result.tool_name, content, call_id, outcome=outcome)  # type: ignore[arg-type]
 
 
-def _portable_call_id(turn_id: int, position: int) -> str:
+def _portable_call_id(turn: int | str, position: int) -> str:
     # Nine letters or digits: the strictest form that any server asks for.
-    return hashlib.sha256(f"{turn_id}/{position}".encode()).hexdigest()[:9]
+    return hashlib.sha256(f"{turn}/{position}".encode()).hexdigest()[:9]
 
 
-def replay_of(run: Sequence[ModelMessage]) -> str:
+def replay_of(run: Sequence[ModelMessage], *, paused: bool = False) -> str:
     """What to store of a run that finished, or "" where the turn's messages must serve instead.
 
     The user's request is left out, and with it the instructions and all that was added to it.
     """
     reply = [storable(message) for message in run[1:]]
+    if paused:
+        # Its open calls can be taken up again from nothing else.
+        reply = list(filter(_is_replayable, reply))
     if not all(map(_is_replayable, reply)):
         return ""
     try:
@@ -130,6 +137,20 @@ def replay_of(run: Sequence[ModelMessage]) -> str:
     except PydanticSerializationError:
         logger.warning("A reply's provider details could not be stored, and were left out")
         return ""
+
+
+def is_harmless(replay: str) -> bool:
+    """Whether a replay from an import holds only what a reply does, and names nothing to fetch."""
+    try:
+        messages = ModelMessagesTypeAdapter.validate_json(replay)
+    except ValidationError:
+        return False
+    parts = [part for message in messages for part in message.parts]
+    said = TextPart | ThinkingPart | BaseToolCallPart
+    return all(map(_is_replayable, messages)) and all(
+        isinstance(part, said) or (isinstance(part, BaseToolReturnPart) and not part.files)
+        for part in parts
+    )
 
 
 def storable(message: ModelMessage) -> ModelMessage:

@@ -8,12 +8,14 @@ from typing import Any, cast
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart
 
 from conversations.context import history, tokens
+from conversations.context.files import Senses, SentFile, Way
 from conversations.context.history import PastTurn
 from conversations.parts import Role
 
 PIN_SHARE = 1 / 2
 RESULT_SHARE = 1 / 4
 RECALL_SHARE = 1 / 4
+EXCERPT_SHARE = 1 / 4
 NOTES_SHARE = 0.15
 
 
@@ -29,6 +31,7 @@ class SummaryText:
     id: int
     through_id: int
     text: str
+    tokens_folded: int = 0
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,16 @@ class Recalled:
 
 
 @dataclass(frozen=True)
+class Excerpt:
+    """A passage of an attached file."""
+
+    attachment_id: int
+    name: str
+    start: int
+    text: str
+
+
+@dataclass(frozen=True)
 class ReadyTurn:
     """A past turn as it is sent."""
 
@@ -71,6 +84,8 @@ class Material:
     model: str
     limits: Limits
     instructions: str
+    # Some of them are the user's.
+    has_own_instructions: bool = False
     # Their definitions, as JSON.
     tools: str = ""
     with_tool_history: bool = True
@@ -86,6 +101,10 @@ class Material:
     notes_left_out: int = 0
     # Best first. As many are sent as there is room for.
     recalled: tuple[Recalled, ...] = ()
+    excerpts: tuple[Excerpt, ...] = ()
+    senses: Senses = field(default_factory=Senses)
+    # Those of the new message.
+    files: tuple[SentFile, ...] = ()
     gauge: tokens.Gauge = field(default_factory=tokens.Gauge)
 
     @property
@@ -93,14 +112,31 @@ class Material:
         """It depends on the budget alone, so that a turn is sent the same way every time."""
         return int(self.limits.budget * RESULT_SHARE)
 
+    @property
+    def has_native_files(self) -> bool:
+        files = (*self.files, *(file for turn in self.turns for file in turn.files))
+        return any(file.way == Way.NATIVE for file in files)
+
     @cached_property
     def ready_turns(self) -> list[ReadyTurn]:
         return [self._ready(turn) for turn in self.turns]
 
+    @cached_property
+    def tool_history_estimate(self) -> int:
+        """What the tool calls and results of earlier turns take, whether or not they are sent."""
+        turns = tuple(turn for turn in self.turns if turn.used_tools)
+        with_tools, without = (
+            sum(t.estimate for t in replace(self, turns=turns, with_tool_history=sent).ready_turns)
+            for sent in (True, False)
+        )
+        return max(with_tools - without, 0)
+
     def with_gauge(self, gauge: tokens.Gauge) -> "Material":
         measured = replace(self, gauge=gauge)
         # The turns are sent the same way, so they need not be worked out again.
-        vars(measured)["ready_turns"] = self.ready_turns
+        vars(measured).update(
+            {name: known for name, known in vars(self).items() if name != "gauge"}
+        )
         return measured
 
     def _ready(self, turn: PastTurn) -> ReadyTurn:

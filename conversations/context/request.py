@@ -3,17 +3,21 @@
 Stable parts come first, so that providers' prompt caches hit.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import groupby
+from typing import TypeVar
 
 from pydantic_ai import messages as ai
 
 from conversations import prompts
 from conversations.context import tokens
+from conversations.context.files import content_of
 from conversations.context.material import (
+    EXCERPT_SHARE,
     RECALL_SHARE,
+    Excerpt,
     Material,
     NoteText,
     Pin,
@@ -28,6 +32,8 @@ _MARGIN_LEFT_BY_RECALL = 0.05
 _SHORTEST_RESULT = 30
 _SHORTEST_SUMMARY = 30
 
+T = TypeVar("T")
+
 
 class Name(StrEnum):
     INSTRUCTIONS = "instructions"
@@ -37,6 +43,7 @@ class Name(StrEnum):
     PINS = "pins"
     TURNS = "turns"
     RECALL = "recall"
+    EXCERPTS = "excerpts"
     MESSAGE = "message"
     STEPS = "steps"
 
@@ -68,6 +75,7 @@ class Request:
     # Estimated tokens cut from tool results and from the summary.
     shortened_by: int
     recalled: list[Recalled]
+    excerpts: list[Excerpt]
 
     @property
     def estimate(self) -> int:
@@ -82,9 +90,12 @@ class Request:
             if section.is_for_message:
                 picked.append(section.text)
             elif section.name == Name.MESSAGE and picked:
-                question = tokens.text_of(section.messages[0].parts[0])
-                text = "\n\n".join([*picked, f"{prompts.NEW_MESSAGE_FOLLOWS}\n{question}"])
-                messages.append(ai.ModelRequest([ai.UserPromptPart(text)]))
+                prompt = section.messages[0].parts[0]
+                assert isinstance(prompt, ai.UserPromptPart)
+                lead = "\n\n".join([*picked, f"{prompts.NEW_MESSAGE_FOLLOWS}\n"])
+                said = prompt.content
+                content = lead + said if isinstance(said, str) else [f"{lead}{said[0]}", *said[1:]]
+                messages.append(ai.ModelRequest([ai.UserPromptPart(content)]))
             else:
                 messages += section.messages
         return messages
@@ -130,12 +141,24 @@ def _recall_section(recalled: list[Recalled]) -> list[Section]:
     return _for_message(Name.RECALL, text) if recalled else []
 
 
-def _fitting(candidates: Iterable[Recalled], room: int) -> list[Recalled]:
-    recalled: list[Recalled] = []
+def _excerpts_section(excerpts: list[Excerpt]) -> list[Section]:
+    in_order = sorted(excerpts, key=lambda excerpt: (excerpt.attachment_id, excerpt.start))
+    files = [
+        "\n".join([f"From “{name}”:", "\n[…]\n".join(one.text.strip() for one in passages)])
+        for name, passages in groupby(in_order, lambda excerpt: excerpt.name)
+    ]
+    text = prompts.EXCERPTS.format(passages="\n\n".join(files))
+    return _for_message(Name.EXCERPTS, text) if excerpts else []
+
+
+def _fitting(
+    candidates: Iterable[T], as_section: Callable[[list[T]], list[Section]], room: int
+) -> list[T]:
+    chosen: list[T] = []
     for passage in candidates:
-        if _size(_recall_section([*recalled, passage])) <= room:
-            recalled.append(passage)
-    return recalled
+        if _size(as_section([*chosen, passage])) <= room:
+            chosen.append(passage)
+    return chosen
 
 
 def _for_message(name: Name, text: str) -> list[Section]:
@@ -149,10 +172,11 @@ def _preface(name: Name, text: str) -> list[Section]:
     return [Section.of(name, [said, ai.ModelResponse([ai.TextPart(prompts.NOTED)])])]
 
 
-def _message_section(question: str) -> list[Section]:
-    if not question:
+def _message_section(material: Material, question: str) -> list[Section]:
+    if not (question or material.files):
         return []
-    return [Section.of(Name.MESSAGE, [ai.ModelRequest([ai.UserPromptPart(question)])])]
+    prompt = ai.UserPromptPart(content_of(question, material.files))
+    return [Section.of(Name.MESSAGE, [ai.ModelRequest([prompt])])]
 
 
 def _size(*groups: Iterable[Section]) -> int:
@@ -161,7 +185,11 @@ def _size(*groups: Iterable[Section]) -> int:
 
 def least_tokens(material: Material, question: str) -> int:
     """What no compaction can reduce: instructions, tools, pins and the new message."""
-    fixed = fixed_sections(material), pins_section(material.pins), _message_section(question)
+    fixed = (
+        fixed_sections(material),
+        pins_section(material.pins),
+        _message_section(material, question),
+    )
     summary = _size(summary_section("…")) + _SHORTEST_SUMMARY if _has_past(material) else 0
     return material.gauge.count(_size(*fixed) + summary)
 
@@ -175,7 +203,7 @@ def limit_for(material: Material, question: str) -> int:
     budget, least = material.limits.budget, least_tokens(material, question)
     if least <= budget:
         return budget
-    message = round(tokens.estimate(question) * material.gauge.rate)
+    message = round(_size(_message_section(material, question)) * material.gauge.rate)
     stretched = max(budget + message, least + budget // 4)
     return min(stretched, material.limits.window or stretched)
 
@@ -200,7 +228,7 @@ def assemble(
         longest = min(longest, int(material.limits.budget * _OWN_RESULTS_SHARE) // max(results, 1))
         own, own_saved = _steps_section(steps, longest)
 
-    fixed, message = fixed_sections(material), _message_section(question)
+    fixed, message = fixed_sections(material), _message_section(material, question)
     summary_text = material.summary.text if material.summary else ""
     summary = summary_section(summary_text)
     notes = notes_section(material)
@@ -232,13 +260,17 @@ def assemble(
 
     kept = turns[dropped:]
     past = [Section(Name.TURNS, turn.estimate, turn.messages, turn_id=turn.id) for turn in kept]
-    share = int(material.limits.budget * RECALL_SHARE / material.gauge.rate)
-    recalled = _fitting(
-        material.recalled, min(share, -excess() - int(room * _MARGIN_LEFT_BY_RECALL))
+    budget = material.limits.budget / material.gauge.rate
+    spare = -excess() - int(room * _MARGIN_LEFT_BY_RECALL)
+    excerpts = _fitting(
+        material.excerpts, _excerpts_section, min(int(budget * EXCERPT_SHARE), spare)
     )
+    quoted = _excerpts_section(excerpts)
+    spare -= _size(quoted)
+    recalled = _fitting(material.recalled, _recall_section, min(int(budget * RECALL_SHARE), spare))
     early, late = ([], notes) if material.notes_left_out else (notes, [])
     sections = [*fixed, *early, *summary, *pins, *past, *late, *_recall_section(recalled)]
-    sections += [*message, *own]
+    sections += [*quoted, *message, *own]
     return Request(
         sections,
         limit=limit,
@@ -247,6 +279,7 @@ def assemble(
         dropped=[turn.id for turn in turns[:dropped]],
         shortened_by=own_saved + summary_saved + sum(turn.shortened_by for turn in kept),
         recalled=recalled,
+        excerpts=excerpts,
     )
 
 

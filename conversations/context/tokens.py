@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from pydantic_ai import messages as ai
 
+from conversations.context.files import stood_for
+
 _TOKENS_AROUND_A_PART = 4
 # In hundredths of a token, by the first byte of a character in UTF-8.
 _PRICES = {
@@ -48,13 +50,23 @@ def text_of(part: ai.ModelRequestPart | ai.ModelResponsePart) -> str:
         return json.dumps(part.args_as_dict(), ensure_ascii=False)
     if isinstance(part, ai.BaseToolReturnPart):
         return part.model_response_str(wrap_if_error=False)
+    if isinstance(part, ai.UserPromptPart) and not isinstance(part.content, str):
+        said = (item if isinstance(item, str) else "[the file itself]" for item in part.content)
+        return "\n".join(said)
     return str(getattr(part, "content", ""))
+
+
+def _in_files(part: ai.ModelRequestPart | ai.ModelResponsePart) -> int:
+    if not isinstance(part, ai.UserPromptPart) or isinstance(part.content, str):
+        return 0
+    return sum(file.native_tokens for file in map(stood_for, part.content) if file)
 
 
 def estimate_part(part: ai.ModelRequestPart | ai.ModelResponsePart) -> int:
     # A call and its result each carry the tool's name and an id.
     name = getattr(part, "tool_name", "")
-    return estimate(text_of(part)) + _TOKENS_AROUND_A_PART + (estimate(name) + 12 if name else 0)
+    around = _TOKENS_AROUND_A_PART + (estimate(name) + 12 if name else 0)
+    return estimate(text_of(part)) + _in_files(part) + around
 
 
 def estimate_messages(messages: Iterable[ai.ModelMessage]) -> int:

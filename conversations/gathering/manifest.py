@@ -1,8 +1,7 @@
 from dataclasses import asdict, dataclass, field, replace
 
-from conversations.context.material import (
-    Limits,
-)
+from conversations.context.files import Senses
+from conversations.context.material import Limits
 from conversations.context.tokens import Gauge
 from conversations.models import Turn, Wording
 
@@ -30,6 +29,9 @@ class Manifest:
     notes_left_out: int
     # Each as its message's id, its start and its length.
     recalled: list[list[int]]
+    # Each as its attachment's id and its start.
+    excerpts: list[list[int]]
+    senses: Senses
     # The provider's count for this request. Zero if it gave none.
     reported: int = 0
     wordings: list[Wording] = field(default_factory=list, compare=False)
@@ -44,4 +46,4 @@ class Manifest:
         if not (stored := turn.manifest):
             return None
         nested = {"limits": Limits(**stored["limits"]), "gauge": Gauge(**stored["gauge"])}
-        return cls(**(stored | nested))
+        return cls(**(stored | nested | {"senses": Senses(**stored["senses"])}))

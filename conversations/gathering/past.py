@@ -2,13 +2,15 @@
 
 from conversations import transcript
 from conversations.context.material import (
+    Excerpt,
     Material,
     NoteText,
     Recalled,
 )
+from conversations.gathering.documents import as_sent, with_files
 from conversations.gathering.manifest import Manifest
 from conversations.gathering.upcoming import as_pins, as_text
-from conversations.models import Message, Summary, Turn, Wording
+from conversations.models import Attachment, Message, Passage, Summary, Turn, Wording
 from conversations.parts import Role
 from memory import notes
 
@@ -20,7 +22,9 @@ def for_past_request(turn: Turn, manifest: Manifest) -> Material:
             break
         path.append(turn_id)
     wordings = dict(
-        Wording.objects.filter(pk__in=[manifest.instructions, manifest.tools]).values_list()
+        Wording.objects.filter(pk__in=[manifest.instructions, manifest.tools]).values_list(
+            "pk", "text"
+        )
     )
     summary = Summary.objects.filter(
         conversation_id=turn.conversation_id, id=manifest.summary_id or 0
@@ -28,6 +32,11 @@ def for_past_request(turn: Turn, manifest: Manifest) -> Material:
     pins = Message.objects.filter(
         turn__conversation_id=turn.conversation_id, id__in=manifest.pin_ids
     )
+    owner_id, sent_as = turn.conversation.owner_id, (manifest.senses, manifest.limits.budget)
+    past = transcript.past_turns(set(path) - set(manifest.excluded))
+    if turn.comparison:
+        past = past[len(past) - manifest.turn_count :]
+    question = transcript.parts_by_turn([turn.id])[turn.id][0]
     return Material(
         model=turn.model,
         limits=manifest.limits,
@@ -36,19 +45,22 @@ def for_past_request(turn: Turn, manifest: Manifest) -> Material:
         with_tool_history=manifest.with_tool_history,
         summary=as_text(summary.first()),
         pins=as_pins(pins),
-        turns=tuple(transcript.past_turns(set(path) - set(manifest.excluded))),
+        turns=with_files(owner_id, past, *sent_as),
         excluded=tuple(manifest.excluded),
         notes=_notes_as_sent(turn, manifest),
         notes_left_out=manifest.notes_left_out,
         recalled=_recalled_as_sent(turn, manifest),
+        excerpts=_excerpts_as_sent(owner_id, manifest),
+        senses=manifest.senses,
+        files=as_sent(owner_id, question.attachments, *sent_as),
         gauge=manifest.gauge,
     )
 
 
 def _notes_as_sent(turn: Turn, manifest: Manifest) -> tuple[NoteText, ...]:
-    sent = notes.of(turn.conversation.owner_id).filter(id__in=manifest.note_ids)
+    sent = notes.of(turn.conversation.owner_id).filter(number__in=manifest.note_ids)
     return tuple(
-        NoteText(note.id, note.text_at(turn.created_at))
+        NoteText(note.number, note.text_at(turn.created_at))
         for note in sent.prefetch_related("earlier")
     )
 
@@ -60,4 +72,21 @@ def _recalled_as_sent(turn: Turn, manifest: Manifest) -> tuple[Recalled, ...]:
         Recalled(id, start, one.content[start : start + length], Role(one.role), one.created_at)
         for id, start, length in manifest.recalled
         if (one := said.get(id))
+    )
+
+
+def _excerpts_as_sent(owner_id: int, manifest: Manifest) -> tuple[Excerpt, ...]:
+    owned = Attachment.objects.filter(owner_id=owner_id)
+    attached = owned.in_bulk({attachment_id for attachment_id, _start in manifest.excerpts})
+    passages = Passage.objects.filter(
+        shelf__file__in=[one.file_id for one in attached.values()],
+        start__in=[start for _id, start in manifest.excerpts],
+    )
+    texts = {
+        (file, at): text for file, at, text in passages.values_list("shelf__file", "start", "text")
+    }
+    return tuple(
+        Excerpt(id, one.name, start, text)
+        for id, start in manifest.excerpts
+        if (one := attached.get(id)) and (text := texts.get((one.file_id or 0, start)))
     )

@@ -17,9 +17,17 @@ from conversations.context.material import (
 from conversations.context.request import note_line
 from conversations.context.tokens import Gauge, estimate
 from conversations.database import in_thread
+from conversations.gathering.documents import as_sent, excerpts_for, with_files
 from conversations.gathering.manifest import Manifest
-from conversations.models import Conversation, Message, Status, Summary, Turn
-from conversations.parts import Role
+from conversations.models import (
+    UNFINISHED,
+    Conversation,
+    Message,
+    Preferences,
+    Summary,
+    Turn,
+)
+from conversations.parts import Attached, Role
 from conversations.providers.catalog import Catalog, ModelSpec
 from conversations.providers.windows import limits_of
 from conversations.search.recall import recall
@@ -27,6 +35,18 @@ from memory import notes, relevance
 
 _TURNS_SEARCHED_FOR_USAGE = 5
 _TOKENS_AROUND_NOTES = 40
+# No turn is shorter than this, which bounds how many a budget can hold.
+_LEAST_TOKENS_A_TURN = 10
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A variant in a comparison. It sees the branch as it was then, and changes nothing."""
+
+    # The turn that it follows, or zero.
+    after: int
+    with_summary: bool = True
+    with_recall: bool = True
 
 
 @dataclass(frozen=True)
@@ -37,6 +57,9 @@ class Setting:
     catalog: Catalog
     spec: ModelSpec
     limits: Limits
+    # Those of the new message.
+    attachments: tuple[Attached, ...] = ()
+    trial: Trial | None = None
 
     @classmethod
     async def of(cls, conversation: Conversation, catalog: Catalog | None = None) -> "Setting":
@@ -55,41 +78,60 @@ def for_next_request(
     setting: Setting, message: str = "", *, without_summary: int | None = None
 ) -> Material:
     """Given the new message, it also picks the passages and notes that bear on it."""
-    conversation, spec = setting.conversation, setting.spec
+    conversation, spec, trial = setting.conversation, setting.spec, setting.trial
+    owner_id, budget = conversation.owner_id, setting.limits.budget
     summaries = Summary.on_branch_of(conversation).exclude(id=without_summary or 0)
+    finished = conversation.turns.filter(on_branch=True).exclude(status__in=UNFINISHED)
+    pins = pins_on_branch(conversation)
+    if trial:
+        summaries = summaries.filter(through_id__lte=trial.after * trial.with_summary, stale=False)
+        finished, pins = finished.filter(id__lte=trial.after), pins.filter(turn_id__lte=trial.after)
     summary = deepest = summaries.first()
     if deepest and deepest.stale:
         summary = summaries.filter(stale=False).first()
-    finished = conversation.turns.filter(on_branch=True).exclude(status=Status.RUNNING)
-    since = finished.filter(id__gt=summary.through_id if summary else 0)
-    excluded = dict(since.values_list("id", "excluded"))
+
+    since = finished.filter(id__gt=summary.through_id if summary else 0).order_by("-id")
+    listed = since.values_list("id", "excluded")
+    excluded = dict(listed[: budget // _LEAST_TOKENS_A_TURN] if trial else listed)
     left_out = sorted(id for id in excluded if excluded[id])
-    gauge = _gauge(finished, spec, summary, left_out)
+    past = transcript.past_turns(id for id in excluded if not excluded[id])
+    turns = with_files(owner_id, past, spec.senses, budget)
+    files = as_sent(owner_id, setting.attachments, spec.senses, budget)
+    gauge = gauge_of(finished, spec.key, summary, left_out) if turns or summary else Gauge()
     chosen, notes_left_out = _notes_for(setting, message, gauge)
-    recalls = summary and message and conversation.searches
+    recalls = message and conversation.searches and (not trial or trial.with_recall)
+    folded_through = summary.through_id if summary and recalls else 0
+    in_view = [*(file for turn in turns for file in turn.files), *files]
+    own_instructions = _own_instructions(conversation)
     material = Material(
         model=spec.key,
         limits=setting.limits,
-        instructions=_instructions(conversation, spec),
+        instructions="\n\n".join([_instructions(conversation, spec), *own_instructions]),
+        has_own_instructions=bool(own_instructions),
         tools=tools.definitions(
-            tools.offered(conversation, spec, setting.limits.budget),
+            tools.offered(conversation, spec, budget),
             web_search=tools.searches_web(conversation, spec),
         ),
         with_tool_history=spec.has_tools and conversation.send_tool_history,
         summary=as_text(summary),
-        pins=as_pins(pins_on_branch(conversation)),
-        turns=tuple(transcript.past_turns(id for id in excluded if not excluded[id])),
+        pins=as_pins(pins if turns or summary else ()),
+        turns=turns,
         excluded=tuple(left_out),
         owed_through=deepest.through_id if deepest and deepest.stale else None,
         notes=chosen,
         notes_left_out=notes_left_out,
-        recalled=recall(conversation, summary.through_id, message, setting.limits.budget)
-        if summary and recalls
+        recalled=recall(conversation, folded_through, message, budget) if folded_through else (),
+        excerpts=excerpts_for(conversation, message, in_view, folded_through)
+        if files or (message and (in_view or folded_through))
         else (),
+        senses=spec.senses,
+        files=files,
         gauge=gauge,
     )
     # Worked out here, away from the event loop.
     material.ready_turns  # noqa: B018
+    if not material.with_tool_history:
+        material.tool_history_estimate  # noqa: B018
     return material
 
 
@@ -97,17 +139,17 @@ def _notes_for(setting: Setting, message: str, gauge: Gauge) -> tuple[tuple[Note
     """All of them while they fit, and then the most relevant. Also how many are left out."""
     if not setting.conversation.remembers:
         return (), 0
-    stored = list(notes.of(setting.conversation.owner_id).only("text", "updated_at"))
-    texts = {note.id: NoteText(note.id, note.text) for note in stored}
+    stored = list(notes.of(setting.conversation.owner_id).only("number", "text", "updated_at"))
+    texts = {note.number: NoteText(note.number, note.text) for note in stored}
     sizes = {id: estimate(note_line(note)) + 1 for id, note in texts.items()}
     room = setting.limits.budget * NOTES_SHARE / gauge.rate - _TOKENS_AROUND_NOTES
     if sum(sizes.values()) <= room:
         return tuple(texts.values()), 0
     chosen = []
     for note in relevance.ranked(stored, message):
-        if sizes[note.id] <= room:
-            room -= sizes[note.id]
-            chosen.append(note.id)
+        if sizes[note.number] <= room:
+            room -= sizes[note.number]
+            chosen.append(note.number)
     return tuple(texts[id] for id in sorted(chosen)), len(stored) - len(chosen)
 
 
@@ -117,29 +159,39 @@ def as_pins(messages: Iterable[Message]) -> tuple[Pin, ...]:
 
 
 def as_text(summary: Summary | None) -> SummaryText | None:
-    return SummaryText(summary.id, summary.through_id, summary.text) if summary else None
+    if summary is None:
+        return None
+    return SummaryText(summary.id, summary.through_id, summary.text, summary.tokens_folded)
 
 
 def _instructions(conversation: Conversation, spec: ModelSpec) -> str:
-    if spec.is_builtin:
-        return prompts.SMALL_ASSISTANT
-    paragraphs = [prompts.ASSISTANT]
+    lines = [prompts.SMALL_ASSISTANT if spec.is_builtin else prompts.ASSISTANT]
     if spec.has_tools:
-        paragraphs.append(prompts.TOOLS)
+        lines.append(prompts.TOOLS)
         if conversation.remembers:
-            paragraphs.append(prompts.MEMORY)
+            lines.append(prompts.MEMORY)
         if not conversation.send_tool_history:
-            paragraphs.append(prompts.TOOL_HISTORY_LEFT_OUT)
-    return "\n".join(paragraphs)
+            lines.append(prompts.TOOL_HISTORY_LEFT_OUT)
+    return "\n".join(lines)
 
 
-def _gauge(
-    turns: QuerySet[Turn], spec: ModelSpec, summary: Summary | None, excluded: list[int]
+def _own_instructions(conversation: Conversation) -> list[str]:
+    own = {
+        prompts.PERSONAL_INSTRUCTIONS: Preferences.of(conversation.owner_id).instructions,
+        prompts.CONVERSATION_INSTRUCTIONS: conversation.instructions,
+    }
+    return [form.format(text=text) for form, text in own.items() if text]
+
+
+def gauge_of(
+    turns: QuerySet[Turn], model: str, summary: Summary | None, excluded: list[int]
 ) -> Gauge:
     """From this model's latest report. Another model counts differently."""
     for turn in turns.order_by("-id").defer("replay")[:_TURNS_SEARCHED_FOR_USAGE]:
+        if turn.measured and turn.model == model:
+            return Gauge(*turn.measured)
         manifest = Manifest.of_turn(turn)
-        if manifest and manifest.reported and turn.model == spec.key:
+        if manifest and manifest.reported and turn.model == model:
             gauge = Gauge(manifest.estimate, manifest.reported)
             same_start = manifest.summary_id == (summary.id if summary else None)
             return gauge if same_start and manifest.excluded == excluded else gauge.for_other_text()

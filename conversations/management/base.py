@@ -7,10 +7,18 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.core.management import BaseCommand, CommandError
 from django.core.management.base import OutputWrapper
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, DatabaseError, connections
 from django.db.migrations.executor import MigrationExecutor
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import DownloadColumn, MofNCompleteColumn, Progress
+
+# The exit status after Ctrl-C.
+INTERRUPTED = 130
+
+
+def is_migrated(alias: str = DEFAULT_DB_ALIAS) -> bool:
+    executor = MigrationExecutor(connections[alias])
+    return not executor.migration_plan(executor.loader.graph.leaf_nodes())
 
 
 class DataCommand(BaseCommand):
@@ -20,8 +28,11 @@ class DataCommand(BaseCommand):
     requires_system_checks: list[str] = []
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        try:
+            is_ready = is_migrated()
+        except DatabaseError as error:
+            raise CommandError(f"Cannot use the database: {error}") from error
+        if not is_ready:
             raise CommandError("The database is not up to date. Run `migrate` or `serve` first.")
         return super().execute(*args, **options)
 
@@ -49,6 +60,9 @@ def console_on(stream: OutputWrapper) -> Console:
     return Console(file=vars(stream)["_out"])
 
 
-def progress_bar(stream: OutputWrapper) -> Progress:
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+def progress_bar(stream: OutputWrapper, *, of_bytes: bool = False) -> Progress:
+    columns = (
+        *Progress.get_default_columns(),
+        DownloadColumn() if of_bytes else MofNCompleteColumn(),
+    )
     return Progress(*columns, console=console_on(stream), redirect_stdout=False)

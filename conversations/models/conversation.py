@@ -1,20 +1,20 @@
 """What was said: a conversation is a tree of turns, and a turn is a list of messages."""
 
+import secrets
 import uuid
-from dataclasses import asdict
-from typing import Any
 
 from django.conf import settings
-from django.db import models, transaction
+from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from conversations.parts import Kind, Part, Role, Source
+from conversations.parts import Approval, Attached, Kind, Part, Role, Source
 
 MAX_TITLE_LENGTH = 200
 MAX_MODEL_KEY_LENGTH = 400
+MAX_INSTRUCTIONS_LENGTH = 8_000
 
 
 class Conversation(models.Model):
@@ -30,6 +30,15 @@ class Conversation(models.Model):
     # It uses neither memory nor search, and the agent cannot find it from elsewhere.
     private = models.BooleanField(default=False)
     web_search = models.BooleanField(default=False)
+    # The names of the MCP servers whose tools it is offered.
+    tool_servers = models.JSONField(default=list, blank=True)
+    instructions = models.TextField(blank=True)
+    starred = models.BooleanField(default=False)
+    archived = models.BooleanField(default=False)
+    # What it was imported from, by which the same export is recognised again.
+    origin = models.CharField(max_length=80, blank=True)
+    # The `uid` of each imported turn that was deleted, so that no import brings it back.
+    deleted_turns = models.JSONField(default=list, blank=True)
     # The budget. Null follows the site's.
     context_tokens = models.PositiveIntegerField(null=True, blank=True)
     # Rises with each change that would make a summary in progress wrong.
@@ -40,7 +49,18 @@ class Conversation(models.Model):
     updated_at = models.DateTimeField(_("last activity"), default=timezone.now)
 
     class Meta:
-        indexes = [models.Index(fields=["owner", "-updated_at"], name="conversations_by_activity")]
+        indexes = [
+            models.Index(fields=["owner", "-updated_at"], name="conversations_by_activity"),
+            models.Index(
+                fields=["owner", "archived", "-starred", "-updated_at"],
+                name="conversations_as_listed",
+            ),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["owner", "origin"], condition=~models.Q(origin=""), name="imported_once"
+            )
+        ]
         permissions = [("read_transcripts", "Can read every user's transcripts")]
 
     def __str__(self) -> str:
@@ -48,6 +68,11 @@ class Conversation(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("conversation", args=[self.id])
+
+    @classmethod
+    def locked(cls, **filters: object) -> "Conversation | None":
+        """Every transaction that changes a conversation or its turns starts with this."""
+        return next(iter(cls.objects.select_for_update(no_key=True).filter(**filters)), None)
 
     @property
     def remembers(self) -> bool:
@@ -65,6 +90,13 @@ class Status(models.TextChoices):
     STOPPED = "stopped", _("Stopped")
     FAILED = "failed", _("Failed")
     INTERRUPTED = "interrupted", _("Interrupted")
+
+
+UNFINISHED = (Status.RUNNING, Status.WAITING)
+
+
+def new_uid() -> str:
+    return secrets.token_hex(8)
 
 
 class ModelUse(models.Model):
@@ -88,6 +120,8 @@ class Turn(ModelUse):
     conversation = models.ForeignKey(
         Conversation, models.CASCADE, related_name="turns", db_index=False
     )
+    # Names it within its conversation, the same in every install that it is exported to.
+    uid = models.CharField(max_length=16, default=new_uid)
     # Django would follow a cascade down a long conversation by recursion.
     parent = models.ForeignKey(
         "self", models.DO_NOTHING, null=True, blank=True, related_name="children"
@@ -95,10 +129,16 @@ class Turn(ModelUse):
     # Whether it leads to the conversation's head. `transcript.move_head` keeps this true.
     on_branch = models.BooleanField(default=True)
     excluded = models.BooleanField(default=False)
-    # It holds text that is neither the user's nor the model's own, such as web results.
+    # It, or a turn before it, read text that is neither the user's nor the model's own.
     outside = models.BooleanField(default=False)
     status = models.CharField(max_length=12, choices=Status, default=Status.RUNNING)
     heartbeat = models.DateTimeField(null=True, blank=True)
+    # Set by a worker that does not run the turn, for the one that does.
+    stop_requested = models.BooleanField(default=False)
+    # In a comparison: the id of its first turn, this turn's place from 1, and how it differs.
+    comparison = models.BigIntegerField(null=True, blank=True)
+    lane = models.PositiveSmallIntegerField(default=0)
+    variant = models.JSONField(null=True, blank=True)
     # The number of the last event that the stored messages reflect.
     seq = models.PositiveIntegerField(default=0)
     # The sender's own id for the message, so that sending it again does no harm.
@@ -113,12 +153,19 @@ class Turn(ModelUse):
     # pydantic-ai's messages. Text, since a JSON column may reorder keys that a provider signed.
     replay = models.TextField(blank=True)
     manifest = models.JSONField(null=True, blank=True)
+    # On a copy, which has no manifest: our estimate of the last request, and the provider's count.
+    measured = models.JSONField(null=True, blank=True)
 
     class Meta:
-        indexes = [models.Index(fields=["conversation", "-id"], name="turns_newest_first")]
+        indexes = [
+            models.Index(fields=["conversation", "-id"], name="turns_newest_first"),
+            models.Index(
+                fields=["conversation"], condition=models.Q(status="waiting"), name="waiting_turns"
+            ),
+        ]
         constraints = [
             models.UniqueConstraint(
-                fields=["conversation"],
+                fields=["conversation", "lane"],
                 condition=models.Q(status="running"),
                 name="one_run_per_conversation",
             ),
@@ -150,6 +197,9 @@ class Message(models.Model):
     call_id = models.TextField(blank=True)
     failed = models.BooleanField(default=False)
     by_provider = models.BooleanField(default=False)
+    approval = models.CharField(
+        max_length=8, blank=True, choices=[(state.value, state.value) for state in Approval]
+    )
     # Its own conversation, while it is pinned: an index then finds the pins among any number.
     pinned_in = models.ForeignKey(
         Conversation, models.SET_NULL, null=True, blank=True, related_name="+"
@@ -171,13 +221,13 @@ class Message(models.Model):
     def pinned(self) -> bool:
         return self.pinned_in_id is not None
 
-    @classmethod
-    def from_part(cls, turn_id: int, part: Part) -> "Message":
-        fields = asdict(part)
-        del fields["pinned"]
-        return cls(turn_id=turn_id, **fields)
+    @staticmethod
+    def row_of(turn_id: int, part: Part) -> dict[str, object]:
+        row = vars(part) | {"turn_id": turn_id, "sources": [vars(one) for one in part.sources]}
+        del row["id"], row["pinned"], row["attachments"]
+        return row
 
-    def as_part(self) -> Part:
+    def as_part(self, attachments: tuple[Attached, ...] = ()) -> Part:
         return Part(
             id=self.id,
             position=self.position,
@@ -189,33 +239,10 @@ class Message(models.Model):
             call_id=self.call_id,
             failed=self.failed,
             by_provider=self.by_provider,
+            approval=self.approval,
+            attachments=attachments,
             sources=tuple(Source(**source) for source in self.sources),
             change_id=self.change_id,
             pinned=self.pinned,
             created_at=self.created_at,
         )
-
-
-class Expense(ModelUse):
-    """A request made for a conversation that was no reply."""
-
-    class Purpose(models.TextChoices):
-        TITLE = "title", _("Title")
-        SUMMARY = "summary", _("Summary")
-
-    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="expenses")
-    purpose = models.CharField(max_length=12, choices=Purpose)
-
-    def __str__(self) -> str:
-        return self.get_purpose_display()
-
-    @classmethod
-    @transaction.atomic
-    def record(
-        cls, conversation_id: uuid.UUID, purpose: Purpose, model: str, usage: dict[str, Any]
-    ) -> None:
-        """Does nothing if the conversation was deleted while the model worked."""
-        if Conversation.objects.filter(id=conversation_id).exists():
-            cls.objects.create(
-                conversation_id=conversation_id, purpose=purpose, model=model, **usage
-            )

@@ -9,8 +9,10 @@ class Job(models.Model):
 
     class Kind(models.TextChoices):
         COMPACT = "compact", _("Compact conversations")
+        IMPORT = "import", _("Import")
 
     class State(models.TextChoices):
+        UPLOADING = "uploading", _("Uploading")
         QUEUED = "queued", _("Queued")
         RUNNING = "running", _("Running")
         DONE = "done", _("Done")
@@ -22,9 +24,11 @@ class Job(models.Model):
     arguments = models.JSONField(default=dict)
     state = models.CharField(_("state"), max_length=12, choices=State, default=State.QUEUED)
     heartbeat = models.DateTimeField(null=True)
-    done = models.PositiveIntegerField(default=0)
-    total = models.PositiveIntegerField(default=0)
+    done = models.PositiveBigIntegerField(default=0)
+    total = models.PositiveBigIntegerField(default=0)
     report = models.TextField(_("report"), blank=True)
+    # The same, for programs.
+    result = models.JSONField(default=dict)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -1,11 +1,9 @@
 """The providers and models that an administrator has set up."""
 
-import base64
-
-from cryptography.fernet import Fernet, InvalidToken
 from django.db import models
-from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
+
+from conversations.models.sealing import seal, unseal
 
 
 class ProviderKind(models.TextChoices):
@@ -23,11 +21,6 @@ class ProviderKind(models.TextChoices):
     BUILTIN = "builtin", _("Built-in")
 
 
-def _cipher() -> Fernet:
-    key = salted_hmac("provider keys", "", algorithm="sha256").digest()
-    return Fernet(base64.urlsafe_b64encode(key))
-
-
 class Provider(models.Model):
     kind = models.CharField(_("kind"), max_length=20, choices=ProviderKind)
     prefix = models.SlugField(
@@ -42,7 +35,6 @@ class Provider(models.Model):
         blank=True,
         help_text=_("Leave empty for the usual one. A server's address ends in /v1."),
     )
-    # Encrypted, so that a copy of the database alone gives no key away.
     sealed_key = models.TextField(blank=True, editable=False, serialize=False)
 
     class Meta:
@@ -53,14 +45,10 @@ class Provider(models.Model):
         return label if self.prefix == self.kind else f"{label} ({self.prefix})"
 
     def set_key(self, key: str) -> None:
-        self.sealed_key = _cipher().encrypt(key.encode()).decode() if key else ""
+        self.sealed_key = seal(key)
 
     def read_key(self) -> str | None:
-        """The key, or None if it was sealed under another secret key."""
-        try:
-            return _cipher().decrypt(self.sealed_key).decode() if self.sealed_key else ""
-        except InvalidToken:
-            return None
+        return unseal(self.sealed_key)
 
 
 class ChatModel(models.Model):
@@ -90,6 +78,12 @@ class ChatModel(models.Model):
         help_text=_("Leave empty for the model's own default."),
     )
     has_tools = models.BooleanField(_("can use tools"), default=True)
+    sees_images = models.BooleanField(
+        _("can see images"),
+        null=True,
+        blank=True,
+        help_text=_("If unknown, a hosted model is taken to, and a local one not to."),
+    )
     enabled = models.BooleanField(_("offered to users"), default=True)
     is_default = models.BooleanField(_("default"), default=False)
     for_summaries = models.BooleanField(

@@ -1,15 +1,19 @@
-"""The search index. All of it can be rebuilt from the messages."""
+"""The search index. All of it can be rebuilt from the messages and files."""
 
 from django.conf import settings
 from django.db import models
 
 from conversations.models.conversation import MAX_MODEL_KEY_LENGTH, Conversation, Message
+from conversations.models.file import File
 
 
 class Shelf(models.Model):
-    """A conversation's place in the index. Its id is part of each of its passages' keys."""
+    """A conversation's or a file's place in the index. Its id is in each of its passages' keys."""
 
-    conversation = models.OneToOneField(Conversation, models.CASCADE, related_name="shelf")
+    conversation = models.OneToOneField(
+        Conversation, models.CASCADE, null=True, related_name="shelf"
+    )
+    file = models.OneToOneField(File, models.CASCADE, null=True, related_name="shelf")
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     # Of all that was ever put here. Ranking needs them only roughly.
     passage_count = models.PositiveIntegerField(default=0)
@@ -27,7 +31,7 @@ class Shelf(models.Model):
 
 
 class Passage(models.Model):
-    """A stretch of a message, or with no message, the title. Triggers keep its terms indexed."""
+    """A stretch of a message or of a file, or a title. The database keeps its terms indexed."""
 
     slot = models.BigIntegerField(primary_key=True)
     key = models.BigIntegerField()
@@ -35,6 +39,8 @@ class Passage(models.Model):
     message = models.ForeignKey(Message, models.CASCADE, null=True, related_name="passages")
     start = models.PositiveIntegerField(default=0)
     end = models.PositiveIntegerField(default=0)
+    # Of a file only, whose text is not in the database.
+    text = models.TextField(blank=True)
     terms = models.TextField()
     embedded = models.BooleanField(default=False)
 

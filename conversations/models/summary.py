@@ -1,6 +1,7 @@
 """What stands in for the older turns, and what is kept to show past requests."""
 
 import hashlib
+from uuid import UUID
 
 from django.db import models
 from django.utils import timezone
@@ -25,6 +26,8 @@ class Summary(models.Model):
     retired = models.BooleanField(default=False)
     tokens_before = models.PositiveIntegerField(default=0)
     tokens_after = models.PositiveIntegerField(default=0)
+    # Estimated tokens of the turns that it covers, those of earlier summaries included.
+    tokens_folded = models.PositiveBigIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -45,10 +48,13 @@ class Wording(models.Model):
 
     digest = models.CharField(max_length=16, primary_key=True)
     text = models.TextField()
+    # Set where it holds a user's own instructions, so that it is deleted with their words.
+    conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="+")
 
     def __str__(self) -> str:
         return self.digest
 
     @classmethod
-    def of(cls, text: str) -> "Wording":
-        return cls(hashlib.sha256(text.encode()).hexdigest()[:16], text)
+    def of(cls, text: str, conversation_id: UUID | None = None) -> "Wording":
+        digest = hashlib.sha256(f"{conversation_id or ''}{text}".encode()).hexdigest()[:16]
+        return cls(digest, text, conversation_id)

@@ -1,57 +1,81 @@
-"""Sending, retrying, continuing and stopping. The socket and the API both call these."""
+"""Sending, retrying, comparing, approving and stopping. The socket and the API both call these."""
 
 import asyncio
+import time
+from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 from dataclasses import replace
+from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db import DatabaseError
+from django.db import Error as DatabaseError
+from django.db import transaction
 from django.utils.translation import gettext as _
 
-from conversations import background, prompts, transcript
+from conversations import background, events, prompts, relay, transcript, watchers
 from conversations.compaction import compactor
-from conversations.database import in_thread
-from conversations.models import Status
+from conversations.database import first_line, in_thread
+from conversations.models import Status, Turn
 from conversations.refusals import Invalid, TooLarge, Unavailable
-from conversations.turns import lifecycle, store
-from conversations.turns.running import RunningTurn, running, starting
-from conversations.turns.store import NewMessage
-from memory.text import clean_text, is_blank
+from conversations.turns import approvals, beginning, lifecycle, store
+from conversations.turns.beginning import Begun, NewMessage, Variant
+from conversations.turns.lookup import owned_conversation, still_replying
+from conversations.turns.running import RunningTurn, running_in, starting
+from memory.text import clean_text
+
+R = TypeVar("R")
 
 MAX_MESSAGE_CHARACTERS = 200_000
+# A turn whose worker has died is closed within this time.
+_SECONDS_TO_STOP_ELSEWHERE = 20
 
 
 async def send(owner_id: int, conversation_id: UUID, message: NewMessage) -> int:
     """Store the message and start its turn. Returns the turn's id."""
     content = clean_text(message.content)
-    if is_blank(content):
-        raise Invalid(_("The message is empty."))
     if len(content) > MAX_MESSAGE_CHARACTERS:
         raise TooLarge(
             _("The message has %(length)s characters, and the limit is %(limit)s.")
             % {"length": f"{len(content):,}", "limit": f"{MAX_MESSAGE_CHARACTERS:,}"}
         )
+    message = replace(message, content=content, request_id=clean_text(message.request_id))
+
+    async def start() -> int:
+        begun = await _commit(beginning.begin, owner_id, conversation_id, message)
+        await _run(begun, message.time_zone)
+        return begun.turn.id
+
+    return await _uninterrupted(conversation_id, start)
+
+
+async def _uninterrupted(conversation_id: UUID, start: Callable[[], Coroutine[Any, Any, R]]) -> R:
+    """A caller that hangs up between the commit and the start must not leave the turn unstarted."""
     if lifecycle.shutting_down:
         raise Unavailable(_("The server is restarting. Send it again in a moment."))
-    message = replace(message, content=content, request_id=clean_text(message.request_id))
-    # A caller that hangs up between the commit and the start must not leave the turn unstarted.
-    start = background.spawn(_start(owner_id, conversation_id, message), "Starting a turn")
-    starting[start] = conversation_id
-    start.add_done_callback(starting.pop)
-    return await asyncio.shield(start)
+    task = background.spawn(start(), "Starting a turn")
+    starting[task] = conversation_id
+    task.add_done_callback(starting.pop)
+    return await asyncio.shield(task)
 
 
-async def _start(owner_id: int, conversation_id: UUID, message: NewMessage) -> int:
+async def _commit(write: Callable[..., R], *arguments: object) -> R:
     try:
-        begun = await in_thread(store.begin, owner_id, conversation_id, message)
+        return await in_thread(write, *arguments)
     except DatabaseError as error:
-        raise Unavailable(
-            _("The message could not be saved (%(error)s), so it was not sent.") % {"error": error}
-        ) from error
-    if earlier := running.get(conversation_id):
-        # It is stored, or this one could not have begun, but its `done` has yet to go out.
+        text = _("The message could not be saved (%(error)s), so it was not sent.")
+        raise Unavailable(text % {"error": first_line(error)}) from error
+
+
+async def _let_earlier_turns_end(conversation_id: UUID) -> None:
+    """They are stored, or no other could have begun, but their `done` has yet to go out."""
+    for earlier in running_in(conversation_id):
         await earlier.stop()
-    RunningTurn(begun, message.time_zone)
-    return begun.turn.id
+
+
+async def _run(begun: Begun, time_zone: str) -> None:
+    await _let_earlier_turns_end(begun.conversation.id)
+    RunningTurn(begun, time_zone)
+    if begun.denied_another:
+        watchers.publish(begun.conversation.id, events.Changed())
 
 
 async def retry(owner_id: int, conversation_id: UUID, time_zone: str = "") -> int:
@@ -68,22 +92,92 @@ async def continue_reply(owner_id: int, conversation_id: UUID, time_zone: str = 
 
 
 def _last_turn(owner_id: int, conversation_id: UUID) -> transcript.ShownTurn:
-    conversation = store.owned_conversation(owner_id, conversation_id)
+    conversation = owned_conversation(owner_id, conversation_id)
     if conversation.head_id is None:
         raise Invalid(_("This conversation has no messages yet."))
     last = transcript.show(conversation.id, [conversation.head_id])[0]
     if last.turn.status == Status.RUNNING:
-        raise store.still_replying()
+        raise still_replying()
     return last
 
 
+async def approve(
+    owner_id: int, conversation_id: UUID, call_id: str, allow: bool, time_zone: str = ""
+) -> int | None:
+    """Returns the turn's id once it runs again, or None while other calls still wait."""
+
+    async def start() -> int | None:
+        begun = await _commit(approvals.decide, owner_id, conversation_id, call_id, allow)
+        if begun is None:
+            watchers.publish(conversation_id, events.Changed())
+            return None
+        await _run(begun, time_zone)
+        return begun.turn.id
+
+    return await _uninterrupted(conversation_id, start)
+
+
+async def compare(
+    owner_id: int, conversation_id: UUID, turn_id: int, variants: Sequence[Variant], time_zone: str
+) -> AsyncGenerator[events.Event]:
+    """Starts them all. Their events are for the caller alone, who need not read them."""
+    arrived: asyncio.Queue[events.Event] = asyncio.Queue()
+
+    async def start() -> None:
+        begun = await _commit(
+            beginning.begin_comparison, owner_id, conversation_id, turn_id, variants
+        )
+        await _let_earlier_turns_end(conversation_id)
+        ids = [one.turn.id for one in begun]
+        arrived.put_nowait(events.ComparisonStarted(id=ids[0], turn_ids=ids))
+        for one in begun:
+            RunningTurn(one, time_zone, arrived.put_nowait)
+        watchers.publish(conversation_id, events.Changed())
+
+    async def until_all_are_done() -> AsyncGenerator[events.Event]:
+        left = len(variants)
+        while left:
+            yield (event := await arrived.get())
+            left -= isinstance(event, events.Done)
+
+    await _uninterrupted(conversation_id, start)
+    return until_all_are_done()
+
+
 async def stop(owner_id: int, conversation_id: UUID) -> None:
-    """Returns once the stopped turn is stored. With none running, it stops a compaction."""
-    await in_thread(store.owned_conversation, owner_id, conversation_id)
+    """Returns once the stopped turns are stored. With none running, it stops a compaction."""
+    await in_thread(owned_conversation, owner_id, conversation_id)
     if starts := [task for task, target in starting.items() if target == conversation_id]:
         await asyncio.wait(starts)
-    if turn := running.get(conversation_id):
-        await turn.stop()
+    own = running_in(conversation_id)
+    await asyncio.gather(*(turn.stop() for turn in own))
+    elsewhere, denied = await in_thread(_request_stop, owner_id, conversation_id, not own)
+    if denied:
+        watchers.publish(conversation_id, events.Changed())
+    if own or denied:
+        return
+    if relay.is_used():
+        relay.send("stop", str(conversation_id))
+    if elsewhere:
+        await _until_ended(elsewhere)
     elif compaction := compactor.under_way.get(conversation_id):
         compaction.task.cancel()
         await asyncio.wait([compaction.task])
+
+
+@transaction.atomic
+def _request_stop(owner_id: int, conversation_id: UUID, of_others: bool) -> tuple[list[int], bool]:
+    """The turns that other workers run, and whether one that waited for approval was ended."""
+    conversation = owned_conversation(owner_id, conversation_id)
+    turns = conversation.turns.filter(status=Status.RUNNING)
+    ids = list(turns.values_list("id", flat=True)) if of_others else []
+    Turn.objects.filter(id__in=ids).update(stop_requested=True)
+    return ids, store.deny_waiting(conversation)
+
+
+async def _until_ended(turn_ids: list[int]) -> None:
+    deadline = time.monotonic() + _SECONDS_TO_STOP_ELSEWHERE
+    while await in_thread(Turn.objects.filter(id__in=turn_ids, status=Status.RUNNING).exists):
+        if time.monotonic() > deadline:
+            raise Unavailable(_("The reply has not stopped yet. Try again in a moment."))
+        await asyncio.sleep(0.05)

@@ -7,19 +7,19 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from conversations import events, gathering, transcript, watchers
+from conversations import allowance, events, gathering, housekeeping, transcript, watchers
 from conversations.compaction import compactor
 from conversations.compaction import store as summaries
 from conversations.context import folding, request, tokens
 from conversations.context.material import PIN_SHARE, Material
 from conversations.database import in_thread
 from conversations.gathering import Setting
-from conversations.models import Conversation, Message, Summary
+from conversations.models import UNFINISHED, Conversation, Message, Summary
 from conversations.parts import Kind
 from conversations.providers.failures import ModelFailure
 from conversations.refusals import Busy, Invalid, NotFound, UpstreamFailed
 from conversations.search import embedding, indexing
-from conversations.turns.store import at_rest, owned_conversation, turn_of
+from conversations.turns.lookup import at_rest, owned_conversation, turn_of
 from memory.text import clean_text
 
 EDITED_SUMMARY_SHARE = 1 / 4
@@ -28,6 +28,7 @@ EDITED_SUMMARY_SHARE = 1 / 4
 async def compact(owner_id: int, conversation_id: UUID, through: int | None) -> compactor.Result:
     """Fold all but the latest turn or two, or everything up to the turn `through`."""
     conversation = await in_thread(at_rest, owner_id, conversation_id)
+    await in_thread(allowance.require_some_left, owner_id)
     if through is None:
         if under_way := compactor.under_way.get(conversation_id):
             return await _result_of(under_way)
@@ -63,6 +64,7 @@ def _current_summary(owner_id: int, conversation_id: UUID, summary_id: int) -> S
 
 async def redo_summary(owner_id: int, conversation_id: UUID, summary_id: int) -> compactor.Result:
     summary = await in_thread(_current_summary, owner_id, conversation_id, summary_id)
+    await in_thread(allowance.require_some_left, owner_id)
     goal = compactor.Goal(partial(_turns_through, summary.through_id), instead_of=summary_id)
     return await _result_of(await compactor.start(conversation_id, goal))
 
@@ -115,8 +117,11 @@ async def pin(owner_id: int, conversation_id: UUID, message_id: int, pinned: boo
 
     @transaction.atomic
     def set_pin() -> Message:
+        Conversation.locked(id=conversation_id)
         messages = Message.objects.filter(turn__conversation=conversation, id=message_id)
-        if not (message := messages.select_related("turn").first()):
+        if not (
+            message := messages.select_related("turn").prefetch_related("attachments__file").first()
+        ):
             raise NotFound(_("This conversation has no message %(id)s.") % {"id": message_id})
         if pinned and not message.pinned:
             _require_pinnable(conversation, message, budget)
@@ -134,7 +139,7 @@ def _require_pinnable(conversation: Conversation, message: Message, budget: int)
         raise Invalid(_("Only text can be pinned, not thinking or a tool's card."))
     if message.turn.excluded:
         raise Invalid(_("This turn is excluded. Include it again first."))
-    if message.turn.status == "running" and message.position:
+    if message.turn.status in UNFINISHED and message.position:
         raise Busy(_("This reply is still being written."))
     needed = pins_size(conversation, message)
     if needed > budget * PIN_SHARE:
@@ -155,7 +160,10 @@ def pins_size(conversation: Conversation, *more: Message) -> int:
 async def exclude(owner_id: int, conversation_id: UUID, turn_id: int, excluded: bool) -> None:
     @transaction.atomic
     def set_excluded() -> None:
-        turn = turn_of(at_rest(owner_id, conversation_id), turn_id)
+        conversation = at_rest(owner_id, conversation_id)
+        turn = turn_of(conversation, turn_id)
+        if excluded and turn.parent_id is None:
+            _drop_made_title(conversation)
         if turn.excluded != excluded:
             turn.excluded = excluded
             turn.save(update_fields=["excluded"])
@@ -177,14 +185,20 @@ async def delete_turn(owner_id: int, conversation_id: UUID, turn_id: int, versio
         siblings = conversation.turns.filter(parent_id=parent_id).values_list("id", flat=True)
         for doomed in list(siblings) if versions else [turn_id]:
             remove_turn(conversation, doomed, parent_id)
-        # A title made from the first message would give its words away.
-        if parent_id is None and conversation.titled_by_model:
-            conversation.title = ""
-            indexing.set_title(conversation_id, "")
-        conversation.save(update_fields=["title", "head"])
+        if parent_id is None:
+            _drop_made_title(conversation)
+        conversation.save(update_fields=["head", "deleted_turns"])
 
     await in_thread(delete)
     watchers.publish(conversation_id, events.Changed())
+    await housekeeping.after_deleting(owner_id)
+
+
+def _drop_made_title(conversation: Conversation) -> None:
+    """A title made from the first message would give its words away."""
+    if conversation.titled_by_model:
+        Conversation.objects.filter(id=conversation.id).update(title="")
+        indexing.set_title(conversation.id, "")
 
 
 def remove_turn(conversation: Conversation, turn_id: int, parent_id: int | None) -> None:
@@ -192,7 +206,10 @@ def remove_turn(conversation: Conversation, turn_id: int, parent_id: int | None)
     if parent_id:
         Summary.objects.filter(through_id=turn_id).update(through_id=parent_id)
     conversation.turns.filter(parent_id=turn_id).update(parent_id=parent_id)
-    conversation.turns.filter(id=turn_id).delete()
+    doomed = conversation.turns.filter(id=turn_id)
+    if conversation.origin:
+        conversation.deleted_turns += doomed.values_list("uid", flat=True)
+    doomed.delete()
     if conversation.head_id == turn_id:
         # Another version, if there is one, or the turns that follow would be out of reach.
         conversation.head_id = None

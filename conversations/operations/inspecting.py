@@ -16,7 +16,7 @@ from conversations.gathering import Manifest, Setting
 from conversations.models import Conversation, Turn
 from conversations.parts import Kind
 from conversations.refusals import NotFound
-from conversations.turns.store import owned_conversation, turn_of
+from conversations.turns.lookup import owned_conversation, turn_of
 from memory.text import clean_text
 
 
@@ -119,7 +119,7 @@ def _inspect(
         parts.append(RequestPart(name, size, [i for s in sections for i in _items(s, scale)]))
     # Rounding must not keep the parts from adding up.
     parts[0] = replace(parts[0], tokens=total - sum(part.tokens for part in parts[1:]))
-    at_stake = round(_tool_history_estimate(material) * scale)
+    at_stake = round(material.tool_history_estimate * scale)
     if at_stake and not material.with_tool_history:
         text = _("Tool calls and results of earlier turns.")
         left_out = [*left_out, LeftOut("tool_history", text, tokens=at_stake)]
@@ -153,18 +153,6 @@ def _items(section: Section, scale: float) -> list[Item]:
             size, name = round(tokens.estimate_part(part) * scale), getattr(part, "tool_name", "")
             items.append(Item(role, kind, tokens.text_of(part), size, name, section.turn_id))
     return items
-
-
-def _tool_history_estimate(material: Material) -> int:
-    turns = tuple(turn for turn in material.turns if turn.used_tools)
-    with_tools, without = (
-        sum(
-            turn.estimate
-            for turn in replace(material, turns=turns, with_tool_history=sent).ready_turns
-        )
-        for sent in (True, False)
-    )
-    return max(with_tools - without, 0)
 
 
 def _left_out(

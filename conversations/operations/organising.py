@@ -4,27 +4,30 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, Subquery
 from django.utils.translation import gettext as _
 
-from conversations import events, transcript, watchers
+from conversations import events, housekeeping, transcript, watchers
 from conversations.context.material import PIN_SHARE
-from conversations.database import in_thread
+from conversations.database import in_page_thread, in_thread, let_others_write
 from conversations.gathering import Setting
-from conversations.models import Conversation
+from conversations.models import UNFINISHED, Conversation, ToolServer, Turn
 from conversations.operations import chatting, curating
 from conversations.providers.catalog import Catalog
 from conversations.refusals import Invalid
 from conversations.search import embedding, indexing
-from conversations.turns.store import at_rest, owned_conversation, turn_of
+from conversations.transfer import forking
+from conversations.turns.lookup import at_rest, owned_conversation, still_replying, turn_of
 from memory.text import one_line
 
-
-def by_activity(owner_id: int) -> QuerySet[Conversation]:
-    return Conversation.objects.filter(owner_id=owner_id).order_by("-updated_at", "id")
+_TURNS_ERASED_AT_ONCE = 200
 
 
-async def get(owner_id: int, conversation_id: UUID | str) -> Conversation:
+def by_activity(owner_id: int, **filters: object) -> QuerySet[Conversation]:
+    return Conversation.objects.filter(owner_id=owner_id, **filters).order_by("-updated_at", "id")
+
+
+async def get(owner_id: int, conversation_id: UUID) -> Conversation:
     return await in_thread(owned_conversation, owner_id, conversation_id)
 
 
@@ -62,6 +65,12 @@ async def _apply(conversation: Conversation, fields: dict[str, Any]) -> dict[str
     columns: dict[str, Any] = {
         name: one_line(value) if isinstance(value, str) else value for name, value in fields.items()
     }
+    if "instructions" in fields:
+        columns["instructions"] = fields["instructions"].strip()
+    if "tool_servers" in fields:
+        columns["tool_servers"] = await in_thread(
+            _known_servers, conversation, fields["tool_servers"]
+        )
     if "title" in columns:
         columns["titled_by_model"] = False
     for name, value in columns.items():
@@ -71,6 +80,15 @@ async def _apply(conversation: Conversation, fields: dict[str, Any]) -> dict[str
     if budget := columns.get("context_tokens"):
         await _require_possible(conversation, budget)
     return columns
+
+
+def _known_servers(conversation: Conversation, names: list[str]) -> list[str]:
+    offered = ToolServer.objects.filter(enabled=True).values_list("name", flat=True)
+    if unknown := set(names) - {*offered, *conversation.tool_servers}:
+        raise Invalid(
+            _("There is no MCP server named %(name)s.") % {"name": one_line(min(unknown))}
+        )
+    return sorted(set(names))
 
 
 async def _require_possible(conversation: Conversation, budget: int) -> None:
@@ -104,9 +122,37 @@ def _move_head(owner_id: int, conversation_id: UUID, turn_id: int) -> Conversati
     return conversation
 
 
+async def fork(owner_id: int, conversation_id: UUID, turn_id: int) -> Conversation:
+    """A new conversation that holds the branch up to this turn."""
+
+    def copy() -> Conversation:
+        conversation = owned_conversation(owner_id, conversation_id)
+        if turn_of(conversation, turn_id).status in UNFINISHED:
+            raise still_replying()
+        return forking.fork(conversation, turn_id)
+
+    return await in_page_thread(copy)
+
+
 async def delete(owner_id: int, conversation_id: UUID) -> None:
     await chatting.stop(owner_id, conversation_id)
-    # Django finds what to delete before its own transaction, and a title could land between.
-    doomed = Conversation.objects.filter(owner_id=owner_id, id=conversation_id)
-    await in_thread(transaction.atomic(doomed.delete))
+    await in_page_thread(erase, conversation_id)
     watchers.publish(conversation_id, events.Deleted())
+    await housekeeping.after_deleting(owner_id)
+
+
+def erase(conversation_id: UUID) -> None:
+    """Newest turns first and a few at a time, so that a long one keeps no other writer waiting."""
+    newest = Turn.objects.filter(conversation_id=conversation_id).order_by("-id")
+    while True:
+        with transaction.atomic():
+            if not (conversation := Conversation.locked(id=conversation_id)):
+                return
+            ids = list(newest.values_list("id", flat=True)[: _TURNS_ERASED_AT_ONCE + 1])
+            if len(ids) <= _TURNS_ERASED_AT_ONCE:
+                conversation.delete()
+                return
+            Turn.objects.filter(id__in=ids[:-1]).delete()
+            tip = newest.filter(on_branch=True).values("id")[:1]
+            Conversation.objects.filter(id=conversation_id).update(head=Subquery(tip))
+        let_others_write()

@@ -27,6 +27,12 @@ class Result:
     snippet: str
     # The start and end of each match in the snippet, in characters.
     highlights: list[tuple[int, int]]
+    # The attached file that the snippet is from, if it is not from the message itself.
+    file_name: str = ""
+
+    @property
+    def first_match(self) -> str:
+        return next((self.snippet[start:end] for start, end in self.highlights), "")
 
     def pieces(self) -> list[tuple[str, bool]]:
         return Snippet(self.snippet, self.highlights).pieces()
@@ -45,7 +51,8 @@ def results_for(owner_id: int, query: Query, limit: int, sense: Meaning | None) 
     for hit in finding.find(query, finding.Scope(owner_id), sense).messages(limit):
         snippet = snippet_of(hit.text, query)
         where = hit.conversation_id, hit.message_id, hit.title
-        results.append(Result(*where, hit.role, hit.created_at, snippet.text, snippet.highlights))
+        shown = snippet.text, snippet.highlights, hit.file_name
+        results.append(Result(*where, hit.role, hit.created_at, *shown))
     return results
 
 

@@ -1,51 +1,68 @@
 """Follows a conversation: a snapshot, then each later event exactly once."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from dataclasses import replace
 from uuid import UUID
 
-from conversations import events
+from conversations import events, relay, transcript
 from conversations.compaction import compactor
 from conversations.database import in_thread
-from conversations.models import Message, Status, Turn
+from conversations.models import UNFINISHED, Message, Status, Turn
 from conversations.turns.draft import running_snapshot
-from conversations.turns.running import running
-from conversations.turns.store import owned_conversation
+from conversations.turns.lookup import owned_conversation
+from conversations.turns.running import RunningTurn, running_in
+from conversations.turns.saving import SECONDS_BETWEEN_CHECKPOINTS
 from conversations.watchers import FellBehind, Watcher
+
+
+def _own_turn(conversation_id: UUID) -> RunningTurn | None:
+    return next((turn for turn in running_in(conversation_id) if not turn.is_variant), None)
 
 
 async def snapshot(owner_id: int, conversation_id: UUID) -> events.Snapshot:
     while True:
-        was_running = conversation_id in running
+        was_running = _own_turn(conversation_id)
         stored = await in_thread(_stored_snapshot, owner_id, conversation_id)
         # A draft is ahead of its last checkpoint. If it ended meanwhile, so may the database be.
-        turn = running.get(conversation_id)
+        turn = _own_turn(conversation_id)
         if turn or not was_running:
             break
+    if not turn and stored.status == Status.RUNNING and relay.is_used():
+        # Another worker runs it. Its next checkpoint covers what came before we listened.
+        await asyncio.sleep(SECONDS_BETWEEN_CHECKPOINTS + 0.1)
+        stored = await in_thread(_stored_snapshot, owner_id, conversation_id)
     compaction = compactor.under_way.get(conversation_id)
     return replace(
         turn.draft.snapshot() if turn else stored,
         title=stored.title,
+        comparison=stored.comparison,
         compacting=compaction.announced_progress if compaction else "",
     )
 
 
 def _stored_snapshot(owner_id: int, conversation_id: UUID) -> events.Snapshot:
     conversation = owned_conversation(owner_id, conversation_id)
+    if conversation.head_id is None:
+        return events.Snapshot(title=conversation.title)
     # One query, so that the messages and the event number are of the same moment.
-    messages = Message.objects.filter(turn_id=conversation.head_id or 0).order_by("position")
-    stored = list(messages.select_related("turn").defer("turn__replay"))
+    messages = Message.objects.filter(turn_id=conversation.head_id).order_by("position")
+    stored = list(messages.select_related("turn").defer("turn__replay", "turn__manifest"))
     if not stored:
         return events.Snapshot(title=conversation.title)
-    head = stored[0].turn
-    if head.status == Status.RUNNING:
-        parts = [message.as_part() for message in stored]
-        state = running_snapshot(head.id, head.parent_id, head.seq, parts)
-    else:
-        state = events.Snapshot(
-            turn_id=head.id, parent_id=head.parent_id, seq=head.seq, status=head.status
-        )
-    return replace(state, title=conversation.title)
+    head, parts = stored[0].turn, []
+    if head.status in UNFINISHED:
+        attached = transcript.attachments_of([stored[0].id])
+        parts = [message.as_part(attached.get(message.id, ())) for message in stored]
+    comparing = conversation.turns.filter(status=Status.RUNNING).values_list(
+        "comparison", flat=True
+    )
+    return replace(
+        running_snapshot(head.id, head.parent_id, head.seq, parts),
+        status=head.status,
+        title=conversation.title,
+        comparison=next(iter(comparing[:1]), None),
+    )
 
 
 async def follow_conversation(
@@ -113,7 +130,9 @@ class _Cursor:
         turn_id, seq = self._at
         if (event.turn_id, event.seq) <= self._at:
             return False
-        if event.seq != (seq + 1 if event.turn_id == turn_id else 1):
+        # This one holds all that came before it.
+        is_whole = isinstance(event, events.TurnResumed)
+        if event.seq != (seq + 1 if event.turn_id == turn_id else 1) and not is_whole:
             raise FellBehind
         self._at = (event.turn_id, event.seq)
         return True

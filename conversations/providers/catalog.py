@@ -9,6 +9,7 @@ from pathlib import PurePath
 from django.conf import settings
 from django.utils.translation import gettext as _
 
+from conversations.context.files import Senses
 from conversations.models import ChatModel, Provider, ProviderKind
 from conversations.providers.kinds import PRESETS, Preset
 from conversations.refusals import Invalid
@@ -40,6 +41,7 @@ class ModelSpec:
     window: int | None = None
     thinking: str = ""
     tools_allowed: bool = True
+    sees_images: bool | None = None
 
     @property
     def name(self) -> str:
@@ -56,6 +58,12 @@ class ModelSpec:
     @property
     def has_tools(self) -> bool:
         return self.tools_allowed and not self.is_builtin
+
+    @property
+    def senses(self) -> Senses:
+        hosted = self.endpoint.preset.hosted
+        sees = (hosted if self.sees_images is None else self.sees_images) and not self.is_builtin
+        return Senses(images=sees, pdfs=sees and hosted)
 
     @property
     def has_web_search(self) -> bool:
@@ -92,6 +100,7 @@ def spec_of(model: ChatModel) -> ModelSpec:
         window=model.window,
         thinking=model.thinking,
         tools_allowed=model.has_tools,
+        sees_images=model.sees_images,
     )
 
 

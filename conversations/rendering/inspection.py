@@ -15,6 +15,7 @@ def inspection_html(inspection: Inspection, controls_for: Conversation | None) -
         Name.TOOLS: _("Tool definitions"),
         Name.NOTES: _("Memory notes"),
         Name.RECALL: _("Recalled passages"),
+        Name.EXCERPTS: _("Passages of files"),
         Name.SUMMARY: _("Summary"),
         Name.PINS: _("Pinned messages"),
         Name.TURNS: _("Earlier turns"),

@@ -1,6 +1,7 @@
 """Adds HTML to the events that go to one page."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 from uuid import UUID
 
@@ -20,7 +21,8 @@ Fields = dict[str, object]
 
 
 class LivePage:
-    def __init__(self, conversation_id: UUID) -> None:
+    def __init__(self, conversation_id: UUID, draw: Callable[..., str] = turns.turn_html) -> None:
+        self._draw = draw
         self._conversation_id = conversation_id
         self._direction: Direction = "ltr"
         self._stream = markdown.Stream("ltr")
@@ -35,10 +37,17 @@ class LivePage:
         match event:
             case events.Text():
                 return await self._for_text(event, following)
-            case events.Snapshot(status=Status.RUNNING):
+            case events.Snapshot(status=Status.RUNNING) | events.TurnResumed():
                 return await in_page_thread(self._for_running_turn, event, list(event.messages))
             case events.TurnStarted():
-                question = Part(0, Role.USER, Kind.TEXT, event.content, id=event.message_id)
+                question = Part(
+                    0,
+                    Role.USER,
+                    Kind.TEXT,
+                    event.content,
+                    id=event.message_id,
+                    attachments=event.attachments,
+                )
                 return await in_page_thread(self._for_running_turn, event, [question])
             case events.ToolCall() | events.ToolResult():
                 self._end_stream()
@@ -52,7 +61,7 @@ class LivePage:
         self._stream, self._stream_position = markdown.Stream(self._direction), None
 
     def _for_running_turn(
-        self, event: events.Snapshot | events.TurnStarted, parts: list[Part]
+        self, event: events.Snapshot | events.TurnStarted | events.TurnResumed, parts: list[Part]
     ) -> Fields:
         self._direction = turns.reply_direction(parts[0])
         self._end_stream()
@@ -63,7 +72,7 @@ class LivePage:
             live = self._stream.render()
         turn = Turn(id=event.turn_id, parent_id=event.parent_id, status=Status.RUNNING)
         shown = transcript.ShownTurn(turn, parts, [turn.id], changes=transcript.changes_in(parts))
-        return {"html": turns.turn_html(shown, live=live)}
+        return {"html": self._draw(shown, live=live)}
 
     def _for_card(self, part: Part) -> Fields:
         change = transcript.changes_in([part]).get(part.change_id or 0)
@@ -73,7 +82,7 @@ class LivePage:
         # A turn that could not be stored is left on the page as it was streamed.
         for shown in transcript.show(self._conversation_id, [turn_id]):
             if shown.turn.status != Status.RUNNING:
-                return {"html": turns.turn_html(shown)}
+                return {"html": self._draw(shown)}
         return {}
 
     async def _for_text(self, event: events.Text, following: events.Event | None) -> Fields:

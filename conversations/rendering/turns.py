@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Any
 
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
@@ -36,6 +37,7 @@ def part_html(
     *,
     change: Change | None = None,
     read_only: bool = False,
+    awaited: bool = False,
 ) -> str:
     context: dict[str, object] = {"part": part, "change": change, "read_only": read_only}
     if change:
@@ -53,16 +55,22 @@ def part_html(
             "body": _indented(text[:_LONGEST_CARD]),
             "left_out": max(0, len(text) - _LONGEST_CARD),
         }
-    return render_to_string(f"transcript/{part.kind}.html", context)
+    return render_to_string(f"transcript/{'approval' if awaited else part.kind}.html", context)
 
 
 def turn_html(
     shown: ShownTurn, *, read_only: bool = False, live: markdown.Rendered | None = None
 ) -> SafeString:
     """`live` is the last message, where that is still being written."""
+    return render_to_string("transcript/turn.html", turn_context(shown, read_only, live))
+
+
+def turn_context(
+    shown: ShownTurn, read_only: bool, live: markdown.Rendered | None
+) -> dict[str, Any]:
     question, *reply = shown.parts
     direction = reply_direction(question)
-    context = {
+    return {
         "shown": shown,
         "turn": shown.turn,
         "question": question,
@@ -74,6 +82,7 @@ def turn_html(
                 live if part is reply[-1] else None,
                 change=shown.changes.get(part.change_id or 0),
                 read_only=read_only,
+                awaited=part in shown.awaited,
             )
             for part in reply
         ],
@@ -84,7 +93,6 @@ def turn_html(
         "figures": _figures(shown.turn),
         "read_only": read_only,
     }
-    return render_to_string("transcript/turn.html", context)
 
 
 def reply_direction(question: Part) -> Direction:

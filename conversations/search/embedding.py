@@ -5,7 +5,8 @@ import logging
 from dataclasses import dataclass
 
 from django.conf import settings
-from django.db import DatabaseError, transaction
+from django.db import Error as DatabaseError
+from django.db import transaction
 from django.db.models import F, Q, TextField
 from django.db.models.functions import Coalesce, Substr
 
@@ -70,11 +71,13 @@ async def _vectors_for(spec: ModelSpec, wanted: list[_Waiting]) -> dict[int, Vec
     try:
         vectors = await embeddings.embed(spec, texts, kind="document", seconds=_SECONDS_FOR_BATCH)
     except ModelFailure as error:
-        if error.failure.cause != Cause.OVERFLOW:
+        if error.failure.cause not in (Cause.OVERFLOW, Cause.REJECTED, Cause.FILTERED):
             raise
         # One passage that the model cannot take must not hold up all the rest.
         if len(wanted) == 1:
-            logger.warning("Passage %s is too long to embed", wanted[0].slot)
+            # If it refuses this too, the fault is not in the passage.
+            await embeddings.embed(spec, ["hello"], kind="document", seconds=_SECONDS_FOR_BATCH)
+            logger.warning("Passage %s cannot be embedded", wanted[0].slot)
             return {}
         half = len(wanted) // 2
         return await _vectors_for(spec, wanted[:half]) | await _vectors_for(spec, wanted[half:])
@@ -82,6 +85,7 @@ async def _vectors_for(spec: ModelSpec, wanted: list[_Waiting]) -> dict[int, Vec
 
 
 def _waiting() -> list[_Waiting]:
+    # A file's passages have no text here, and so are found by words alone.
     passage_text = Substr("message__content", F("start") + 1, F("end") - F("start"))
     rows = (
         Passage.objects.filter(embedded=False)
@@ -93,7 +97,7 @@ def _waiting() -> list[_Waiting]:
         )
     )
     return [
-        _Waiting(slot, key, owner_id, text, bool(private or excluded))
+        _Waiting(slot, key, owner_id, text or "", bool(private or excluded))
         for slot, key, owner_id, text, private, excluded in rows[:_BATCH]
     ]
 

@@ -1,17 +1,19 @@
-"""Puts messages and titles into the index. Deleting either takes it out again by cascade."""
+"""Puts messages, titles and files into the index. Deleting one takes it out again by cascade."""
 
 import calendar
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 
-from conversations import prompts
-from conversations.models import Conversation, Message, Passage, Shelf, Status
+from conversations import prompts, rows
+from conversations.database import let_others_write
+from conversations.models import Conversation, File, Message, Passage, Shelf
 from conversations.parts import Kind, Role
-from conversations.search import backend, keys, passages
+from conversations.search import backends, keys, passages
 from memory import words
 
 DATE = "@"
@@ -40,41 +42,84 @@ def is_short(text: str) -> bool:
     return len(text.split(maxsplit=SHORT_MESSAGE_WORDS)) <= SHORT_MESSAGE_WORDS
 
 
-def _shelf_of(conversation_id: UUID) -> Shelf:
-    if shelf := Shelf.objects.filter(conversation_id=conversation_id).first():
+@dataclass(frozen=True)
+class Entry:
+    """A passage that has been analysed, which is the slow part and needs no transaction."""
+
+    terms: str
+    length: int
+    flags: int = 0
+    start: int = 0
+    end: int = 0
+    text: str = ""
+
+    def row(self, shelf_id: int, place: int, message_id: int | None = None) -> dict[str, Any]:
+        return {
+            "slot": keys.slot_of(shelf_id, place),
+            "key": keys.key_of(shelf_id, place, self.length, self.flags),
+            "shelf_id": shelf_id,
+            "message_id": message_id,
+            "start": self.start,
+            "end": self.end,
+            "text": self.text,
+            "terms": self.terms,
+        }
+
+
+def _analysed(owner_id: int, text: str, more: Iterable[str] = ()) -> tuple[str, int]:
+    terms, length = words.analyse(text)
+    terms.update(more)
+    prefix = backends.owned(owner_id, "")
+    return (prefix + f" {prefix}".join(sorted(terms)) if terms else ""), length
+
+
+def title_entry(owner_id: int, title: str) -> Entry:
+    return Entry(*_analysed(owner_id, title))
+
+
+def entries_of(owner_id: int, role: str, kind: str, text: str, said_at: datetime) -> list[Entry]:
+    """Only the text of users and of the assistant is indexed."""
+    if kind != Kind.TEXT or text == prompts.CONTINUE:
+        return []
+    flags = keys.BY_ASSISTANT * (role == Role.ASSISTANT) | keys.SHORT * is_short(text)
+    dates = _date_terms(said_at)
+    return [
+        Entry(*_analysed(owner_id, text[start:end], dates), flags, start, end)
+        for start, end in passages.spans_of(text)
+    ]
+
+
+def shelve(shelf: Shelf, entries: Iterable[Entry], message_id: int | None) -> list[dict[str, Any]]:
+    """Gives them the shelf's next places. The caller stores the rows and the shelf."""
+    placed = []
+    for entry in entries:
+        placed.append(entry.row(shelf.id, keys.FIRST_PLACE + shelf.passage_count, message_id))
+        shelf.passage_count += 1
+        shelf.word_count += entry.length
+    return placed
+
+
+def shelf_of(conversation_id: UUID) -> Shelf:
+    """Locked until the transaction ends."""
+    for shelf in Shelf.objects.select_for_update().filter(conversation_id=conversation_id):
         return shelf
     owner_id = Conversation.objects.values_list("owner_id", flat=True).get(id=conversation_id)
     return Shelf.objects.create(conversation_id=conversation_id, owner_id=owner_id)
 
 
-def _passage(
-    shelf: Shelf, place: int, text: str, flags: int, more: set[str]
-) -> tuple[Passage, int]:
-    found = words.words_of(text)
-    length = sum(not word.is_stop for word in found)
-    terms = " ".join(backend.owned(shelf.owner_id, term) for term in words.terms_of(found) | more)
-    key = keys.key_of(shelf.id, place, length, flags)
-    return Passage(slot=keys.slot_of(shelf.id, place), key=key, shelf=shelf, terms=terms), length
-
-
-@transaction.atomic
-def add_messages(conversation_id: UUID, messages: Iterable[Message]) -> None:
-    """In the order that they were said. Only the text of users and of the assistant is indexed."""
-    shelf, new = _shelf_of(conversation_id), []
-    for message in messages:
-        text = message.content
-        if message.kind != Kind.TEXT or text == prompts.CONTINUE:
-            continue
-        flags = keys.BY_ASSISTANT * (message.role == Role.ASSISTANT) | keys.SHORT * is_short(text)
-        for start, end in passages.spans_of(text):
-            place, dates = keys.FIRST_PLACE + shelf.passage_count, _date_terms(message.created_at)
-            passage, length = _passage(shelf, place, text[start:end], flags, dates)
-            passage.message_id, passage.start, passage.end = message.id, start, end
-            new.append(passage)
-            shelf.passage_count += 1
-            shelf.word_count += length
-    Passage.objects.bulk_create(new, _BATCH)
+def _store(shelf: Shelf, placed: list[dict[str, Any]]) -> None:
+    rows.insert(Passage, placed)
     shelf.save(update_fields=["passage_count", "word_count"])
+
+
+@transaction.atomic(savepoint=False)
+def add_messages(conversation_id: UUID, messages: Iterable[Message]) -> None:
+    """In the order that they were said."""
+    shelf, placed = shelf_of(conversation_id), []
+    for said in messages:
+        entries = entries_of(shelf.owner_id, said.role, said.kind, said.content, said.created_at)
+        placed += shelve(shelf, entries, said.id)
+    _store(shelf, placed)
 
 
 def add_turn(conversation_id: UUID, turn_id: int) -> None:
@@ -82,24 +127,36 @@ def add_turn(conversation_id: UUID, turn_id: int) -> None:
     add_messages(conversation_id, said)
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def set_title(conversation_id: UUID, title: str) -> None:
-    shelf = _shelf_of(conversation_id)
+    shelf = shelf_of(conversation_id)
     Passage.objects.filter(slot=keys.slot_of(shelf.id, keys.TITLE_PLACE)).delete()
     if title:
-        _passage(shelf, keys.TITLE_PLACE, title, 0, set())[0].save(force_insert=True)
+        rows.insert(Passage, [title_entry(shelf.owner_id, title).row(shelf.id, keys.TITLE_PLACE)])
 
 
-@transaction.atomic
-def rebuild(conversation_id: UUID) -> None:
-    """One transaction, so that search never finds the conversation half indexed."""
-    title = Conversation.objects.filter(id=conversation_id).values_list("title", flat=True).first()
-    if title is None:
-        return
-    Passage.objects.filter(shelf__conversation_id=conversation_id).delete()
-    Shelf.objects.filter(conversation_id=conversation_id).update(passage_count=0, word_count=0)
-    set_title(conversation_id, title)
-    said = Message.objects.filter(turn__conversation_id=conversation_id, kind=Kind.TEXT)
-    finished = said.exclude(turn__status=Status.RUNNING).order_by("turn_id", "position").iterator()
-    while batch := list(islice(finished, _BATCH)):
-        add_messages(conversation_id, batch)
+def file_entry(owner_id: int, passage: str, start: int) -> Entry:
+    return Entry(*_analysed(owner_id, passage), 0, start, start + len(passage), passage)
+
+
+def add_file(file: File, text: str) -> None:
+    """In short transactions. It goes on from wherever an earlier call got to."""
+    shelf, _created = Shelf.objects.get_or_create(file=file, owner_id=file.owner_id)
+    spans = passages.spans_of(text)
+    for at in range(shelf.passage_count, len(spans), _BATCH):
+        entries = [
+            file_entry(file.owner_id, text[start:end], start)
+            for start, end in spans[at : at + _BATCH]
+        ]
+        with transaction.atomic():
+            shelf = Shelf.objects.select_for_update().get(id=shelf.id)
+            if shelf.passage_count == at:
+                _store(shelf, shelve(shelf, entries, None))
+
+
+def remove_file(file: File) -> None:
+    """In short transactions, which a cascade would not be."""
+    held = Passage.objects.filter(shelf__file=file).values_list("slot", flat=True)
+    while slots := list(held[:_BATCH]):
+        Passage.objects.filter(slot__in=slots).delete()
+        let_others_write()

@@ -30,8 +30,8 @@ def key_of(shelf: int, place: int, length: int, flags: int) -> int:
     return shelf << _SHELF_SHIFT | place << _PLACE_SHIFT | grade << _FLAG_BITS | flags
 
 
-def range_of_shelf(shelf: int) -> tuple[int, int]:
-    return shelf << _SHELF_SHIFT, (shelf + 1 << _SHELF_SHIFT) - 1
+def range_of_slots(first: int, last: int) -> tuple[int, int]:
+    return first << _PLACE_SHIFT, (last + 1 << _PLACE_SHIFT) - 1
 
 
 def slot_of(shelf: int, place: int) -> int:

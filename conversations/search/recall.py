@@ -1,14 +1,14 @@
-"""Picks the summarised passages that bear on a new message, to send them word for word."""
+"""Picks the old passages and the passages of files that bear on a new message."""
 
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
 from django.db.models import Q
 
 from conversations.context import tokens
-from conversations.context.material import RECALL_SHARE, Recalled
-from conversations.models import Conversation
-from conversations.parts import Role
-from conversations.search import finding
+from conversations.context.material import RECALL_SHARE, Excerpt, Recalled
+from conversations.models import Attachment, Conversation, Passage, Shelf
+from conversations.parts import Attached, Role
+from conversations.search import finding, keys
 from conversations.search.query import Query
 
 # A passage must hold this much of the message, by the rarity of its words, for any to be sent.
@@ -17,6 +17,7 @@ LEAST_COVERAGE = 0.3
 _WORDS_THAT_SUFFICE = 3
 _LEAST_SHARE_OF_BEST = 0.4
 _MOST_PASSAGES = 40
+_GOLDEN_RATIO = 0.618034
 
 
 def folded_part(conversation: Conversation, through_id: int) -> Q:
@@ -29,28 +30,62 @@ def folded_part(conversation: Conversation, through_id: int) -> Q:
     )
 
 
-def recall(
-    conversation: Conversation, through_id: int, message: str, budget: int
-) -> tuple[Recalled, ...]:
-    """Best first. It uses words alone, since a reply must not wait for an embedding."""
+def _best(message: str, scope: finding.Scope, *, gated: bool) -> list[finding.Hit]:
+    """It uses words alone, since a reply must not wait for an embedding."""
     # Quote marks in a message are just punctuation.
     query = Query.parse(message, phrases=False, asks=True)
     if not query.words or query.words[0].is_stop:
-        return ()
+        return []
+    found = finding.find(query, scope)
+    hits = list(islice(found.passages, finding.CHECKED_FOR_COVERAGE))
+    least = min(LEAST_COVERAGE, _WORDS_THAT_SUFFICE / len(query.words))
+    if not hits or (gated and found.coverage([hit.slot for hit in hits]) < least):
+        return []
+    floor = hits[0].score * _LEAST_SHARE_OF_BEST
+    more = chain(hits, islice(found.passages, _MOST_PASSAGES - len(hits)))
+    return list(takewhile(lambda hit: hit.score >= floor, more))
+
+
+def recall(
+    conversation: Conversation, through_id: int, message: str, budget: int
+) -> tuple[Recalled, ...]:
+    """Best first."""
     unpinned = folded_part(conversation, through_id) & Q(message__pinned_in=None)
-    found = finding.find(
-        query, finding.Scope(conversation.owner_id, Q(conversation=conversation), unpinned)
-    )
-    if found.coverage < min(LEAST_COVERAGE, _WORDS_THAT_SUFFICE / len(query.words)):
-        return ()
-    hits = islice(found.passages, _MOST_PASSAGES)
-    if not (best := next(hits, None)):
-        return ()
+    scope = finding.Scope(conversation.owner_id, Q(conversation=conversation), unpinned)
     recalled, room = {}, budget * RECALL_SHARE
-    for hit in (best, *takewhile(lambda hit: hit.score >= best.score * _LEAST_SHARE_OF_BEST, hits)):
-        if (size := tokens.estimate(hit.text)) <= room:
+    for hit in _best(message, scope, gated=True):
+        if hit.text and (size := tokens.estimate(hit.text)) <= room:
             room -= size
             recalled[hit.message_id, hit.start] = Recalled(
                 hit.message_id, hit.start, hit.text, Role(hit.role), hit.created_at, hit.outside
             )
     return tuple(recalled.values())
+
+
+def excerpts(
+    owner_id: int, attachment_ids: list[int], message: str, *, gated: bool
+) -> list[Excerpt]:
+    """Best first. With `gated`, none unless the message is clearly about these files."""
+    if not attachment_ids:
+        return []
+    files = Attachment.objects.filter(id__in=attachment_ids).values("file_id")
+    scope = finding.Scope(
+        owner_id, Q(file__in=files), attachments=Q(id__in=attachment_ids), within_files=True
+    )
+    return [
+        Excerpt(hit.attachment_id or 0, hit.file_name, hit.start, hit.text)
+        for hit in _best(message, scope, gated=gated)
+    ]
+
+
+def spread(attached: Attached) -> list[Excerpt]:
+    """From all through a file, for a request such as a summary. Any first few are spread too."""
+    shelf = Shelf.objects.filter(file__attachments=attached.id).first()
+    if shelf is None:
+        return []
+    first = keys.slot_of(shelf.id, keys.FIRST_PLACE)
+    shares = ((1 - 1e-9 + step * _GOLDEN_RATIO) % 1 for step in range(_MOST_PASSAGES))
+    slots = list(dict.fromkeys(first + int(share * shelf.passage_count) for share in shares))
+    found = Passage.objects.defer("terms").in_bulk(slots)
+    in_order = (found[slot] for slot in slots if slot in found)
+    return [Excerpt(attached.id, attached.name, one.start, one.text) for one in in_order]

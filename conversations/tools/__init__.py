@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from typing import NoReturn
 
-from pydantic_ai import Tool
+from pydantic_ai import Tool, ToolFailed
 
 from conversations.models import Conversation
 from conversations.providers.catalog import ModelSpec
-from conversations.tools import notes, past
+from conversations.tools import custom, notes, past, remote
 from conversations.tools.clock import current_time
 from conversations.tools.facts import TurnFacts
 
@@ -24,12 +25,34 @@ _MEMORY: list[Tool[TurnFacts]] = [
 ]
 
 
+OUR_OWN = {tool.name for tool in (*_ALWAYS, *_SEARCH, *_MEMORY)}
+
+
 def offered(conversation: Conversation, spec: ModelSpec, budget: int) -> list[Tool[TurnFacts]]:
+    """It may query."""
     if not spec.has_tools:
         return []
-    if budget < LEAST_BUDGET_FOR_ALL:
-        return _ALWAYS
-    return _ALWAYS + _SEARCH * conversation.searches + _MEMORY * conversation.remembers
+    own = _SEARCH * conversation.searches + _MEMORY * conversation.remembers
+    added = [*custom.load(OUR_OWN), *remote.tools_of(conversation.tool_servers)]
+    every = _ALWAYS + own * (budget >= LEAST_BUDGET_FOR_ALL) + added
+    # Of two with one name, the first stays.
+    return list({tool.name: tool for tool in reversed(every)}.values())[::-1]
+
+
+async def _not_in_a_comparison(**arguments: object) -> NoReturn:
+    raise ToolFailed("This tool needs the user's approval, so it is not run in a comparison.")
+
+
+def without_approvals(tools: Sequence[Tool[TurnFacts]]) -> list[Tool[TurnFacts]]:
+    """They look the same to the model."""
+    return [
+        Tool.from_schema(
+            _not_in_a_comparison, tool.name, tool.description, tool.function_schema.json_schema
+        )
+        if tool.requires_approval
+        else tool
+        for tool in tools
+    ]
 
 
 def searches_web(conversation: Conversation, spec: ModelSpec) -> bool:

@@ -1,16 +1,9 @@
-from datetime import UTC, datetime, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from datetime import UTC, datetime
 
 from pydantic_ai import RunContext, ToolFailed
 
+from conversations.locale_choice import zone_named
 from conversations.tools.facts import TurnFacts
-
-
-def zone_named(name: str) -> tzinfo | None:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        return None
 
 
 async def current_time(context: RunContext[TurnFacts], time_zone: str = "") -> str:

@@ -22,10 +22,17 @@ class TurnFacts(Caller):
     found_outside: bool = False
     # The history that this turn was sent holds some.
     inherited_outside: bool = False
+    # In a comparison: the turn that it follows, or zero. It may change nothing.
+    trial_after: int | None = None
 
     @property
     def read_outside(self) -> bool:
         return self.found_outside or self.inherited_outside
+
+    @property
+    def needs_confirming(self) -> bool:
+        """Whether a write to memory waits for the user."""
+        return self.read_outside or self.trial_after is not None
 
 
 @dataclass(frozen=True)

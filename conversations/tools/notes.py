@@ -9,10 +9,7 @@ from memory import changes, notes, relevance
 from memory.models import Change, Note
 from memory.notes import NoteError
 
-_PENDING = (
-    "Not in memory yet. This turn read outside text, so the user must confirm it on the card. "
-    "Tell them so."
-)
+_PENDING = "Not in memory yet: the user must confirm it on the card. Tell them so."
 
 
 async def save_memory(
@@ -32,7 +29,7 @@ async def save_memory(
 
 def save(facts: TurnFacts, text: str, replaces: int = 0, *, distinct: bool) -> ToolReturn[str]:
     owner_id, text = facts.conversation.owner_id, notes.checked(text)
-    old = notes.get(owner_id, replaces) if replaces else None
+    old = notes.numbered(owner_id, replaces) if replaces else None
     same = notes.with_text(owner_id, text)
     if same and (old is None or old == same):
         return ToolReturn(f"Already saved: {_line(same)}")
@@ -40,11 +37,12 @@ def save(facts: TurnFacts, text: str, replaces: int = 0, *, distinct: bool) -> T
     if similar and not distinct and relevance.is_rewording(text, similar[0].text):
         return ToolReturn(
             f"Not saved, because this note is much the same: {_line(similar[0])}\n"
-            f"To update it, call again with replaces={similar[0].id}. "
+            f"To update it, call again with replaces={similar[0].number}. "
             "If it is another fact, call again with distinct=true."
         )
-    change = changes.make(owner_id, facts.message_id, old, text, pending=facts.read_outside)
-    report = f"Saved: [{change.note_id}] {text}"
+    change = changes.make(owner_id, facts.message_id, old, text, pending=facts.needs_confirming)
+    saved = change.note or same
+    report = f"Saved: {_line(saved) if saved else text}"
     if similar:
         report += "\nSimilar notes. If this one outdates any, call again with replaces=ID:\n"
         report += "\n".join(map(_line, similar))
@@ -56,8 +54,8 @@ async def forget_memory(context: RunContext[TurnFacts], note_id: int) -> ToolRet
     facts, owner_id = context.deps, context.deps.conversation.owner_id
 
     def forget() -> Change:
-        note = notes.get(owner_id, note_id)
-        return changes.make(owner_id, facts.message_id, note, "", pending=facts.read_outside)
+        note = notes.numbered(owner_id, note_id)
+        return changes.make(owner_id, facts.message_id, note, "", pending=facts.needs_confirming)
 
     try:
         return _with_card(await in_thread(forget), f"Note {note_id} is forgotten.")
@@ -86,7 +84,7 @@ async def load_memory(context: RunContext[TurnFacts], query: str = "", skip: int
 
 
 def _line(note: Note) -> str:
-    return f"[{note.id}] {note.text}"
+    return f"[{note.number}] {note.text}"
 
 
 def _with_card(change: Change, report: str) -> ToolReturn[str]:

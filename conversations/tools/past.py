@@ -10,14 +10,14 @@ from pydantic_ai import RunContext, ToolFailed, ToolReturn
 from conversations import transcript
 from conversations.context import tokens
 from conversations.database import in_page_thread
-from conversations.models import Conversation, Message, Status, Summary
+from conversations.locale_choice import zone_named
+from conversations.models import UNFINISHED, Conversation, Message, Summary
 from conversations.parts import Kind, Source
 from conversations.search import embedding, finding, recall
 from conversations.search.finding import Hit
 from conversations.search.meaning import Meaning
 from conversations.search.query import Query
 from conversations.search.snippets import snippet_of
-from conversations.tools.clock import zone_named
 from conversations.tools.facts import Card, TurnFacts
 
 MOST_HITS = 8
@@ -65,10 +65,15 @@ def _search(
     until: datetime | None,
 ) -> ToolReturn[str]:
     here = facts.conversation
-    summary = Summary.on_branch_of(here).filter(stale=False).first()
+    summaries = Summary.on_branch_of(here).filter(stale=False)
+    if facts.trial_after is not None:
+        summaries = summaries.filter(through_id__lte=facts.trial_after)
+    summary = summaries.first()
     elsewhere = ~Q(shelf__conversation=here) & (Q(message=None) | Q(message__turn__excluded=False))
     allowed = elsewhere | recall.folded_part(here, summary.through_id if summary else 0)
-    scope = finding.Scope(here.owner_id, Q(conversation__private=False), allowed, since, until)
+    shelves = Q(conversation__private=False) | Q(file__isnull=False)
+    files = Q(message__turn__conversation__private=False, message__turn__excluded=False)
+    scope = finding.Scope(here.owner_id, shelves, allowed, files, since=since, until=until)
     excerpts = [_QUOTED]
     sources: list[Source] = []
     room = min(facts.longest_result, LONGEST_PAGE_TOKENS) - tokens.estimate(_QUOTED)
@@ -87,14 +92,15 @@ def _search(
 def _excerpt(hit: Hit, query: Query, facts: TurnFacts) -> str:
     message = Message.objects.select_related("turn").get(id=hit.message_id)
     earlier, later = _around(message, before=1, after=1)
-    lines = [f"{hit.role}: {snippet_of(hit.text, query, _EXCERPT_CHARACTERS).text}"]
+    speaker = f"file “{hit.file_name}”" if hit.file_name else hit.role
+    lines = [f"{speaker}: {snippet_of(hit.text, query, _EXCERPT_CHARACTERS).text}"]
     for other in earlier:
         lines.insert(0, f"{other.role}: {_clipped(other.content[::-1])[::-1]}")
     lines += [f"{other.role}: {_clipped(other.content)}" for other in later]
     facts.found_outside |= any(said.turn.outside for said in (*earlier, message, *later))
     day = hit.created_at.astimezone(_zone(facts)).date()
     where = f"conversation_id={hit.conversation_id} message_id={hit.message_id}"
-    return "\n".join([f"{day} “{hit.title}” {where}", *lines])
+    return "\n".join([f"“{hit.title}”", f"{day} {where}", *lines])
 
 
 def _clipped(text: str) -> str:
@@ -110,7 +116,7 @@ def _source(conversation_id: UUID, message_id: int, title: str, moment: datetime
 
 def _readable(conversation_id: UUID) -> QuerySet[Message]:
     said = Message.objects.filter(turn__conversation_id=conversation_id, kind=Kind.TEXT)
-    finished = said.filter(turn__excluded=False).exclude(turn__status=Status.RUNNING)
+    finished = said.filter(turn__excluded=False).exclude(turn__status__in=UNFINISHED)
     return finished.select_related("turn").defer("turn__replay").order_by("turn_id", "position")
 
 

@@ -6,26 +6,41 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from pydantic_ai import Agent, RunContext, ToolFailed, UsageLimits
+from django.utils.translation import gettext as _
+from pydantic import ValidationError
+from pydantic_ai import (
+    Agent,
+    DeferredToolRequests,
+    DeferredToolResults,
+    RunContext,
+    Tool,
+    ToolDenied,
+    ToolFailed,
+    UsageLimits,
+)
 from pydantic_ai import messages as ai
 from pydantic_ai.capabilities import AbstractCapability, WebSearch
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.toolsets import FunctionToolset
 
-from conversations import gathering, tools
+from conversations import gathering, prompts, tools
 from conversations.context import history
+from conversations.context.material import Material
 from conversations.database import in_thread
 from conversations.gathering import Setting
-from conversations.parts import Kind
+from conversations.models import Status
+from conversations.parts import DENIED_RESULT, Approval, Kind, open_calls
 from conversations.providers import clients
 from conversations.providers.catalog import ModelSpec
 from conversations.providers.usage import Usage, require_whole
 from conversations.providers.windows import limits_of
+from conversations.refusals import Invalid
 from conversations.tools.facts import Card, TurnFacts
 from conversations.turns import sources
+from conversations.turns.beginning import Begun
 from conversations.turns.draft import Draft
 from conversations.turns.fitting import Fitting
-from conversations.turns.store import Begun, Outcome
+from conversations.turns.store import Outcome
 from memory.text import clean_json
 
 logger = logging.getLogger(__name__)
@@ -48,15 +63,16 @@ class _Safeguards(AbstractCapability[TurnFacts]):
         return cleaned
 
     async def on_tool_execute_error(
-        self, ctx: RunContext[TurnFacts], *, call: ai.ToolCallPart, error: Exception, **_: Any
+        self, ctx: RunContext[TurnFacts], *, call: ai.ToolCallPart, error: Exception, **rest: Any
     ) -> Any:
         """A broken tool costs an error card, not the turn."""
         logger.error("The tool %s failed", call.tool_name, exc_info=error)
         raise ToolFailed(f"The tool failed ({type(error).__name__}).") from error
 
 
-_agent: Agent[TurnFacts, str] = Agent(
+_agent: Agent[TurnFacts, str | DeferredToolRequests] = Agent(
     name="chat",
+    output_type=[str, DeferredToolRequests],
     deps_type=TurnFacts,
     retries={"tools": 3, "output": 1},
     capabilities=[_Safeguards()],
@@ -83,28 +99,33 @@ class AgentRun:
             message_id=begun.question.id or 0,
             report_progress=self._report_progress,
             time_zone=time_zone,
+            trial_after=begun.trial.after if begun.trial else None,
         )
         self._started_at = time.monotonic()
         self._wrote_at: float | None = None
-        self._writing_seconds = 0.0
+        self._writing_seconds = (outcome.writing_ms or 0) / 1000
 
     async def answer(self, spec: ModelSpec) -> None:
         begun = self._begun
         model = await clients.model_for(spec)
         conversation = begun.conversation
         limits = await limits_of(spec, conversation.context_tokens)
-        setting = Setting(conversation, begun.catalog, spec, limits)
-        material = await in_thread(gathering.for_next_request, setting, begun.question.content)
+        setting = Setting(
+            conversation, begun.catalog, spec, limits, begun.question.attachments, begun.trial
+        )
+        material, offered = await in_thread(self._gather, setting)
         self.facts.longest_result = material.longest_result
+        self.facts.inherited_outside = begun.turn.outside
         fitting = Fitting(setting, material, self._draft, self._outcome, self._report_progress)
         fitting.require_room_for_message()
+
         async with _agent.run_stream_events(
-            begun.question.content,
+            **self._opening(),
             model=model,
             model_settings=clients.reply_settings(spec),
             instructions=material.instructions,
             deps=self.facts,
-            toolsets=[FunctionToolset(tools.offered(conversation, spec, limits.budget))],
+            toolsets=[FunctionToolset(offered)],
             capabilities=[fitting, *[WebSearch()] * tools.searches_web(conversation, spec)],
             usage_limits=UsageLimits(
                 request_limit=MAX_MODEL_REQUESTS, tool_calls_limit=MAX_TOOL_CALLS
@@ -115,13 +136,42 @@ class AgentRun:
                     self._on_activity()
                     self._record(event)
             finally:
-                searched = any(part.by_provider for part in self._draft.parts)
-                self._outcome.outside = searched or self.facts.found_outside
+                self._outcome.outside |= self.facts.read_outside
                 self._outcome.usage += Usage.of(events.usage)
                 self._outcome.writing_ms = round(self._writing_seconds * 1000) or None
         assert events.result is not None
         self._outcome.cut_off = events.result.response.finish_reason == "length"
-        self._outcome.replay = history.replay_of(events.new_messages())
+        output = events.result.output
+        if paused := isinstance(output, DeferredToolRequests):
+            self._draft.hold_for_approval([call.tool_call_id for call in output.approvals])
+            self._outcome.status = Status.WAITING
+        self._outcome.replay = history.replay_of(events.all_messages(), paused=paused)
+
+    def _gather(self, setting: Setting) -> tuple[Material, list[Tool[TurnFacts]]]:
+        material = gathering.for_next_request(setting, self._begun.question.content)
+        offered = tools.offered(setting.conversation, setting.spec, setting.limits.budget)
+        return material, tools.without_approvals(offered) if setting.trial else offered
+
+    def _opening(self) -> dict[str, Any]:
+        """Fitting puts the real message, with its files, in place of this prompt."""
+        begun = self._begun
+        prompt = begun.question.content or prompts.NO_QUESTION
+        if len(begun.parts) == 1:
+            return {"user_prompt": prompt}
+        try:
+            so_far = ai.ModelMessagesTypeAdapter.validate_json(begun.turn.replay)
+        except ValidationError as error:
+            raise Invalid(_("This turn cannot be taken up again. Retry it.")) from error
+        answers: dict[str, Any] = {
+            call.call_id: call.approval == Approval.ALLOWED or ToolDenied(DENIED_RESULT)
+            for call in open_calls(begun.parts)
+            if call.approval
+        }
+        self.facts.found_outside = True
+        return {
+            "message_history": [ai.ModelRequest([ai.UserPromptPart(prompt)]), *so_far],
+            "deferred_tool_results": DeferredToolResults(approvals=answers),
+        }
 
     def _report_progress(self, text: str) -> None:
         self._on_activity()
@@ -144,11 +194,15 @@ class AgentRun:
             case ai.FunctionToolCallEvent(part=call):
                 draft.add_call(call.tool_name, _arguments(call), call.tool_call_id)
                 self._wrote_at = None
+                if call.tool_name not in tools.OUR_OWN:
+                    self._outcome.outside = self.facts.found_outside = True
             case ai.PartEndEvent(part=ai.NativeToolCallPart() as native):
+                self._outcome.outside = True
                 draft.add_call(
                     native.tool_name, _arguments(native), native.tool_call_id, by_provider=True
                 )
             case ai.FunctionToolResultEvent(part=ai.ToolReturnPart() as result):
+                self._outcome.outside |= self.facts.read_outside
                 card = result.metadata if isinstance(result.metadata, Card) else Card()
                 draft.add_result(
                     result.tool_name,

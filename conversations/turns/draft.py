@@ -5,11 +5,19 @@ at any moment.
 """
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 from conversations import events
-from conversations.parts import Kind, Part, Role, Source, results_for_open_calls
+from conversations.parts import (
+    Approval,
+    Kind,
+    Part,
+    Role,
+    Source,
+    open_calls,
+    results_for_open_calls,
+)
 from memory.text import clean_text
 
 SECONDS_BETWEEN_TEXT_EVENTS = 0.05
@@ -20,23 +28,38 @@ class Draft:
         self,
         turn_id: int,
         parent_id: int | None,
-        question: Part,
+        parts: list[Part],
         publish: Callable[[events.Event], None],
+        seq: int = 0,
     ) -> None:
         self.turn_id = turn_id
-        self.parts = [question]
-        self.seq = 0
+        self.parts = parts.copy()
+        self.seq = seq
         self._parent_id = parent_id
         self._publish = publish
         self._progress = ""
         self._unsent = ""
         self._unsent_kind = Kind.TEXT
         self._pause: asyncio.TimerHandle | None = None
+        question = parts[0]
         self.emit(
-            events.TurnStarted(
-                content=question.content, message_id=question.id, parent_id=parent_id
+            events.TurnResumed(parent_id=parent_id, messages=tuple(parts))
+            if len(parts) > 1
+            else events.TurnStarted(
+                content=question.content,
+                message_id=question.id,
+                parent_id=parent_id,
+                attachments=question.attachments,
             )
         )
+
+    @property
+    def is_running_tools(self) -> bool:
+        return any(not call.by_provider for call in open_calls(self.parts))
+
+    @property
+    def awaited(self) -> list[Part]:
+        return [call for call in open_calls(self.parts) if call.approval == Approval.ASKED]
 
     @property
     def has_text(self) -> bool:
@@ -65,6 +88,9 @@ class Draft:
 
     def add_call(self, name: str, args: str, call_id: str, *, by_provider: bool = False) -> None:
         self._end_text()
+        # A call that waited for approval is announced again when it is made.
+        if any(call.approval and call.call_id == call_id for call in open_calls(self.parts)):
+            return
         call = Part(
             len(self.parts),
             Role.ASSISTANT,
@@ -122,10 +148,26 @@ class Draft:
             self.parts[text.position] = replace(text, sources=cited)
             self.emit(events.Sources(position=text.position, sources=cited))
 
-    def close(self) -> None:
+    def hold_for_approval(self, call_ids: Collection[str]) -> None:
+        for call in open_calls(self.parts):
+            if call.call_id in call_ids:
+                self.parts[call.position] = replace(call, approval=Approval.ASKED)
+
+    def ask_for_approvals(self) -> None:
+        for call in self.awaited:
+            self.emit(
+                events.Approval(
+                    position=call.position,
+                    call_id=call.call_id,
+                    tool_name=call.tool_name,
+                    tool_args=call.tool_args,
+                )
+            )
+
+    def close(self, *, waiting: bool = False) -> None:
         """Send what is left, and answer the calls that will get no result."""
         self._end_text()
-        for result in results_for_open_calls(self.parts):
+        for result in () if waiting else results_for_open_calls(self.parts):
             self._append_result(result)
 
     def _append_result(self, result: Part) -> None:

@@ -13,7 +13,7 @@ from pydantic_ai.models import ModelRequestContext
 
 from conversations import events, gathering
 from conversations.compaction import compactor
-from conversations.context import folding, request
+from conversations.context import folding, request, tokens
 from conversations.context.material import Material
 from conversations.context.request import Name, Request
 from conversations.context.tokens import Gauge
@@ -83,16 +83,30 @@ class Fitting(AbstractCapability[TurnFacts]):
     ) -> ModelRequestContext:
         steps = request_context.messages[1:]
         assembled = self._assemble(steps)
-        if (assembled.dropped or self._material.owed_through) and not self._compaction_failed:
+        if assembled.dropped and self._setting.trial:
+            self._notify(_("The oldest turns did not fit, and a comparison summarises nothing."))
+        elif (assembled.dropped or self._material.owed_through) and not self._compaction_failed:
             own = [part for part in assembled.sections if part.name in (Name.MESSAGE, Name.STEPS)]
             await self._compact(reserved=sum(section.estimate for section in own))
             assembled = self._assemble(steps)
         self._require_sendable(assembled)
         self._sent, self._refusal = assembled, None
-        ctx.deps.inherited_outside |= any(turn.outside for turn in self._material.turns)
         ctx.deps.inherited_outside |= any(passage.outside for passage in assembled.recalled)
         self._outcome.manifest = self._manifest(assembled)
-        return replace(request_context, messages=assembled.messages)
+        self._count_savings()
+        messages = assembled.messages
+        if self._material.has_native_files:
+            owner_id = self._setting.conversation.owner_id
+            messages = await asyncio.to_thread(gathering.with_bytes, owner_id, messages)
+        return replace(request_context, messages=messages)
+
+    def _count_savings(self) -> None:
+        material = self._material
+        if summary := material.summary:
+            saved = summary.tokens_folded - tokens.estimate(summary.text)
+            self._outcome.saved_by_compaction += max(saved, 0)
+        if not material.with_tool_history:
+            self._outcome.saved_by_tool_filter += material.tool_history_estimate
 
     async def after_model_request(
         self,
@@ -173,8 +187,12 @@ class Fitting(AbstractCapability[TurnFacts]):
     def _go_on_without(self, notice: str) -> None:
         """The turn loses its oldest history, rather than being stuck for good."""
         self._compaction_failed = True
-        self._outcome.notice = notice
-        self._draft.emit(events.Notice(content=notice))
+        self._notify(notice)
+
+    def _notify(self, notice: str) -> None:
+        if notice != self._outcome.notice:
+            self._outcome.notice = notice
+            self._draft.emit(events.Notice(content=notice))
 
     def _turns_to_fold(self, reserved: int, fresh: Material) -> int:
         material = self._as_measured(fresh)
@@ -202,7 +220,11 @@ class Fitting(AbstractCapability[TurnFacts]):
 
     def _manifest(self, assembled: Request) -> Manifest:
         material = self._material
-        instructions, tools = Wording.of(material.instructions), Wording.of(material.tools)
+        is_personal = material.has_own_instructions
+        instructions = Wording.of(
+            material.instructions, self._setting.conversation.id if is_personal else None
+        )
+        tools = Wording.of(material.tools)
         return Manifest(
             instructions=instructions.digest,
             tools=tools.digest,
@@ -221,5 +243,7 @@ class Fitting(AbstractCapability[TurnFacts]):
             note_ids=[note.id for note in material.notes],
             notes_left_out=material.notes_left_out,
             recalled=[[one.message_id, one.start, len(one.text)] for one in assembled.recalled],
+            excerpts=[[one.attachment_id, one.start] for one in assembled.excerpts],
+            senses=material.senses,
             wordings=[instructions, tools],
         )

@@ -2,16 +2,17 @@
 
 import asyncio
 import logging
-from datetime import timedelta
+from uuid import UUID
 
-from django.db import DatabaseError
+from django.db import Error as DatabaseError
 
-from conversations import background, events, jobs, watchers
-from conversations.database import in_thread
-from conversations.models import Status
+from conversations import background, credentials, events, housekeeping, jobs, relay, watchers
+from conversations.compaction import compactor
+from conversations.database import first_line, in_thread
+from conversations.models import Status, Turn
 from conversations.search import embedding
 from conversations.turns import store
-from conversations.turns.running import running, starting
+from conversations.turns.running import running, running_in, starting
 
 logger = logging.getLogger(__name__)
 
@@ -21,32 +22,57 @@ shutting_down = False
 _sweeper: asyncio.Task[None] | None = None
 
 
-def close_all_left_running() -> None:
-    """For a server that knows it is the only one, and so need not wait for heartbeats to stop."""
-    store.close_abandoned(alive=(), stale_after=timedelta(0))
-
-
 def start() -> None:
     """Begin the work that goes on in the background. Safe to call again."""
     global _sweeper
-    if _sweeper is None:
-        _sweeper = background.spawn(_sweep_forever(), "Looking for abandoned turns")
-        background.spawn(jobs.work_forever(), "Running jobs")
-        background.spawn(embedding.work_forever(), "Embedding")
+    if _sweeper is not None:
+        return
+    _sweeper = background.spawn(_sweep_forever(), "Looking for abandoned turns")
+    background.spawn(jobs.work_forever(), "Running jobs")
+    background.spawn(embedding.work_forever(), "Embedding")
+    background.spawn(housekeeping.work_forever(), "Housekeeping")
+    background.spawn(credentials.check_forever(), "Checking sockets' logins")
+    if relay.is_used():
+        background.spawn(relay.listen_forever(_on_relayed, watchers.catch_all_up), "Listening")
+        background.spawn(relay.pulse_forever(), "Checking Redis")
+
+
+def _on_relayed(message: relay.Message) -> None:
+    match message:
+        case ["event", conversation_id, class_name, text]:
+            watchers.take_relayed(UUID(conversation_id), class_name, text)
+        case ["stop", conversation_id]:
+            background.spawn(_stop_as_requested(UUID(conversation_id)), "Stopping")
+
+
+async def _stop_as_requested(conversation_id: UUID) -> None:
+    """The database says which turns were meant, since the message may have come late."""
+    if own := running_in(conversation_id):
+        requested = Turn.objects.filter(
+            id__in=[turn.draft.turn_id for turn in own], stop_requested=True
+        )
+        ids = await in_thread(lambda: set(requested.values_list("id", flat=True)))
+        await asyncio.gather(*(turn.stop() for turn in own if turn.draft.turn_id in ids))
+    elif compaction := compactor.under_way.get(conversation_id):
+        compaction.task.cancel()
 
 
 async def _sweep_forever() -> None:
     while True:
-        alive = [turn.draft.turn_id for turn in running.values()]
         try:
-            for turn in await in_thread(store.close_abandoned, alive):
-                done = events.Done(turn_id=turn.id, seq=turn.seq, status=turn.status)
-                watchers.publish(turn.conversation_id, done)
-                # A watcher may have seen more of the turn than was stored.
-                watchers.publish(turn.conversation_id, events.Changed())
+            await _sweep()
         except DatabaseError as error:
-            logger.error("Could not look for abandoned turns: %s", error)
+            logger.error("Could not look for abandoned turns: %s", first_line(error))
         await asyncio.sleep(_SECONDS_BETWEEN_SWEEPS)
+
+
+async def _sweep() -> None:
+    for turn in await in_thread(store.close_abandoned, list(running)):
+        if not turn.comparison:
+            done = events.Done(turn_id=turn.id, seq=turn.seq, status=turn.status)
+            watchers.publish(turn.conversation_id, done)
+        # A watcher may have seen more of the turn than was stored.
+        watchers.publish(turn.conversation_id, events.Changed())
 
 
 async def shut_down() -> None:
@@ -56,4 +82,5 @@ async def shut_down() -> None:
     await asyncio.gather(*starting, return_exceptions=True)
     while running:
         await asyncio.gather(*(turn.stop(Status.INTERRUPTED) for turn in running.values()))
+    await relay.drain()
     await background.cancel_all()

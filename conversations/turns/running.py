@@ -3,55 +3,66 @@
 import asyncio
 import logging
 import time
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db import DatabaseError
+from django.db import Error as DatabaseError
 from django.utils.translation import gettext as _
 
 from conversations import background, events, watchers
 from conversations.compaction import compactor
-from conversations.database import in_thread
-from conversations.gathering import Manifest
+from conversations.context.folding import STARTS_AT
+from conversations.context.tokens import estimate
+from conversations.database import first_line
 from conversations.models import Status
-from conversations.parts import Part
 from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import Cause, Failure, ModelFailure, explain
-from conversations.turns import commands, store, titles
+from conversations.turns import commands, saving, store, titles
 from conversations.turns.agent import AgentRun
+from conversations.turns.beginning import Begun
 from conversations.turns.draft import Draft
 
 logger = logging.getLogger(__name__)
 
-SECONDS_BETWEEN_CHECKPOINTS = 0.5
-SECONDS_BETWEEN_HEARTBEATS = 2
-_MOST_FAILED_CHECKPOINTS = 3
-_PAUSES_BEFORE_STORING_AGAIN = (0.2, 1, 3)
+# Text that cannot be saved is not shown for longer than this many checkpoints.
+_MOST_FAILED_CHECKPOINTS = 10
 
-# The turns that this process runs, by conversation.
-running: dict[UUID, "RunningTurn"] = {}
+# The turns that this process runs, by id.
+running: dict[int, "RunningTurn"] = {}
 # Tasks that are storing a message, and will then run its turn.
-starting: dict[asyncio.Task[int], UUID] = {}
+starting: dict[asyncio.Task[Any], UUID] = {}
 _being_named: set[UUID] = set()
 
 
+def running_in(conversation_id: UUID) -> list["RunningTurn"]:
+    return [turn for turn in running.values() if turn.conversation_id == conversation_id]
+
+
 class RunningTurn:
-    def __init__(self, begun: store.Begun, time_zone: str) -> None:
+    def __init__(
+        self, begun: Begun, time_zone: str, publish: Callable[[events.Event], None] | None = None
+    ) -> None:
+        """Its events go to the conversation's watchers, unless it has its own `publish`."""
         turn = begun.turn
+        self.conversation_id = turn.conversation_id
+        self.is_variant = begun.trial is not None
         self._begun = begun
         self._spec: ModelSpec | None = None
-        self._outcome = store.Outcome()
+        self._outcome = store.Outcome(
+            outside=turn.outside, first_text_ms=turn.first_text_ms, writing_ms=turn.writing_ms
+        )
         self._failure: Failure | None = None
-        self._stored: list[Part] = [begun.question]
-        self._stored_manifest: Manifest | None = None
-        self._active_at = self._checkpointed_at = time.monotonic()
+        self._active_at = time.monotonic()
         self._failed_checkpoints = 0
-        self._needs_title = not begun.conversation.title
-        running[turn.conversation_id] = self
-        publish = partial(watchers.publish, turn.conversation_id)
-        self.draft = Draft(turn.id, turn.parent_id, begun.question, publish)
+        self._needs_title = not (begun.conversation.title or self.is_variant)
+
+        running[turn.id] = self
+        publish = publish or partial(watchers.publish, turn.conversation_id)
+        self.draft = Draft(turn.id, turn.parent_id, begun.parts, publish, turn.seq - 1)
+        self._saver = saving.Saver(turn, self.draft, self._outcome)
         self._answering = background.spawn(self._answer(time_zone), f"Turn {turn.id}")
         self._supervising = background.spawn(self._supervise(), f"Storing turn {turn.id}")
 
@@ -78,6 +89,8 @@ class RunningTurn:
                 self._outcome.status, self._failure = Status.FAILED, self._explain(error)
 
     def _explain(self, error: Exception) -> Failure:
+        if isinstance(error, DatabaseError):
+            return self._storage_failure(error)
         failure = explain(error, self._spec.endpoint if self._spec else None)
         # A provider's error may quote the conversation or the key, so only ours are logged whole.
         ours = failure.cause == Cause.INTERNAL and not isinstance(error, ModelFailure)
@@ -93,10 +106,9 @@ class RunningTurn:
         """The only writer of this turn, so that no checkpoint can land after the final write."""
         try:
             while not self._answering.done():
-                await asyncio.wait([self._answering], timeout=SECONDS_BETWEEN_CHECKPOINTS)
+                await asyncio.wait([self._answering], timeout=saving.seconds_to_next_checkpoint())
                 if not self._answering.done():
                     await self._look_in()
-            self.draft.close()
             await self._finish()
         except Exception as error:
             # Watchers still get their `done`. The stored turn is closed once its heartbeat stops.
@@ -104,23 +116,37 @@ class RunningTurn:
             self.draft.emit(events.Failed(content=failure.text, cause=failure.cause))
         finally:
             self._answering.cancel()
-            if running.get(self._begun.conversation.id) is self:
-                del running[self._begun.conversation.id]
+            del running[self.draft.turn_id]
         self.draft.emit(events.Done(status=self._outcome.status, cut_off=self._outcome.cut_off))
         self._start_naming()
-        if self._outcome.status in (Status.DONE, Status.STOPPED) and self.draft.has_text:
-            background.spawn(compactor.compact_if_due(self._begun.conversation.id), "Measuring")
+        ended_well = self._outcome.status in (Status.DONE, Status.STOPPED) and self.draft.has_text
+        if self.is_variant:
+            if not running_in(self.conversation_id):
+                watchers.publish(self.conversation_id, events.Changed())
+        elif ended_well and self._may_be_due_for_compaction():
+            background.spawn(compactor.compact_if_due(self.conversation_id), "Measuring")
+
+    def _may_be_due_for_compaction(self) -> bool:
+        """Most turns end far below the threshold, and need not be read again to know it."""
+        if (manifest := self._outcome.manifest) is None:
+            return False
+        written = sum(estimate(part.content + part.tool_args) for part in self.draft.parts[1:])
+        size = max(manifest.estimate, manifest.reported) + max(
+            written, self._outcome.usage.output_tokens
+        )
+        return bool(manifest.dropped_count) or size > manifest.limits.budget * STARTS_AT * 0.75
 
     async def _look_in(self) -> None:
-        if time.monotonic() - self._active_at > settings.CHATSITE_MODEL_TIMEOUT:
+        is_silent = time.monotonic() - self._active_at > settings.CHATSITE_MODEL_TIMEOUT
+        # A tool has a time limit of its own.
+        if is_silent and not self.draft.is_running_tools:
             self._end_early(Status.FAILED, self._explain(TimeoutError()))
         # Only now, or a server that answers one request at a time might put the title first.
         if self.draft.has_text:
             self._start_naming()
         try:
-            await self._checkpoint()
-        except store.NoLongerRunning:
-            self._end_early(Status.INTERRUPTED)
+            if status := await self._saver.checkpoint():
+                self._end_early(status)
         except DatabaseError as error:
             failure = self._storage_failure(error)
             self._failed_checkpoints += 1
@@ -129,51 +155,23 @@ class RunningTurn:
         else:
             self._failed_checkpoints = 0
 
-    def _changed_parts(self) -> list[Part]:
-        stored = self._stored
-        return [
-            part
-            for part in self.draft.parts
-            if part.position >= len(stored)
-            or (part.content, part.sources)
-            != (stored[part.position].content, stored[part.position].sources)
-        ]
-
-    async def _checkpoint(self) -> None:
-        parts, changed = self.draft.parts.copy(), self._changed_parts()
-        if not changed and time.monotonic() - self._checkpointed_at < SECONDS_BETWEEN_HEARTBEATS:
-            return
-        manifest = self._outcome.manifest
-        news = manifest if manifest is not self._stored_manifest else None
-        ids = await in_thread(store.checkpoint, self.draft.turn_id, self.draft.seq, changed, news)
-        self._stored_manifest = manifest
-        for position, message_id in ids.items():
-            self.draft.parts[position] = replace(self.draft.parts[position], id=message_id)
-        self._stored, self._checkpointed_at = parts, time.monotonic()
-
     async def _finish(self) -> None:
+        self.draft.close(waiting=self._outcome.status == Status.WAITING)
         if self._failure:
             self._outcome.error = self._failure.text
             self.draft.emit(events.Failed(content=self._failure.text, cause=self._failure.cause))
-        # The stored number includes `done`, which follows.
-        arguments = self._begun.turn, self.draft.seq + 1, self._changed_parts(), self._outcome
-        for pause in (*_PAUSES_BEFORE_STORING_AGAIN, None):
-            try:
-                return await in_thread(store.finish, *arguments)
-            except store.NoLongerRunning:
-                self._outcome.status = Status.INTERRUPTED
-                return None
-            except DatabaseError as error:
-                failure = self._storage_failure(error)
-                if pause:
-                    await asyncio.sleep(pause)
-        self._outcome.status = Status.FAILED
-        return self.draft.emit(events.Failed(content=failure.text, cause=failure.cause))
+        try:
+            self._outcome.status = await self._saver.finish()
+        except DatabaseError as error:
+            failure, self._outcome.status = self._storage_failure(error), Status.FAILED
+            self.draft.emit(events.Failed(content=failure.text, cause=failure.cause))
+        if self._outcome.status == Status.WAITING:
+            self.draft.ask_for_approvals()
 
     def _storage_failure(self, error: DatabaseError) -> Failure:
-        logger.error("Turn %s could not be stored: %s", self.draft.turn_id, error)
+        logger.error("Turn %s could not be stored: %s", self.draft.turn_id, first_line(error))
         text = _("The reply could not be saved (%(error)s). Copy what you need of it.")
-        return Failure(Cause.STORAGE, text % {"error": error})
+        return Failure(Cause.STORAGE, text % {"error": first_line(error)})
 
     def _start_naming(self) -> None:
         conversation_id = self._begun.conversation.id

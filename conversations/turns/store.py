@@ -1,54 +1,34 @@
-"""Every write of a turn. Each is one short transaction, and none is held across a model's call."""
+"""Every write of a turn once it has begun. Each is one short transaction."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from uuid import UUID
 
-from django.db import IntegrityError, transaction
-from django.db.models import F, QuerySet
+from django.db import connection, transaction
+from django.db.models import F
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
-from conversations import transcript
+from conversations import rows, transcript
 from conversations.gathering import Manifest
-from conversations.models import Conversation, Message, Status, Turn, Wording
-from conversations.parts import Kind, Part, Role, results_for_open_calls
-from conversations.providers.catalog import Catalog
+from conversations.models import (
+    Conversation,
+    Expense,
+    Message,
+    Passage,
+    Status,
+    ToolUse,
+    Turn,
+    Wording,
+)
+from conversations.parts import Approval, Kind, Part, results_for_open_calls
 from conversations.providers.usage import Usage
-from conversations.refusals import Busy, Invalid, NotFound
 from conversations.search import indexing
-from conversations.turns import commands
 
 logger = logging.getLogger(__name__)
 
 STALE_AFTER = timedelta(seconds=10)
-
-
-class NoLongerRunning(Exception):
-    """The turn was deleted, or closed by someone who took it for dead."""
-
-
-class AlreadyAccepted(Busy):
-    """This very request has made a turn before."""
-
-
-@dataclass(frozen=True)
-class NewMessage:
-    content: str
-    # A user message, beside whose turn the new one starts a branch.
-    replaces: int | None = None
-    request_id: str = ""
-    time_zone: str = ""
-
-
-@dataclass(frozen=True)
-class Begun:
-    conversation: Conversation
-    turn: Turn
-    question: Part
-    catalog: Catalog
 
 
 @dataclass
@@ -62,100 +42,105 @@ class Outcome:
     notice: str = ""
     excluded: bool = False
     outside: bool = False
-    usage: Usage = field(default_factory=Usage)
     manifest: Manifest | None = None
+    # These count this run alone, and not one before a wait for approval.
+    usage: Usage = field(default_factory=Usage)
+    saved_by_compaction: int = 0
+    saved_by_tool_filter: int = 0
 
 
-def owned_conversation(owner_id: int, conversation_id: UUID | str) -> Conversation:
-    try:
-        return Conversation.objects.get(owner_id=owner_id, id=UUID(str(conversation_id)))
-    except (Conversation.DoesNotExist, ValueError) as error:
-        raise NotFound(_("There is no such conversation.")) from error
+@dataclass(frozen=True)
+class Checkpoint:
+    turn_id: int
+    seq: int
+    outside: bool
+    changed: list[Part]
+    # Only when it is new.
+    manifest: Manifest | None
 
 
-def still_replying() -> Busy:
-    return Busy(_("A reply is still being written here. Wait for it, or stop it."))
+@dataclass(frozen=True)
+class Stored:
+    # Of the changed messages, by position.
+    ids: dict[int, int]
+    stop_requested: bool
 
 
-def at_rest(owner_id: int, conversation_id: UUID) -> Conversation:
-    """For a change that must not happen under a running turn."""
-    conversation = owned_conversation(owner_id, conversation_id)
-    if conversation.turns.filter(status=Status.RUNNING).exists():
-        raise still_replying()
-    return conversation
-
-
-def turn_of(conversation: Conversation, turn_id: int) -> Turn:
-    if turn := conversation.turns.defer("replay").filter(id=turn_id).first():
-        return turn
-    raise NotFound(_("This conversation has no turn %(id)s.") % {"id": turn_id})
-
-
-def begin(owner_id: int, conversation_id: UUID | str, message: NewMessage) -> Begun:
-    """Commit the user's message. The database allows one running turn for a conversation."""
-    catalog = Catalog.load()
-    asks_model = commands.note_in(message.content) is None
-    now = timezone.now()
-    try:
-        with transaction.atomic():
-            conversation = owned_conversation(owner_id, conversation_id)
-            commands.check(conversation, message.content)
-            repeats = conversation.turns.filter(request_id=message.request_id)
-            if message.request_id and repeats.exclude(request_id="").exists():
-                raise AlreadyAccepted(_("This message has been sent already."))
-            transcript.move_head(conversation, _parent_id(conversation, message.replaces))
-            turn = Turn.objects.create(
-                conversation=conversation,
-                parent_id=conversation.head_id,
-                model=(conversation.model or catalog.default_key) * asks_model,
-                request_id=message.request_id,
-                heartbeat=now,
-                seq=1,
-            )
-            question = Message.objects.create(
-                turn=turn, position=0, role=Role.USER, kind=Kind.TEXT, content=message.content
-            )
-            conversation.head, conversation.updated_at = turn, now
-            conversation.save(update_fields=["head", "updated_at"])
-    except IntegrityError as error:
-        raise still_replying() from error
-    return Begun(conversation, turn, question.as_part(), catalog)
-
-
-def _parent_id(conversation: Conversation, replaces: int | None) -> int | None:
-    if replaces is None:
-        return conversation.head_id
-    replaced = Message.objects.filter(turn__conversation=conversation, id=replaces).first()
-    if replaced is None:
-        raise NotFound(_("This conversation has no message %(id)s.") % {"id": replaces})
-    if replaced.role != Role.USER:
-        raise Invalid(_("Only a user's message can be replaced."))
-    return replaced.turn.parent_id
-
-
-def _running(turn_id: int) -> QuerySet[Turn]:
-    return Turn.objects.filter(id=turn_id, status=Status.RUNNING)
+# Every running turn does this twice a second, so it is spared the ORM.
+_BEAT = """
+    UPDATE conversations_turn SET heartbeat = %s, seq = %s, outside = %s
+    WHERE id = %s AND status = 'running' RETURNING stop_requested
+"""
 
 
 @transaction.atomic
-def checkpoint(
-    turn_id: int, seq: int, changed: list[Part], manifest: Manifest | None
-) -> dict[int, int]:
-    """Store the heartbeat and what has changed. Returns the new messages' ids, by position."""
-    if not _running(turn_id).update(heartbeat=timezone.now(), seq=seq, **_columns_of(manifest)):
-        raise NoLongerRunning
-    return _write(turn_id, changed)
+def checkpoint(checkpoints: Sequence[Checkpoint]) -> dict[int, Stored]:
+    """By turn. One that was deleted, or closed by someone who took it for dead, is left out."""
+    stored, now = {}, connection.ops.adapt_datetimefield_value(timezone.now())
+    with connection.cursor() as cursor:
+        for one in checkpoints:
+            cursor.execute(_BEAT, [now, one.seq, one.outside, one.turn_id])
+            for (stop_requested,) in cursor.fetchall():
+                if one.manifest:
+                    Turn.objects.filter(id=one.turn_id).update(**_columns_of(one.manifest))
+                stored[one.turn_id] = Stored(_write(one.turn_id, one.changed), bool(stop_requested))
+    return stored
 
 
 @transaction.atomic
-def finish(turn: Turn, seq: int, changed: list[Part], outcome: Outcome) -> None:
-    fields = {**vars(outcome), **vars(outcome.usage), **_columns_of(outcome.manifest)}
-    del fields["usage"]
-    if not _running(turn.id).update(heartbeat=None, seq=seq, **fields):
-        raise NoLongerRunning
-    _write(turn.id, changed)
-    indexing.add_turn(turn.conversation_id, turn.id)
-    Conversation.objects.filter(id=turn.conversation_id).update(updated_at=timezone.now())
+def finish(turn: Turn, seq: int, parts: list[Part], new_from: int, outcome: Outcome) -> Status:
+    """Returns the status that it is stored with. Safe to call again if the answer was lost."""
+    conversations = Conversation.objects.filter(id=turn.conversation_id)
+    if not conversations.update(updated_at=timezone.now()):
+        return Status.INTERRUPTED
+    earlier = Usage(turn.input_tokens, turn.cached_tokens, turn.output_tokens, turn.cost)
+    columns = {name: getattr(outcome, name) for name in _OUTCOME_COLUMNS}
+    columns |= vars(earlier + outcome.usage) | _columns_of(outcome.manifest)
+    itself = Turn.objects.filter(id=turn.id)
+    if not itself.filter(status=Status.RUNNING).update(heartbeat=None, seq=seq, **columns):
+        return _finish_late(turn, parts)
+    _write(turn.id, parts[1:])
+    if outcome.status != Status.WAITING:
+        indexing.add_turn(turn.conversation_id, turn.id)
+    if turn.model:
+        _record_expense(turn, parts[new_from:], outcome)
+    return outcome.status
+
+
+_OUTCOME_COLUMNS = (
+    *("status", "error", "cut_off", "first_text_ms", "writing_ms"),
+    *("replay", "notice", "excluded", "outside"),
+)
+
+
+def _finish_late(turn: Turn, parts: list[Part]) -> Status:
+    """It was taken for dead while the database was away. What it wrote is still kept."""
+    status = Turn.objects.filter(id=turn.id).values_list("status", flat=True).first()
+    if status == Status.INTERRUPTED:
+        Passage.objects.filter(message__turn=turn).delete()
+        _write(turn.id, parts[1:])
+        indexing.add_turn(turn.conversation_id, turn.id)
+    return Status(status or Status.INTERRUPTED)
+
+
+def _record_expense(turn: Turn, parts: list[Part], outcome: Outcome) -> None:
+    expense = {
+        "owner_id": turn.conversation.owner_id,
+        "conversation_id": turn.conversation_id,
+        "purpose": Expense.Purpose.REPLY,
+        "model": turn.model,
+        "failed": outcome.status == Status.FAILED,
+        "first_text_ms": outcome.first_text_ms if turn.first_text_ms is None else None,
+        "saved_by_compaction": outcome.saved_by_compaction,
+        "saved_by_tool_filter": outcome.saved_by_tool_filter,
+    }
+    [expense_id] = rows.insert(Expense, [expense | vars(outcome.usage)])
+    uses = [
+        {"expense_id": expense_id, "name": part.tool_name[:100], "failed": part.failed}
+        for part in parts
+        if part.kind == Kind.TOOL_RESULT
+    ]
+    rows.insert(ToolUse, uses)
 
 
 def _columns_of(manifest: Manifest | None) -> dict[str, object]:
@@ -167,14 +152,25 @@ def _columns_of(manifest: Manifest | None) -> dict[str, object]:
 
 
 def _write(turn_id: int, parts: list[Part]) -> dict[int, int]:
-    new = []
-    for part in parts:
-        message = Message.from_part(turn_id, part)
-        if part.id is None:
-            new.append(message)
-        else:
-            message.save(update_fields=["content", "sources"])
-    return {message.position: message.id for message in Message.objects.bulk_create(new)}
+    written = [Message.row_of(turn_id, part) for part in parts]
+    ids = rows.insert(Message, written, or_update_by="turn_id, position")
+    return {part.position: id for part, id in zip(parts, ids, strict=True)}
+
+
+def _close_calls(conversation_id: UUID, turn_id: int) -> None:
+    _write(turn_id, results_for_open_calls(transcript.parts_by_turn([turn_id])[turn_id]))
+    indexing.add_turn(conversation_id, turn_id)
+
+
+def deny_waiting(conversation: Conversation) -> bool:
+    """Ends a turn that waits for approval, with none of its calls made. False if there is none."""
+    waiting = list(conversation.turns.filter(status=Status.WAITING).values_list("id", flat=True))
+    for turn_id in waiting:
+        Turn.objects.filter(id=turn_id).update(status=Status.STOPPED, replay="", seq=F("seq") + 1)
+        calls = Message.objects.filter(turn_id=turn_id, approval=Approval.ASKED)
+        calls.update(approval=Approval.DENIED)
+        _close_calls(conversation.id, turn_id)
+    return bool(waiting)
 
 
 def close_abandoned(alive: Collection[int], stale_after: timedelta = STALE_AFTER) -> list[Turn]:
@@ -183,13 +179,13 @@ def close_abandoned(alive: Collection[int], stale_after: timedelta = STALE_AFTER
         status=Status.RUNNING, heartbeat__lte=timezone.now() - stale_after
     ).exclude(id__in=alive)
     closed = []
-    for turn_id in list(stale.values_list("id", flat=True)):
+    for turn_id, conversation_id in list(stale.values_list("id", "conversation_id")):
         with transaction.atomic():
-            turn = stale.filter(id=turn_id)
-            if not turn.update(status=Status.INTERRUPTED, heartbeat=None, seq=F("seq") + 1):
+            Conversation.locked(id=conversation_id)
+            ending = {"status": Status.INTERRUPTED, "heartbeat": None, "replay": ""}
+            if not stale.filter(id=turn_id).update(seq=F("seq") + 1, **ending):
                 continue
-            _write(turn_id, results_for_open_calls(transcript.parts_by_turn([turn_id])[turn_id]))
+            _close_calls(conversation_id, turn_id)
             closed.append(Turn.objects.defer("replay").get(id=turn_id))
-            indexing.add_turn(closed[-1].conversation_id, turn_id)
         logger.warning("Turn %s was interrupted", turn_id)
     return closed

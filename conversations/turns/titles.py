@@ -85,5 +85,8 @@ def _first_message(conversation_id: UUID) -> str:
         turn__excluded=False,
         position=0,
     )
-    content = messages.order_by("turn_id").values_list("content", flat=True).first()
-    return (commands.note_in(content or "") or content or "").strip()[:_CHARACTERS_READ]
+    first = messages.order_by("turn_id").values_list("content", "attachments__name").first()
+    content, file_name = first or ("", "")
+    return (commands.note_in(content) or content.strip() or file_name or "").strip()[
+        :_CHARACTERS_READ
+    ]

@@ -1,7 +1,5 @@
 """The chat page, and the pieces of it that are loaded later."""
 
-from dataclasses import dataclass
-from datetime import datetime, tzinfo
 from typing import Any
 from uuid import UUID
 
@@ -10,33 +8,25 @@ from django.db.models import F
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
-from django.utils import formats, timezone
-from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
 
-from conversations import transcript
+from conversations import attachments, transcript
 from conversations.database import in_page_thread
-from conversations.models import Conversation, Message
+from conversations.models import Conversation, Message, ToolServer
+from conversations.models.conversation import MAX_INSTRUCTIONS_LENGTH
 from conversations.operations import inspecting, organising, searching
 from conversations.operations.chatting import MAX_MESSAGE_CHARACTERS
 from conversations.providers.catalog import Catalog
 from conversations.refusals import Refusal
+from conversations.rendering.comparison import comparison_html
 from conversations.rendering.inspection import inspection_html
 from conversations.rendering.turns import turn_html
-from conversations.tools.clock import zone_named
+from conversations.views.sidebar import page_of
 
 TURNS_A_PAGE = 20
 MOST_TURNS_AT_ONCE = 500
-CONVERSATIONS_A_PAGE = 60
-
-
-@dataclass(frozen=True)
-class _SidebarEntry:
-    conversation: Conversation
-    # Set on the first of each group.
-    heading: str
 
 
 @require_safe
@@ -61,11 +51,27 @@ async def turns(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
 @login_required
 @never_cache
 async def sidebar(request: HttpRequest) -> HttpResponse:
+    owner_id, offset = (await request.auser()).pk or 0, _number(request, "offset")
+    context = await in_page_thread(page_of, owner_id, offset, archived="archived" in request.GET)
+    return HttpResponse(await in_page_thread(render_to_string, "chat/list.html", context))
+
+
+@require_safe
+@login_required
+@never_cache
+async def comparison(
+    request: HttpRequest, conversation_id: UUID, comparison_id: int
+) -> HttpResponse:
+    def columns() -> str:
+        variants = _own(request, conversation_id).turns.filter(
+            id__gte=comparison_id, comparison=comparison_id
+        )
+        return comparison_html(
+            transcript.show(conversation_id, list(variants.values_list("id", flat=True)))
+        )
+
     request.user = await request.auser()
-    offset = _number(request, "offset")
-    return await in_page_thread(
-        lambda: render(request, "chat/list.html", _sidebar(request, offset))
-    )
+    return HttpResponse(await in_page_thread(columns))
 
 
 @require_safe
@@ -96,13 +102,9 @@ async def inspector(
 async def results(request: HttpRequest) -> HttpResponse:
     owner_id, text = (await request.auser()).pk or 0, request.GET.get("q", "")
     found = await searching.search(owner_id, text, searching.DEFAULT_RESULTS, while_typing=True)
-    with timezone.override(_zone(request)):
-        html = await in_page_thread(render_to_string, "chat/results.html", {"results": found})
-    return HttpResponse(html)
-
-
-def _zone(request: HttpRequest) -> tzinfo | None:
-    return zone_named(request.COOKIES.get("chatsite_zone", ""))
+    return HttpResponse(
+        await in_page_thread(render_to_string, "chat/results.html", {"results": found})
+    )
 
 
 def _page(request: HttpRequest, conversation_id: UUID | None) -> HttpResponse:
@@ -114,7 +116,10 @@ def _page(request: HttpRequest, conversation_id: UUID | None) -> HttpResponse:
     if current and current not in models:
         models.append(current)
     context = {
-        **_sidebar(request, 0),
+        **page_of(request.user.pk or 0),
+        "tool_servers": ToolServer.offered(),
+        "max_file_bytes": attachments.MAX_BYTES,
+        "max_instructions": MAX_INSTRUCTIONS_LENGTH,
         "conversation": conversation,
         "models": models,
         "model_key": current.key if current else chosen,
@@ -137,6 +142,7 @@ def _opening_turns(conversation: Conversation, message_id: int) -> dict[str, Any
     return {
         "turns": _rendered(conversation, tip_id, TURNS_A_PAGE),
         "target": target,
+        "target_is_gone": message_id and not target,
         "has_newer": tip_id != conversation.head_id,
     }
 
@@ -161,29 +167,3 @@ def _rendered(conversation: Conversation, tip_id: int | None, count: int) -> lis
 def _number(request: HttpRequest, name: str) -> int:
     value = request.GET.get(name, "")
     return int(value) if value.isdecimal() and len(value) < 16 else 0
-
-
-def _sidebar(request: HttpRequest, offset: int) -> dict[str, Any]:
-    # One before the page shows whether its first group has begun already.
-    start, end = max(offset - 1, 0), offset + CONVERSATIONS_A_PAGE
-    conversations = list(organising.by_activity(request.user.pk or 0)[start : end + 1])
-    with timezone.override(_zone(request)):
-        groups = [_group(conversation.updated_at) for conversation in conversations]
-    entries = [
-        _SidebarEntry(conversation, group if group != before else "")
-        for conversation, group, before in zip(conversations, groups, ["", *groups], strict=False)
-    ]
-    return {
-        "entries": entries[offset - start : end - start],
-        "next_offset": end if len(entries) > end - start else None,
-    }
-
-
-def _group(moment: datetime) -> str:
-    day = timezone.localdate(moment)
-    days_ago = (timezone.localdate() - day).days
-    if days_ago <= 1:
-        return _("Yesterday") if days_ago == 1 else _("Today")
-    if days_ago <= 30:
-        return _("Previous 7 days") if days_ago <= 7 else _("Previous 30 days")
-    return formats.date_format(day, "YEAR_MONTH_FORMAT")

@@ -1,21 +1,37 @@
 import gc
+import os
+import socket
 import sys
 import threading
 import webbrowser
-from argparse import ArgumentParser
-from typing import Any
+from argparse import SUPPRESS, ArgumentParser
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError, call_command
 from django.db import DatabaseError, connection
 from filelock import FileLock, Timeout
+from twisted.internet.error import CannotListenError
 
-from chatsite import first_run
+from chatsite import first_run, workers
+from conversations import tools
+from conversations.management.base import is_migrated
 from conversations.models import ProviderKind
 from conversations.providers import embeddings
 from conversations.providers.catalog import Catalog
 from conversations.refusals import Refusal
+from conversations.tools import custom
+from conversations.turns import store
 
+if TYPE_CHECKING:
+    from chatsite.server import ChatServer
+
+_MOST_WORKERS = 64
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 # Long enough for a server that is shutting down to finish.
 _SECONDS_TO_WAIT_FOR_FOLDER = 5
@@ -30,62 +46,137 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
         parser.add_argument("--workers", type=int, default=1, help="default: %(default)s")
         parser.add_argument("--no-browser", action="store_true", help="never open a browser")
+        # A worker is started with the descriptor of the socket that it is to serve.
+        parser.add_argument("--socket", type=int, dest="descriptor", help=SUPPRESS)
 
-    def handle(self, host: str, port: int, workers: int, no_browser: bool, **options: Any) -> None:
+    def handle(self, host: str, port: int, descriptor: int | None, **options: Any) -> None:
+        count = options["workers"]
         if not 0 <= port <= 65535:
             raise CommandError("--port must be between 0 and 65535.")
-        if workers != 1:
+        if not 1 <= count <= _MOST_WORKERS:
+            raise CommandError(f"--workers must be between 1 and {_MOST_WORKERS}.")
+        if count > 1 and not settings.REDIS_URL:
             raise CommandError(
-                "--workers must be 1: workers would need Redis to share running turns, "
-                "and this release does not use it."
+                "More than one worker needs Redis: without it, a page on one worker would not "
+                "see a reply that another is writing. Set REDIS_URL."
             )
-        try:
-            with FileLock(settings.DATA_DIR / "serve.lock", timeout=_SECONDS_TO_WAIT_FOR_FOLDER):
-                self._serve(host, port, opens_browser=not no_browser and sys.stdout.isatty())
-        except Timeout as error:
+        if count > 1 and sys.platform == "win32":
             raise CommandError(
-                f"Another Chatsite server is using {settings.DATA_DIR}. "
-                "Stop it, or set CHATSITE_DATA_DIR to another folder."
-            ) from error
-
-    def _serve(self, host: str, port: int, *, opens_browser: bool) -> None:
-        from chatsite.server import ChatServer
-        from conversations.turns import lifecycle
-
-        try:
-            call_command("migrate", interactive=False, verbosity=0)
-        except DatabaseError as error:
-            raise CommandError(
-                f"Cannot use the database in {settings.DATA_DIR}: {error}"
-            ) from error
-        lifecycle.close_all_left_running()
-        _require_known_models()
-        setup_path = first_run.setup_path()
-        connection.close()
-
+                "Windows cannot share a socket. Start several servers behind a proxy."
+            )
         name = "127.0.0.1" if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
         by_any_name = host in _EVERY_ADDRESS and not settings.CHATSITE_ALLOWED_HOSTS
         settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, "*" if by_any_name else name]
+        if descriptor is not None:
+            return self._work(socket.socket(fileno=descriptor))
 
-        def announce(actual_port: int) -> None:
-            address = f"http://{name}:{actual_port}"
-            self.stdout.write(f"Chatsite is running at {address}/ (Ctrl-C stops it)")
-            self.stdout.write(f"Its data is in {settings.DATA_DIR}")
-            if setup_path:
-                link = address + setup_path
-                self.stdout.write(f"\nCreate your account with this one-time link:\n\n  {link}\n")
-                if opens_browser:
-                    threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-            self.stdout.flush()
+        opens_browser = not options["no_browser"] and sys.stdout.isatty()
+        with _folder_to_ourselves():
+            announce = partial(self._announce, name, _prepare(), opens_browser)
+            if count == 1:
+                _serve_alone(host, port, announce)
+            else:
+                _serve_with_workers(host, port, count, announce)
+        return None
 
-        server = ChatServer(host, port, announce)
-        # What was imported lives for good, and a full collection would walk it all every time.
-        gc.freeze()
-        server.run()
-        if server.failure:
-            raise CommandError(
-                f"Cannot listen on {host}:{port} ({server.failure}). Try another --port or --host."
-            )
+    def _announce(self, name: str, setup_path: str | None, opens_browser: bool, port: int) -> None:
+        address = f"http://{name}:{port}"
+        self.stdout.write(f"Chatsite is running at {address}/ (Ctrl-C stops it)")
+        self.stdout.write(f"Its data is in {settings.DATA_DIR}")
+        if setup_path:
+            link = address + setup_path
+            self.stdout.write(f"\nCreate your account with this one-time link:\n\n  {link}\n")
+            if opens_browser:
+                threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+        self.stdout.flush()
+
+    def _work(self, listening: socket.socket) -> None:
+        server = _new_server()
+        server.adopt(listening)
+
+        def stop_with_supervisor() -> None:
+            os.read(sys.stdin.fileno(), 1)
+            server.stop_from_thread()
+
+        def report_ready() -> None:
+            print(workers.READY, flush=True)
+            # Nobody reads that pipe from here on, and a tool's `print` would fill it.
+            os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+        threading.Thread(target=stop_with_supervisor, daemon=True).start()
+        server.serve(report_ready)
+
+
+@contextmanager
+def _folder_to_ourselves() -> Iterator[None]:
+    """Servers that share Redis may share the folder too."""
+    if settings.REDIS_URL:
+        yield
+        return
+    try:
+        held = FileLock(settings.DATA_DIR / "serve.lock").acquire(_SECONDS_TO_WAIT_FOR_FOLDER)
+    except Timeout as error:
+        raise CommandError(
+            f"Another Chatsite server is using {settings.DATA_DIR}. "
+            "Stop it, or set CHATSITE_DATA_DIR to another folder."
+        ) from error
+    with held:
+        yield
+
+
+def _prepare() -> str | None:
+    """Returns the path of the set-up page, while there is no account."""
+    try:
+        with FileLock(settings.DATA_DIR / "migrate.lock"):
+            if not is_migrated():
+                call_command("migrate", interactive=False, verbosity=0)
+    except DatabaseError as error:
+        where = f"in {settings.DATA_DIR}" if connection.vendor == "sqlite" else "at DATABASE_URL"
+        raise CommandError(f"Cannot use the database {where}: {error}") from error
+    if not settings.REDIS_URL:
+        # Alone, it need not wait for heartbeats to stop.
+        store.close_abandoned(alive=(), stale_after=timedelta(0))
+    _require_known_models()
+    try:
+        custom.load(tools.OUR_OWN)
+    except ImproperlyConfigured as error:
+        raise CommandError(str(error)) from error
+    setup_path = first_run.setup_path()
+    connection.close()
+    return setup_path
+
+
+def _new_server() -> "ChatServer":
+    from chatsite.server import ChatServer
+
+    # What was imported lives for good, and a full collection would walk it all every time.
+    gc.freeze()
+    return ChatServer()
+
+
+def _cannot_listen(host: str, port: int, cause: object) -> CommandError:
+    return CommandError(f"Cannot listen on {host}:{port} ({cause}). Try another --port or --host.")
+
+
+def _serve_alone(host: str, port: int, announce: Callable[[int], None]) -> None:
+    server = _new_server()
+    try:
+        actual_port = server.listen(host, port)
+    except CannotListenError as error:
+        raise _cannot_listen(host, port, error.socketError) from error
+    server.serve(partial(announce, actual_port))
+
+
+def _serve_with_workers(host: str, port: int, count: int, announce: Callable[[int], None]) -> None:
+    try:
+        listening = workers.bind(host, port)
+    except OSError as error:
+        raise _cannot_listen(host, port, error) from error
+    with listening:
+        if not workers.supervise(
+            listening, host, count, partial(announce, listening.getsockname()[1])
+        ):
+            raise CommandError("A worker could not start. Its error is above.")
 
 
 def _require_known_models() -> None:

@@ -8,13 +8,18 @@ from django.core.management import CommandError
 from django.utils import timezone
 from rich.text import Text
 
-from conversations import background
+from conversations import background, relay
 from conversations.compaction import bulk, report
-from conversations.management.base import DataCommand, between, console_on, progress_bar, user_named
+from conversations.management.base import (
+    INTERRUPTED,
+    DataCommand,
+    between,
+    console_on,
+    progress_bar,
+    user_named,
+)
 from conversations.models import Conversation
 from memory.text import one_line
-
-_INTERRUPTED = 130
 
 
 class Command(DataCommand):
@@ -67,6 +72,7 @@ class Command(DataCommand):
                 try:
                     await work.run(bulk.each_of(conversations))
                 finally:
+                    await relay.drain()
                     await background.cancel_all()
 
             try:
@@ -77,6 +83,6 @@ class Command(DataCommand):
         console_on(self.stdout).print(report.of(work.tally, dry_run=work.dry_run))
         if interrupted:
             text = "Interrupted. Finished summaries are kept; run it again for the rest."
-            raise CommandError(text, returncode=_INTERRUPTED)
+            raise CommandError(text, returncode=INTERRUPTED)
         if work.tally.failed:
             raise CommandError(f"{work.tally.failed:,} could not be compacted.")

@@ -1,18 +1,22 @@
 from typing import Any
 
 from conversations.management.base import DataCommand, progress_bar
-from conversations.models import Conversation
-from conversations.search import backend, indexing
+from conversations.models import Conversation, File
+from conversations.search import backends, rebuilding
 
 
 class Command(DataCommand):
-    help = "Rebuild the search index from the messages. Search keeps working meanwhile."
+    help = "Rebuild the search index from the messages and files. Search keeps working meanwhile."
 
     def handle(self, **options: Any) -> None:
         ids = list(Conversation.objects.order_by("created_at").values_list("id", flat=True))
-        backend.reset()
+        files = list(File.objects.filter(text_tokens__gt=0))
+        if rebuilding.is_damaged():
+            backends.reset()
         with progress_bar(self.stderr) as bar:
             for conversation_id in bar.track(ids, description="Conversations"):
-                indexing.rebuild(conversation_id)
-        backend.tidy()
-        self.stdout.write(f"Indexed {len(ids):,} conversations.")
+                rebuilding.mend_conversation(conversation_id)
+            for file in bar.track(files, description="Files") if files else ():
+                rebuilding.mend_file(file)
+        backends.scrub()
+        self.stdout.write(f"Indexed {len(ids):,} conversations and {len(files):,} files.")

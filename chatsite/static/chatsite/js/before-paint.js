@@ -2,6 +2,6 @@
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "auto";
 document.documentElement.dataset.sidebar = localStorage.getItem("chatsite:sidebar") ?? "open";
 
-// The server groups conversations by the user's own days.
+// The server shows dates in the user's own time zone.
 const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
 document.cookie = `chatsite_zone=${timeZone}; path=/; max-age=31536000; samesite=lax`;

@@ -20,7 +20,8 @@ export async function compact(conversation, path, fields) {
   const result = await conversation.api("POST", path, fields);
   const counts = { before: result.tokens_before.toLocaleString(), after: result.tokens_after.toLocaleString() };
   const done = interpolate(gettext("Compacted from %(before)s tokens to %(after)s."), counts, true);
-  show(result.turns_folded ? done : gettext("There was nothing more to fold."), false);
+  const inVain = result.tokens_after >= result.tokens_before ? gettext("Those turns were too short to gain from it.") : "";
+  show(result.turns_folded ? `${done} ${inVain}`.trim() : gettext("There was nothing more to fold."), false);
 }
 
 export function showCompactions(conversation) {

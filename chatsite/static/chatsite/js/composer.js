@@ -1,9 +1,10 @@
 // The message box. Its text stays until the server has stored it, and survives a reload.
 
-import { clearProblem, showProblem } from "./problems.js";
+import { keepDraft, readDraft } from "./drafts.js";
+import { clearProblem } from "./problems.js";
+import { tray } from "./tray.js";
 import { followDirection, submitOnEnter } from "./typing.js";
 
-const DRAFTS = "chatsite:draft:";
 // Beyond this, fitting the box to its text on every key is too slow.
 const LONG_DRAFT = 5000;
 
@@ -12,7 +13,7 @@ const box = document.getElementById("message");
 const sendButton = document.getElementById("send");
 const stopButton = document.getElementById("stop");
 
-export function checkLength(text) {
+export function checkLength(text, hasFiles) {
   const limit = Number(form.dataset.limit);
   // Counted in characters as the server counts them, where an emoji is one.
   const length = text.length > limit ? [...text].length : text.length;
@@ -21,19 +22,17 @@ export function checkLength(text) {
     const message = gettext("The message has %(length)s characters, and the limit is %(limit)s.");
     throw new Error(interpolate(message, numbers, true));
   }
-  if (!text.trim()) {
+  if (!text.trim() && !hasFiles) {
     throw new Error(gettext("The message is empty."));
   }
 }
 
 export class Composer {
-  #draftKey;
   #saving;
   #sending = false;
 
-  constructor(draftName, { send, stop }) {
-    this.#draftKey = DRAFTS + draftName;
-    box.value ||= localStorage.getItem(this.#draftKey) ?? "";
+  constructor({ send, stop }) {
+    box.value ||= readDraft("text", "");
     submitOnEnter(box);
     followDirection(box);
     this.#fit();
@@ -44,20 +43,26 @@ export class Composer {
       event.preventDefault();
       this.#submit(send);
     });
-    document.getElementById("logout").addEventListener("submit", () => this.#forgetDrafts());
   }
 
   set running(isRunning) {
     if (document.activeElement === (isRunning ? sendButton : stopButton)) {
       box.focus();
     }
-    sendButton.hidden = isRunning;
+    sendButton.ariaLabel = isRunning ? gettext("Queue") : gettext("Send");
     stopButton.hidden = !isRunning;
   }
 
-  renameDraft(draftName) {
-    localStorage.removeItem(this.#draftKey);
-    this.#draftKey = DRAFTS + draftName;
+  // Puts an unsent message back, in front of whatever has been typed since.
+  takeBack({ content, files }) {
+    this.#setText([content, box.value].filter(Boolean).join("\n\n"));
+    tray.restore(files);
+    box.focus();
+  }
+
+  #setText(text) {
+    box.value = text;
+    box.dispatchEvent(new Event("input"));
     this.#save();
   }
 
@@ -65,20 +70,20 @@ export class Composer {
     if (this.#sending) {
       return;
     }
-    const text = box.value;
+    const content = box.value;
     clearProblem();
-    checkLength(text);
+    checkLength(content, !tray.isEmpty);
     this.#sending = sendButton.disabled = true;
     try {
-      await send(text);
+      const files = await tray.ready();
+      await send({ content, files });
+      tray.release(files);
     } finally {
       this.#sending = sendButton.disabled = false;
     }
     // What was typed while it was on its way is the start of the next message.
-    if (box.value.startsWith(text)) {
-      box.value = box.value.slice(text.length);
-      box.dispatchEvent(new Event("input"));
-      this.#save();
+    if (box.value.startsWith(content)) {
+      this.#setText(box.value.slice(content.length));
     }
   }
 
@@ -100,21 +105,6 @@ export class Composer {
   #save() {
     clearTimeout(this.#saving);
     this.#saving = null;
-    try {
-      if (box.value) {
-        localStorage.setItem(this.#draftKey, box.value);
-      } else {
-        localStorage.removeItem(this.#draftKey);
-      }
-    } catch {
-      showProblem(gettext("This draft is too large for the browser to keep across a reload."));
-    }
-  }
-
-  #forgetDrafts() {
-    box.value = "";
-    for (const key of Object.keys(localStorage).filter((name) => name.startsWith(DRAFTS))) {
-      localStorage.removeItem(key);
-    }
+    keepDraft("text", box.value);
   }
 }

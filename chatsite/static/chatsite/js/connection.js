@@ -6,6 +6,15 @@ const LONGEST_PAUSE_MS = 5000;
 const QUIET_BEFORE_PING_MS = 15000;
 const PING_PATIENCE_MS = 10000;
 
+export function newRequestId() {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}
+
+export function timeZone() {
+  const chosen = document.cookie.match(/(?:^|; )chatsite_chosen_zone="?([^;"]*)/)?.[1];
+  return chosen || Intl.DateTimeFormat().resolvedOptions().timeZone;
+}
+
 export class Connection {
   #url;
   #listener;
@@ -37,8 +46,7 @@ export class Connection {
   }
 
   // Resolves once the message is stored, and rejects with the reason if it is refused.
-  sendMessage(fields) {
-    const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  sendMessage(fields, id = newRequestId()) {
     const frame = { type: "message", request_id: id, ...fields };
     return new Promise((resolve, reject) => {
       this.#unanswered.set(id, { frame, resolve, reject });
@@ -52,8 +60,7 @@ export class Connection {
     if (!this.isOpen) {
       throw new Error(gettext("The server cannot be reached."));
     }
-    const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
-    this.#socket.send(JSON.stringify({ ...frame, time_zone: timeZone }));
+    this.#socket.send(JSON.stringify({ ...frame, time_zone: timeZone() }));
   }
 
   // The page has caught up, so the next failure is a new one.

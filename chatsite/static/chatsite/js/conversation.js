@@ -1,5 +1,6 @@
 // One open conversation: applies the server's events to the page, strictly in order.
 
+import { announceEvent } from "./announcer.js";
 import { Connection } from "./connection.js";
 import { api } from "./http.js";
 import { clearProblem, showProblem } from "./problems.js";
@@ -7,7 +8,8 @@ import { Transcript } from "./transcript.js";
 
 const offline = document.getElementById("offline");
 
-// Dispatches "running" (true or false), "compacting", "title", "activity" and "changed".
+// Dispatches "running" (true or false), "ended" (with the status), "compacting", "comparing",
+// "title", "activity" and "changed".
 export class Conversation extends EventTarget {
   #transcript;
   #applying = Promise.resolve();
@@ -31,8 +33,8 @@ export class Conversation extends EventTarget {
     return api(method, `/conversations/${this.id}${path}`, fields);
   }
 
-  async sendMessage(fields) {
-    await this.connection.sendMessage(fields);
+  async sendMessage(fields, requestId) {
+    await this.connection.sendMessage(fields, requestId);
     this.catchUp();
   }
 
@@ -81,6 +83,7 @@ export class Conversation extends EventTarget {
     if (transcript.isBehind && event.type !== "snapshot" && event.turn_id) {
       return ["turn_started", "done"].includes(event.type) && this.#tell("running", event.type !== "done");
     }
+    announceEvent(event);
     switch (event.type) {
       case "snapshot":
         return this.#showSnapshot(event);
@@ -89,6 +92,9 @@ export class Conversation extends EventTarget {
         transcript.showTurn(event.html);
         this.#tell("running", true);
         return this.#tell("activity");
+      case "turn_resumed":
+        transcript.showTurn(event.html);
+        return this.#tell("running", true);
       case "text":
       case "thinking":
       case "tool_call":
@@ -141,7 +147,11 @@ export class Conversation extends EventTarget {
     offline.hidden = true;
     this.connection.confirm();
     this.#tell("compacting", snapshot.compacting);
-    this.#tell("running", isRunning);
+    this.#tell("comparing", snapshot.comparison);
+    this.#tell("running", isRunning || Boolean(snapshot.comparison));
+    if (!isRunning && !snapshot.comparison) {
+      this.#tell("ended", snapshot.status);
+    }
     this.#tell("title", snapshot.title);
     if (wasStale) {
       this.#tell("changed");
@@ -161,5 +171,6 @@ export class Conversation extends EventTarget {
       }
     }
     this.#tell("running", false);
+    this.#tell("ended", done.status);
   }
 }

@@ -8,6 +8,10 @@ document.addEventListener("click", (event) => {
   for (const menu of openMenus()) {
     const pickedItem = event.target.closest(".menu-list .menu-item");
     if (!menu.contains(event.target) || pickedItem) {
+      // Or the keyboard would be left on an item that is no longer shown.
+      if (menu.contains(document.activeElement)) {
+        menu.querySelector("summary").focus();
+      }
       menu.open = false;
     }
   }

@@ -5,6 +5,7 @@ const box = document.getElementById("problem");
 export function showProblem(text) {
   box.textContent = text;
   box.hidden = false;
+  box.scrollIntoView({ block: "nearest" });
 }
 
 // Given a text, it clears only that problem.

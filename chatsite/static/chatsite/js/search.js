@@ -1,7 +1,6 @@
-// The search dialog, and the jump to a message that one of its results leads to.
+// The search dialog.
 
 import { fetchHtml } from "./http.js";
-import { goTo } from "./scrolling.js";
 import { followDirection, isComposing } from "./typing.js";
 
 const PAUSE_BEFORE_SEARCH_MS = 120;
@@ -11,20 +10,8 @@ const box = dialog.querySelector("input");
 const problem = dialog.querySelector(".alert");
 const results = document.getElementById("results");
 let pause;
-
-export async function showTarget(conversation, turnId, position) {
-  const turn = document.getElementById(`turn-${turnId}`);
-  if (!turn) {
-    // It is on another branch.
-    await conversation.api("PUT", "/head", { turn_id: Number(turnId) });
-    location.reload();
-    return;
-  }
-  const message = turn.querySelector(position === "0" ? ".bubble" : `[data-position="${position}"]`) ?? turn;
-  goTo(message);
-  message.classList.add("found");
-  history.replaceState(null, "", location.pathname);
-}
+// The query that the results are for.
+let answered;
 
 function open() {
   if (!dialog.open) {
@@ -46,6 +33,7 @@ async function search() {
     const found = query.trim() ? await fetchHtml(`/search?${new URLSearchParams({ q: query })}`) : "";
     // An answer may arrive after that to a later query.
     if (query === box.value) {
+      answered = query;
       problem.hidden = true;
       results.replaceChildren(found);
       select(results.querySelector(".result"));
@@ -54,6 +42,16 @@ async function search() {
     results.replaceChildren();
     problem.textContent = error.message;
     problem.hidden = false;
+  }
+}
+
+async function openSelected() {
+  if (answered !== box.value) {
+    clearTimeout(pause);
+    await search();
+  }
+  if (answered === box.value) {
+    results.querySelector("[aria-selected]")?.click();
   }
 }
 
@@ -72,22 +70,10 @@ box.addEventListener("keydown", (event) => {
     event.preventDefault();
     select(next);
   } else if (event.key === "Enter") {
-    current?.click();
-  }
-});
-
-document.addEventListener("keydown", (event) => {
-  // By its place, since on a Hebrew keyboard this key types ל.
-  const isK = event.key === "k" || (event.code === "KeyK" && !/^[a-z]$/i.test(event.key));
-  if (isK && (event.ctrlKey || event.metaKey)) {
-    event.preventDefault();
-    open();
+    openSelected();
   }
 });
 
 dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
 document.getElementById("open-search").addEventListener("click", open);
 followDirection(box);
-if (/Mac|iPhone|iPad/.test(navigator.platform)) {
-  document.querySelector("#open-search kbd").textContent = "⌘K";
-}

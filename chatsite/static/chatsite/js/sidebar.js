@@ -7,11 +7,16 @@ import { followDirection, isComposing } from "./typing.js";
 const list = document.getElementById("conversations");
 const root = document.documentElement;
 let latestRefresh;
+let showsArchive = false;
+
+function fetchEntries(offset = 0) {
+  return fetchHtml(`/sidebar?offset=${offset}${showsArchive ? "&archived" : ""}`);
+}
 
 const bottom = new IntersectionObserver(async ([entry]) => {
   if (entry.isIntersecting) {
     bottom.unobserve(entry.target);
-    entry.target.replaceWith(await fetchHtml(`/sidebar?offset=${entry.target.dataset.offset}`));
+    entry.target.replaceWith(await fetchEntries(entry.target.dataset.offset));
     prepareList();
   }
 });
@@ -27,7 +32,7 @@ function prepareList() {
 }
 
 export async function refreshSidebar() {
-  const refresh = fetchHtml("/sidebar");
+  const refresh = fetchEntries();
   latestRefresh = refresh;
   const entries = await refresh;
   if (refresh === latestRefresh && !list.querySelector("input")) {
@@ -87,6 +92,12 @@ async function remove(entry) {
   }
 }
 
+async function toggleArchive() {
+  showsArchive = !showsArchive;
+  await refreshSidebar();
+  list.querySelector("button, a")?.focus();
+}
+
 function toggle() {
   if (matchMedia("(max-width: 48rem)").matches) {
     root.classList.toggle("drawer-open");
@@ -97,7 +108,7 @@ function toggle() {
 }
 
 list.addEventListener("click", (event) => {
-  const action = { rename, delete: remove }[event.target.closest("button")?.dataset.action];
+  const action = { rename, delete: remove, archive: toggleArchive }[event.target.closest("button")?.dataset.action];
   action?.(event.target.closest(".entry"));
 });
 for (const control of document.querySelectorAll("[data-toggle-sidebar]")) {

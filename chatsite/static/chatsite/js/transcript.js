@@ -1,6 +1,7 @@
 // The turns on the page. All of their HTML comes from the server.
 
 import { fetchHtml, parseHtml } from "./http.js";
+import { addToReply } from "./reply.js";
 import { keepingPlace } from "./scrolling.js";
 
 const list = document.getElementById("transcript");
@@ -27,10 +28,23 @@ function carryOver(old, fresh) {
   }
 }
 
+// A button that is redrawn would otherwise leave the keyboard at the top of the page.
+function rememberFocus() {
+  const focused = document.activeElement;
+  const turn = focused.closest("#transcript > .turn");
+  return () => {
+    if (turn && !focused.isConnected) {
+      const fresh = list.querySelector(`[data-parent="${turn.dataset.parent}"]`) ?? list.lastElementChild;
+      const controls = [...(fresh?.querySelectorAll("button:enabled, summary") ?? [])];
+      const same = controls.find((control) => control.ariaLabel && control.ariaLabel === focused.ariaLabel);
+      const nearest = same ?? fresh?.querySelector(".approval button, .turn-footer button:enabled");
+      (nearest ?? document.getElementById("message")).focus({ preventScroll: true });
+    }
+  };
+}
+
 export class Transcript {
   #url;
-  // Text that has arrived since the last frame was drawn, by the element that it goes in.
-  #undrawn = new Map();
 
   constructor(conversationId, onCaughtUp) {
     this.#url = `/c/${conversationId}/turns`;
@@ -49,12 +63,14 @@ export class Transcript {
       }
     } else {
       const loaded = await fetchHtml(`${this.#url}?tip=${turnId}&count=${list.childElementCount}`);
+      const refocus = rememberFocus();
       keepingPlace(() => {
         for (const fresh of loaded.children) {
           carryOver(turnElement(fresh.dataset.turn) ?? fresh.cloneNode(), fresh);
         }
         list.replaceChildren(...loaded.children);
       });
+      refocus();
     }
   }
 
@@ -77,19 +93,7 @@ export class Transcript {
   }
 
   addToReply(event) {
-    const reply = turnElement(event.turn_id).querySelector(".reply");
-    if (event.html) {
-      reply.append(parseHtml(event.html));
-    }
-    if (event.open_html === undefined) {
-      return;
-    }
-    if (this.#undrawn.size === 0) {
-      requestAnimationFrame(() => this.#draw());
-    }
-    const block = reply.lastElementChild.querySelector(".open-block");
-    const finished = (this.#undrawn.get(block)?.finished ?? "") + event.finished_html;
-    this.#undrawn.set(block, { finished, open: event.open_html });
+    addToReply(turnElement(event.turn_id).querySelector(".reply"), event);
   }
 
   // For a turn that the server could not store.
@@ -97,14 +101,6 @@ export class Transcript {
     const turn = turnElement(turnId);
     turn?.querySelector(".working")?.remove();
     turn?.setAttribute("data-status", status);
-  }
-
-  #draw() {
-    for (const [block, { finished, open }] of this.#undrawn) {
-      block.before(parseHtml(finished));
-      block.replaceChildren(parseHtml(open));
-    }
-    this.#undrawn.clear();
   }
 
   // Whether the page holds an older stretch of the conversation, after a jump to a message.

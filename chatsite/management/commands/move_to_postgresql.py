@@ -1,0 +1,75 @@
+from itertools import islice
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.contrib.contenttypes.models import ContentType
+from django.core.management import BaseCommand, CommandError, call_command
+from django.core.management.color import no_style
+from django.db import DatabaseError, connection, connections, transaction
+from django.db.models import Model
+from filelock import FileLock, Timeout
+
+from chatsite import services
+from conversations import rows
+from conversations.management.base import is_migrated, progress_bar
+
+_SOURCE = "sqlite"
+_BATCH = 1_000
+
+
+class Command(BaseCommand):
+    help = "Copy the data folder's SQLite database into the empty PostgreSQL one at DATABASE_URL."
+    requires_system_checks: list[str] = []
+
+    def handle(self, **options: Any) -> None:
+        source = services.sqlite(settings.DATA_DIR)
+        if connection.vendor != "postgresql":
+            raise CommandError("Set DATABASE_URL to the PostgreSQL database to move to.")
+        if not source["NAME"].exists():
+            raise CommandError(f"There is no SQLite database in {settings.DATA_DIR}.")
+        connections.settings[_SOURCE] = connections.configure_settings({"default": source})[
+            "default"
+        ]
+        try:
+            with FileLock(settings.DATA_DIR / "serve.lock", timeout=0):
+                copied = self._move()
+        except Timeout as error:
+            raise CommandError(
+                "Stop the server first, or what it stores meanwhile is left behind."
+            ) from error
+        except DatabaseError as error:
+            raise CommandError(f"Nothing was moved: {error}") from error
+        self.stdout.write(
+            f"Copied {copied:,} rows. {source['NAME']} is unchanged, and no longer used."
+        )
+
+    def _move(self) -> int:
+        if not is_migrated(_SOURCE):
+            raise CommandError("Run `migrate` without DATABASE_URL first.")
+        call_command("migrate", interactive=False, verbosity=0)
+        if User.objects.exists():
+            raise CommandError("The PostgreSQL database has users already. It must be empty.")
+        models = apps.get_models(include_auto_created=True)
+        # One transaction, at whose end the references between tables are checked.
+        with transaction.atomic(), progress_bar(self.stderr) as bar:
+            # Migrating made its own, under other ids.
+            ContentType.objects.all().delete()
+            counts = [_copy(model) for model in bar.track(models, description="Tables")]
+            with connection.cursor() as cursor:
+                for statement in connection.ops.sequence_reset_sql(no_style(), models):
+                    cursor.execute(statement)
+        with connection.cursor() as cursor:
+            cursor.execute("ANALYZE")
+        return sum(counts)
+
+
+def _copy(model: type[Model]) -> int:
+    stored = model._base_manager.using(_SOURCE).order_by()
+    values = stored.values().iterator(_BATCH)
+    while batch := list(islice(values, _BATCH)):
+        rows.insert(model, batch)
+    if (count := model._base_manager.count()) != stored.count():
+        raise CommandError(f"Nothing was moved: the counts of {model._meta.db_table} differ.")
+    return count

@@ -1,0 +1,54 @@
+// Tells a screen reader of a reply block by block, and never word by word.
+
+import { parseHtml } from "./http.js";
+
+const ANNOUNCEMENTS_KEPT = 20;
+
+const region = document.getElementById("announcer");
+// The block that is still being written. It is read out once something else begins.
+let open = "";
+
+export function announce(text) {
+  if (text.trim()) {
+    region.append(Object.assign(document.createElement("p"), { textContent: text }));
+  }
+  while (region.childElementCount > ANNOUNCEMENTS_KEPT) {
+    region.firstElementChild.remove();
+  }
+}
+
+function announceBlocks(html) {
+  const blocks = parseHtml(html);
+  for (const code of blocks.querySelectorAll(".code")) {
+    code.replaceWith(` ${gettext("A block of code.")} `);
+  }
+  announce(blocks.textContent);
+}
+
+const ENDINGS = {
+  done: () => gettext("The reply is complete."),
+  stopped: () => gettext("Stopped."),
+};
+
+export function announceEvent(event) {
+  if (event.type === "text") {
+    if (event.finished_html) {
+      announceBlocks(event.finished_html);
+    }
+    open = event.open_html ?? open;
+    return;
+  }
+  const words = {
+    turn_started: () => gettext("Writing a reply."),
+    thinking: event.html && (() => gettext("Thinking")),
+    tool_call: () => interpolate(gettext("Using the tool %s."), [event.tool_name]),
+    approval: () => interpolate(gettext("The tool %s waits for you to allow or deny it."), [event.tool_name]),
+    error: event.turn_id && (() => event.content),
+    done: ENDINGS[event.status] ?? (() => ""),
+  }[event.type];
+  if (words) {
+    announceBlocks(open);
+    open = "";
+    announce(words());
+  }
+}

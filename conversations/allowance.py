@@ -1,0 +1,36 @@
+"""The optional limit on the tokens that one user's requests may take in a day."""
+
+from datetime import datetime
+
+from django.conf import settings
+from django.db.models import F, Sum
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from conversations.models import Expense, Preferences
+from conversations.refusals import OverLimit
+
+
+def limit_of(owner_id: int) -> int | None:
+    own = Preferences.of(owner_id).daily_token_limit
+    return settings.CHATSITE_DAILY_TOKENS if own is None else own
+
+
+def _midnight() -> datetime:
+    # In UTC for everyone, since users choose their own time zones.
+    return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def used_today(owner_id: int) -> int:
+    today = Expense.objects.filter(owner_id=owner_id, created_at__gte=_midnight())
+    return today.aggregate(total=Sum(F("input_tokens") + F("output_tokens")))["total"] or 0
+
+
+def require_some_left(owner_id: int) -> None:
+    limit = limit_of(owner_id)
+    if limit is not None and (used := used_today(owner_id)) >= limit:
+        text = _(
+            "You have used %(used)s tokens today, and your daily limit is %(limit)s. "
+            "It starts again at midnight UTC, or an administrator can raise it."
+        )
+        raise OverLimit(text % {"used": f"{used:,}", "limit": f"{limit:,}"})

@@ -1,0 +1,80 @@
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+from django.utils.translation import gettext as _
+from ninja import Field, Router, Schema, Status
+
+from conversations import attachments, housekeeping
+from conversations.api.base import RAW_BODY, Request, returns
+from conversations.database import in_file_thread, in_thread
+from conversations.files import disk
+from conversations.models import Attachment
+from conversations.parts import Attached, FileKind
+from conversations.refusals import Busy, NotFound
+
+router = Router(tags=["Attachments"])
+
+# Whatever the bytes are, a browser runs none of them.
+_INERT = {
+    "Content-Security-Policy": "default-src 'none'; sandbox",
+    "Cache-Control": "private, no-cache",
+}
+
+
+class AttachmentOut(Schema):
+    id: int
+    name: str
+    kind: FileKind | None = Field(description="Null for one that an import named but did not hold.")
+    size: int
+    pages: int
+    text_tokens: int = Field(
+        description="Zero if it has no text, and so needs a model that can see."
+    )
+
+
+def _owned(owner_id: int, attachment_id: int) -> Attachment:
+    found = Attachment.objects.filter(owner_id=owner_id, id=attachment_id).select_related("file")
+    if attachment := found.first():
+        return attachment
+    raise NotFound(_("There is no such file."))
+
+
+@router.post("/attachments", response=AttachmentOut, openapi_extra=RAW_BODY)
+async def upload(request: Request, name: str) -> Attached:
+    """The body is the file, of up to 25 MB. Give its `id` with a message."""
+    body: Any = request
+    return (await in_file_thread(attachments.take_in, request.auth, name, body)).as_value()
+
+
+@router.get("/attachments/{int:attachment_id}", openapi_extra=returns("*/*"))
+async def download(request: Request, attachment_id: int, preview: bool = False) -> HttpResponse:
+    """As it was uploaded. With `preview`, an image as models are sent it."""
+    file = (await in_thread(_owned, request.auth, attachment_id)).as_value()
+    shown = preview and file.kind == FileKind.IMAGE
+    path = (
+        disk.path_for_model(request.auth, file)
+        if shown
+        else disk.path_of(request.auth, file.digest)
+    )
+    try:
+        data = await in_thread(path.read_bytes)
+    except OSError as error:
+        raise NotFound(_("Only the name of this file is stored.")) from error
+    headers = _INERT | {
+        "Content-Disposition": content_disposition_header(not shown, file.name) or ""
+    }
+    return HttpResponse(
+        data, file.media_type if shown else "application/octet-stream", headers=headers
+    )
+
+
+@router.delete("/attachments/{int:attachment_id}", response={204: None})
+async def discard(request: Request, attachment_id: int) -> Status[None]:
+    """One that was not sent. To remove one that was, delete its turn."""
+    attachment = await in_thread(_owned, request.auth, attachment_id)
+    if attachment.message_id:
+        raise Busy(_("This file has been sent. Delete its turn to remove it."))
+    await in_thread(attachment.delete)
+    await housekeeping.after_deleting(request.auth)
+    return Status(204, None)

@@ -1,0 +1,123 @@
+import re
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.http import HttpResponse, StreamingHttpResponse
+from django.utils import timezone
+from django.utils.http import content_disposition_header
+from django.utils.translation import gettext as _
+from ninja import Field, Query, Router, Schema, Status
+
+from conversations.api.base import RAW_BODY, Request, returns
+from conversations.database import in_page_thread, in_thread
+from conversations.models import Job
+from conversations.operations import moving
+from conversations.refusals import Invalid
+
+router = Router(tags=["Import and export"])
+
+_IMPORTS_LISTED = 20
+
+
+class ImportIn(Schema):
+    name: str = Field(max_length=1_000)
+    size: int = Field(ge=1, description="In bytes.")
+
+
+class ImportOut(Schema):
+    id: int
+    name: str
+    state: Job.State
+    done: int = Field(description="Bytes uploaded, and later bytes read, of `total`.")
+    total: int
+    report: str
+    result: dict[str, Any] = Field(description="`imported`, `updated`, `skipped` and `reasons`.")
+    created_at: datetime
+
+    @staticmethod
+    def resolve_name(job: Job) -> str:
+        return job.arguments["name"]
+
+
+class ImportList(Schema):
+    items: list[ImportOut]
+
+
+class Confirmation(Schema):
+    username: str = Field(description="Your own, to show that you mean it.")
+
+
+@router.post("/imports", response=ImportOut)
+async def open_import(request: Request, file: ImportIn) -> Job:
+    """Then send the file's bytes, in pieces."""
+    return await in_thread(moving.open_import, request.auth, file.name, file.size)
+
+
+@router.put("/imports/{int:import_id}/bytes", response=ImportOut, openapi_extra=RAW_BODY)
+async def add_bytes(request: Request, import_id: int, offset: int = Query(0, ge=0)) -> Job:
+    """Up to 32 MB at a time, in order. The last piece starts the import."""
+    piece: Any = request
+    return await in_page_thread(moving.add_bytes, request.auth, import_id, offset, piece)
+
+
+@router.get("/imports", response=ImportList)
+async def list_imports(request: Request) -> Any:
+    """The latest, newest first."""
+    return {
+        "items": await in_thread(lambda: list(moving.imports_of(request.auth)[:_IMPORTS_LISTED]))
+    }
+
+
+@router.get("/imports/{int:import_id}", response=ImportOut)
+async def get_import(request: Request, import_id: int) -> Job:
+    return await in_thread(moving.get_import, request.auth, import_id)
+
+
+@router.delete("/imports/{int:import_id}", response=ImportOut)
+async def cancel_import(request: Request, import_id: int) -> Job:
+    """What it has imported stays."""
+    return await in_thread(moving.cancel_import, request.auth, import_id)
+
+
+def _as_download(name: str) -> dict[str, Any]:
+    plain = re.sub(r'[\\/:*?"<>|]', " ", name).strip(". ")
+    return {
+        "Content-Disposition": content_disposition_header(True, plain),
+        "Cache-Control": "no-store",
+    }
+
+
+@router.get(
+    "/conversations/{uuid:id}/export", openapi_extra=returns("text/markdown", "application/json")
+)
+async def export_conversation(
+    request: Request, id: UUID, format: Literal["markdown", "json"] = "markdown"
+) -> HttpResponse:
+    """Markdown holds the current branch. JSON holds all of them, and can be imported."""
+    title, body = await in_page_thread(
+        moving.export_one, request.auth, id, as_json=format == "json"
+    )
+    suffix, kind = (".json", "application/json") if format == "json" else (".md", "text/markdown")
+    return HttpResponse(body, f"{kind}; charset=utf-8", headers=_as_download(title[:80] + suffix))
+
+
+@router.get("/export", openapi_extra=returns("application/zip"))
+async def export_everything(request: Request) -> StreamingHttpResponse:
+    """Every conversation, note and file."""
+    headers = _as_download(f"chatsite-{timezone.now():%Y-%m-%d}.zip")
+    return StreamingHttpResponse(
+        moving.export_all(request.auth), "application/zip", headers=headers
+    )
+
+
+@router.post("/delete-everything", response={204: None})
+async def delete_everything(request: Request, confirmation: Confirmation) -> Status[None]:
+    """For good: conversations, notes, instructions and files. The account stays."""
+    if not await in_thread(
+        User.objects.filter(id=request.auth, username=confirmation.username).exists
+    ):
+        raise Invalid(_("That is not your user name, so nothing was deleted."))
+    await moving.delete_everything(request.auth)
+    return Status(204, None)

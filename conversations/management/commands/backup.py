@@ -1,0 +1,60 @@
+import shutil
+import sqlite3
+import tempfile
+from argparse import ArgumentParser
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError
+from django.db import connection
+
+from conversations.files import disk
+
+
+class Command(BaseCommand):
+    help = "Copy the data folder as it is at one moment, even while serving."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("path", type=Path, help="a folder that is new or empty")
+
+    def handle(self, path: Path, **options: Any) -> None:
+        if connection.vendor != "sqlite":
+            raise CommandError(
+                "This backs up SQLite. For PostgreSQL, use pg_dump and copy the data folder."
+            )
+        database, path = Path(connection.settings_dict["NAME"]), path.resolve()
+        if not database.exists():
+            raise CommandError(f"There is no database in {settings.DATA_DIR} to back up.")
+        if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+            raise CommandError(f"{path} exists already. Name a new or empty folder.")
+        if path.is_relative_to(disk.root()):
+            raise CommandError("A backup cannot go among the files that it copies.")
+        try:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=path, prefix="partial-") as folder:
+                _copy(database, Path(folder))
+                # The database goes last, so that a copy that has one is whole.
+                for copied in sorted(
+                    Path(folder).iterdir(), key=lambda one: one.suffix == ".sqlite3"
+                ):
+                    copied.replace(path / copied.name)
+        except (OSError, sqlite3.Error) as error:
+            raise CommandError(f"Cannot write the backup to {path}: {error}") from error
+        self.stdout.write(f"Backed up to {path}. To restore, use it as the data folder.")
+
+
+def _copy(database: Path, folder: Path) -> None:
+    with disk.removing():
+        with (
+            closing(sqlite3.connect(database, timeout=20)) as source,
+            closing(sqlite3.connect(folder / "chatsite.sqlite3")) as target,
+        ):
+            # In one step it reads one snapshot, and keeps no writer waiting.
+            source.backup(target)
+        if disk.root().exists():
+            shutil.copytree(disk.root(), folder / disk.root().name)
+    if (key := settings.DATA_DIR / "secret-key").exists():
+        shutil.copy(key, folder)

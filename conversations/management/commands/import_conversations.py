@@ -1,0 +1,73 @@
+import json
+import time
+from argparse import SUPPRESS, ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+from django.db import Error as DatabaseError
+from django.utils import translation
+
+from conversations.database import first_line
+from conversations.management.base import INTERRUPTED, DataCommand, progress_bar, user_named
+from conversations.refusals import Refusal
+from conversations.transfer import importing
+from conversations.transfer.report import Report
+
+_SECONDS_BETWEEN_LINES = 0.5
+
+
+class Command(DataCommand):
+    help = "Import an export of ChatGPT, Claude, Open WebUI or Chatsite."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("path", type=Path, help="a zip, a folder or a JSON file")
+        parser.add_argument("--user", required=True)
+        parser.add_argument(
+            "--json", action="store_true", help="print progress and the report as JSON lines"
+        )
+        # The server runs this command for a file that was uploaded.
+        parser.add_argument("--name", default="", help=SUPPRESS)
+        parser.add_argument("--language", default="en", help=SUPPRESS)
+
+    def handle(self, path: Path, user: str, name: str, language: str, **options: Any) -> None:
+        owner_id, report, failure, code = user_named(user).id, Report(), "", 1
+        self._printed_at = 0.0
+        with translation.override(language):
+            try:
+                if options["json"]:
+                    importing.run(owner_id, path, report, self._print_progress, name)
+                else:
+                    self._run_with_bar(owner_id, path, report)
+            except Refusal as refusal:
+                failure = str(refusal)
+            except DatabaseError as error:
+                failure = f"The database failed ({first_line(error)}). Run it again for the rest."
+            except KeyboardInterrupt:
+                failure, code = "Interrupted. Run it again for the rest.", INTERRUPTED
+            has_news = not failure or report.imported or report.updated
+            text = report.as_text() if has_news else ""
+        if options["json"]:
+            self.stdout.write(
+                json.dumps({"report": report.as_json(), "text": text, "error": failure})
+            )
+        elif text:
+            self.stdout.write(text)
+        if failure or report.incomplete:
+            raise CommandError(failure or "Part of it could not be read.", returncode=code)
+
+    def _run_with_bar(self, owner_id: int, path: Path, report: Report) -> None:
+        with progress_bar(self.stderr, of_bytes=True) as bar:
+            task = bar.add_task("Importing", total=None)
+            importing.run(
+                owner_id,
+                path,
+                report,
+                lambda done, total: bar.update(task, completed=done, total=total),
+            )
+
+    def _print_progress(self, done: int, total: int) -> None:
+        if time.monotonic() - self._printed_at >= _SECONDS_BETWEEN_LINES:
+            self._printed_at = time.monotonic()
+            self.stdout.write(json.dumps({"done": done, "total": total}))
+            self.stdout.flush()

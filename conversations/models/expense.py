@@ -1,0 +1,68 @@
+"""What models were asked to do, in numbers. It holds no text, and outlives conversations."""
+
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import models, transaction
+from django.utils.translation import gettext_lazy as _
+
+from conversations.models.conversation import Conversation, ModelUse
+
+
+class Expense(ModelUse):
+    class Purpose(models.TextChoices):
+        REPLY = "reply", _("Reply")
+        TITLE = "title", _("Title")
+        SUMMARY = "summary", _("Summary")
+
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, related_name="+", db_index=False
+    )
+    conversation = models.ForeignKey(
+        Conversation, models.SET_NULL, null=True, related_name="expenses"
+    )
+    purpose = models.CharField(max_length=12, choices=Purpose)
+    failed = models.BooleanField(default=False)
+    first_text_ms = models.PositiveIntegerField(null=True)
+    # Estimates of the input tokens that a reply would otherwise have been sent.
+    saved_by_compaction = models.PositiveBigIntegerField(default=0)
+    saved_by_tool_filter = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("usage")
+        default_permissions = ["view"]
+        indexes = [
+            models.Index(fields=["owner", "created_at"], name="expenses_of_owner"),
+            models.Index(fields=["created_at"], name="expenses_by_time"),
+        ]
+
+    def __str__(self) -> str:
+        return self.get_purpose_display()
+
+    @classmethod
+    @transaction.atomic
+    def record(
+        cls, conversation_id: UUID, purpose: Purpose, model: str, usage: dict[str, Any]
+    ) -> None:
+        """Does nothing if the conversation was deleted while the model worked."""
+        if conversation := Conversation.locked(id=conversation_id):
+            cls.objects.create(
+                owner_id=conversation.owner_id,
+                conversation=conversation,
+                purpose=purpose,
+                model=model,
+                **usage,
+            )
+
+
+class ToolUse(models.Model):
+    expense = models.ForeignKey(Expense, models.CASCADE, related_name="tool_uses")
+    name = models.CharField(max_length=100)
+    failed = models.BooleanField(default=False)
+
+    class Meta:
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,64 @@
+"""Attached files. Their bytes are in the data folder, once for each user."""
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from conversations.models.conversation import Message
+from conversations.parts import Attached, FileKind
+
+MAX_FILE_NAME_LENGTH = 200
+
+
+class File(models.Model):
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, related_name="+", db_index=False
+    )
+    # SHA-256 of its bytes, and their name on the disk.
+    digest = models.CharField(max_length=64)
+    size = models.PositiveIntegerField()
+    kind = models.CharField(max_length=8, choices=[(kind.value, kind.value) for kind in FileKind])
+    # Of what a model is sent, which for an image is a copy of a size that all providers take.
+    media_type = models.CharField(max_length=40)
+    # Estimates: of its text, and of the file itself for a model that takes it as it is.
+    text_tokens = models.PositiveIntegerField(default=0)
+    native_tokens = models.PositiveIntegerField(default=0)
+    pages = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["owner", "digest"], name="stored_once")]
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class Attachment(models.Model):
+    """A file under the name that it was given, on a user's message or about to be."""
+
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    message = models.ForeignKey(Message, models.CASCADE, null=True, related_name="attachments")
+    # Null for one that an export named but did not hold.
+    file = models.ForeignKey(File, models.CASCADE, null=True, related_name="attachments")
+    name = models.CharField(max_length=MAX_FILE_NAME_LENGTH)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def as_value(self) -> Attached:
+        if (file := self.file) is None:
+            return Attached(self.id, self.name)
+        return Attached(
+            self.id,
+            self.name,
+            FileKind(file.kind),
+            file.digest,
+            file.size,
+            file.media_type,
+            file.text_tokens,
+            file.native_tokens,
+            file.pages,
+        )

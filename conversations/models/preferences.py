@@ -1,0 +1,34 @@
+from django.conf import settings
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from conversations.models.conversation import MAX_INSTRUCTIONS_LENGTH
+
+
+class Preferences(models.Model):
+    owner = models.OneToOneField(
+        settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="preferences"
+    )
+    instructions = models.TextField(
+        _("Personal instructions"), max_length=MAX_INSTRUCTIONS_LENGTH, blank=True
+    )
+    # Blank follows the browser.
+    language = models.CharField(_("Language"), max_length=8, blank=True)
+    time_zone = models.CharField(_("Time zone"), max_length=64, blank=True)
+    daily_token_limit = models.PositiveBigIntegerField(
+        _("daily token limit"),
+        null=True,
+        blank=True,
+        help_text=_("Leave empty to follow CHATSITE_DAILY_TOKENS, which is off by default."),
+    )
+
+    class Meta:
+        verbose_name = verbose_name_plural = _("limits")
+
+    def __str__(self) -> str:
+        return str(self.owner)
+
+    @classmethod
+    def of(cls, owner_id: int) -> "Preferences":
+        """Unsaved, for a user who has none."""
+        return next(iter(cls.objects.filter(owner_id=owner_id)), None) or cls(owner_id=owner_id)

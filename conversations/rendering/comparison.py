@@ -1,0 +1,54 @@
+"""The variants of a comparison, as columns."""
+
+from collections.abc import AsyncGenerator, AsyncIterable
+from uuid import UUID
+
+from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
+
+from conversations import events
+from conversations.parts import Kind
+from conversations.rendering import markdown, turns
+from conversations.rendering.live import LivePage
+from conversations.transcript import ShownTurn
+
+
+def variant_html(shown: ShownTurn, live: markdown.Rendered | None = None) -> str:
+    """What is under a column's heading."""
+    called = [part.tool_name for part in shown.parts if part.kind == Kind.TOOL_CALL]
+    context = turns.turn_context(shown, read_only=True, live=live) | {"called": called}
+    return render_to_string("transcript/variant.html", context)
+
+
+def comparison_html(variants: list[ShownTurn]) -> str:
+    labels = {
+        "tool_history": _("Tool history"),
+        "summary": _("Summary"),
+        "recall": _("Recall"),
+        "memory": _("Memory"),
+    }
+    asked = [shown.turn.variant or {} for shown in variants]
+    differing = [name for name in labels if len({one.get(name) for one in asked}) > 1]
+    columns = [
+        {
+            "turn": shown.turn,
+            "model": shown.turn.model.partition(":")[2].rpartition("/")[2],
+            "differences": [(labels[name], own.get(name)) for name in differing],
+            "body": variant_html(shown),
+        }
+        for shown, own in zip(variants, asked, strict=True)
+    ]
+    return render_to_string("transcript/comparison.html", {"columns": columns})
+
+
+async def with_html(
+    conversation_id: UUID, stream: AsyncIterable[events.Event]
+) -> AsyncGenerator[str]:
+    pages: dict[int, LivePage] = {}
+    async for event in stream:
+        extra = {}
+        if isinstance(event, events.TurnEvent):
+            if event.turn_id not in pages:
+                pages[event.turn_id] = LivePage(conversation_id, variant_html)
+            extra = await pages[event.turn_id].fields_for(event, None)
+        yield event.to_json(**extra)

@@ -1,0 +1,1 @@
+"""Conversations in and out: imports, exports and forks. All pass through `records`."""

@@ -1,0 +1,54 @@
+"""What an import did, for the terminal, the page and the API."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from memory.text import one_line
+
+MOST_NAMED = 100
+
+
+@dataclass
+class Report:
+    imported: int = 0
+    updated: int = 0
+    skipped: int = 0
+    messages: int = 0
+    notes: int = 0
+    # How many were skipped for each reason.
+    reasons: Counter[str] = field(default_factory=Counter)
+    # The first few that need a look: broken entries, missing shards and unreadable files.
+    problems: list[str] = field(default_factory=list)
+    # Part of the input could not be read at all.
+    incomplete: bool = False
+
+    def skip(self, reason: str, name: str = "") -> None:
+        self.skipped += 1
+        self.reasons[
+            reason if reason in self.reasons or len(self.reasons) < 20 else _("Other.")
+        ] += 1
+        if name:
+            self.mention(name, reason)
+
+    def mention(self, name: str, problem: str) -> None:
+        if len(self.problems) < MOST_NAMED:
+            self.problems.append(one_line(f"{name[:200]}: {problem}"))
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"reasons": dict(self.reasons)}
+
+    def as_text(self) -> str:
+        counts = {name: f"{value:,}" for name, value in vars(self).items() if type(value) is int}
+        lines = [
+            _("Imported: %(imported)s. Updated: %(updated)s. Skipped: %(skipped)s.") % counts,
+            _("Messages added: %(messages)s. Notes added: %(notes)s.") % counts,
+        ]
+        for reason, count in self.reasons.most_common():
+            lines.append(
+                _("Skipped %(count)s: %(reason)s")
+                % {"count": f"{count:,}", "reason": one_line(reason)}
+            )
+        return "\n".join([*lines, *self.problems])

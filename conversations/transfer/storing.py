@@ -1,0 +1,273 @@
+"""Stores conversation records, in transactions that are short however much there is.
+
+The slow work, reading files and analysing words, is done before each transaction starts.
+"""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+
+from conversations import rows, transcript
+from conversations.database import let_others_write
+from conversations.models import (
+    Attachment,
+    Conversation,
+    Message,
+    Passage,
+    Shelf,
+    Status,
+    Summary,
+    Turn,
+)
+from conversations.parts import Kind
+from conversations.search import indexing, keys
+from conversations.search.indexing import Entry
+from conversations.transfer.records import ConversationRecord, FileRecord, MessageRecord, TurnRecord
+from memory.models import Change
+
+MESSAGES_A_TRANSACTION = 400
+
+_NOT_COLUMNS = {"format", "version", "id", "head", "turns", "summaries"}
+_NOT_TURN_COLUMNS = {"parent", "messages", "earlier_uids"}
+_NOT_MESSAGE_COLUMNS = {"pinned", "attachments", "change", "sources"}
+
+# Stores the file, if it can be had, as an attachment that is on no message yet.
+FileSource = Callable[[FileRecord], Attachment]
+
+
+@dataclass
+class _Place:
+    """A stored conversation that turns are being added to."""
+
+    id: uuid.UUID
+    shelf: Shelf
+    # By uid.
+    turn_ids: dict[str | None, int | None]
+    on_branch: set[str]
+
+
+@dataclass(frozen=True)
+class _Ready:
+    turn: TurnRecord
+    entries: list[list[Entry]]
+    attachments: list[Attachment]
+
+
+class Store:
+    def __init__(self, owner_id: int, files: FileSource) -> None:
+        self._owner_id, self._files = owner_id, files
+
+    def _ready(self, turn: TurnRecord, *, with_files: bool = True) -> _Ready:
+        entries = [
+            indexing.entries_of(self._owner_id, one.role, one.kind, one.content, one.created_at)
+            for one in turn.messages
+        ]
+        attached = turn.messages[0].attachments if with_files else ()
+        return _Ready(turn, entries, list(map(self._files, attached)))
+
+    def add_small(self, records: Sequence[ConversationRecord]) -> list[uuid.UUID]:
+        """New conversations that all fit in one transaction."""
+        ready = [[self._ready(turn) for turn in record.turns] for record in records]
+        with transaction.atomic():
+            places = self._create(records)
+            for place, record in zip(places, records, strict=True):
+                place.on_branch = _branch_of(record)
+            self._insert(
+                [(p, one) for p, turns in zip(places, ready, strict=True) for one in turns]
+            )
+            heads = {p.id: p.turn_ids[r.head] for p, r in zip(places, records, strict=True)}
+            rows.update(Conversation, "head_id", heads)
+            for place, record in zip(places, records, strict=True):
+                _add_summaries(place, record)
+        return [place.id for place in places]
+
+    def add_large(self, record: ConversationRecord) -> uuid.UUID:
+        """If it is cut short, `merge` can go on from there."""
+        [place] = transaction.atomic(self._create)([record])
+        self.merge(Conversation.objects.get(id=place.id), record)
+        return place.id
+
+    def _create(self, records: Sequence[ConversationRecord]) -> list[_Place]:
+        wanted = [record.id for record in records if record.id]
+        taken = set(Conversation.objects.filter(id__in=wanted).values_list("id", flat=True))
+        ids = []
+        for record in records:
+            # Its own id keeps links to it working.
+            ids.append(record.id if record.id and record.id not in taken else uuid.uuid4())
+            taken.add(ids[-1])
+        owner = {"owner_id": self._owner_id}
+        rows.insert(
+            Conversation,
+            [
+                _columns(r, _NOT_COLUMNS) | owner | {"id": id}
+                for r, id in zip(records, ids, strict=True)
+            ],
+        )
+        shelf_ids = rows.insert(Shelf, [owner | {"conversation_id": id} for id in ids])
+        titles = [
+            indexing.title_entry(self._owner_id, record.title).row(shelf_id, keys.TITLE_PLACE)
+            for record, shelf_id in zip(records, shelf_ids, strict=True)
+            if record.title
+        ]
+        rows.insert(Passage, titles)
+        return [
+            _Place(id, Shelf(id=shelf_id), {None: None}, set())
+            for id, shelf_id in zip(ids, shelf_ids, strict=True)
+        ]
+
+    def merge(self, conversation: Conversation, record: ConversationRecord) -> int:
+        """Adds what the conversation lacks, and changes nothing that the user did. Returns how
+        many messages that was."""
+        known: dict[str | None, int | None] = dict(conversation.turns.values_list("uid", "id"))
+        incoming = {uid for turn in record.turns for uid in (turn.uid, *turn.earlier_uids)}
+        has_own_turns, is_empty = not known.keys() <= incoming, conversation.head_id is None
+        place = _Place(conversation.id, Shelf(), known | {None: None}, set())
+        deleted, added, new = set(conversation.deleted_turns), 0, []
+        stands_in: dict[str | None, str | None] = {}
+        for turn in record.turns:
+            turn.parent = stands_in.get(turn.parent, turn.parent)
+            if turn.uid in known:
+                continue
+            if not deleted.isdisjoint((turn.uid, *turn.earlier_uids)):
+                stands_in[turn.uid] = turn.parent
+            elif (longer := self._lengthen(place, turn)) is None:
+                new.append(turn)
+            else:
+                added += longer
+        for batch in _batches(new):
+            ready = [(place, self._ready(turn)) for turn in batch]
+            with transaction.atomic():
+                if not Conversation.locked(id=place.id):
+                    return added
+                place.shelf = indexing.shelf_of(place.id)
+                self._insert(ready)
+            added += sum(len(turn.messages) for turn in batch)
+            let_others_write()
+        if added or is_empty:
+            head_id = place.turn_ids.get(stands_in.get(record.head, record.head))
+            _settle(place, record, None if has_own_turns else head_id, {t.uid for t in new})
+        return added
+
+    def _lengthen(self, place: _Place, turn: TurnRecord) -> int | None:
+        """A turn that was exported before its reply ended gets the rest, if none follows it."""
+        if not (uid := next((uid for uid in turn.earlier_uids if uid in place.turn_ids), None)):
+            return None
+        ready = self._ready(turn, with_files=False)
+        with transaction.atomic():
+            Conversation.locked(id=place.id)
+            stored = Turn.objects.filter(id=place.turn_ids[uid] or 0, children=None).first()
+            if stored is None:
+                return None
+            had, place.shelf = stored.messages.count(), indexing.shelf_of(place.id)
+            Turn.objects.filter(id=stored.id).update(uid=turn.uid, model=turn.model)
+            place.turn_ids[turn.uid] = place.turn_ids.pop(uid)
+            self._insert_messages([(place, ready)], skip=had)
+        return max(len(turn.messages) - had, 0)
+
+    def _insert(self, turns: list[tuple[_Place, _Ready]]) -> None:
+        columns = [
+            _columns(one.turn, _NOT_TURN_COLUMNS)
+            | {"conversation_id": place.id, "on_branch": one.turn.uid in place.on_branch}
+            for place, one in turns
+        ]
+        parents = {}
+        for (place, one), turn_id in zip(turns, rows.insert(Turn, columns), strict=True):
+            place.turn_ids[one.turn.uid] = turn_id
+            if one.turn.parent:
+                parents[turn_id] = place.turn_ids[one.turn.parent]
+        rows.update(Turn, "parent_id", parents)
+        self._insert_messages(turns)
+
+    def _insert_messages(self, turns: list[tuple[_Place, _Ready]], skip: int = 0) -> None:
+        said = [
+            (place, one, position, message)
+            for place, one in turns
+            for position, message in list(enumerate(one.turn.messages))[skip:]
+        ]
+        ids = rows.insert(Message, [_message_row(*each) for each in said])
+        passages, question_id = [], 0
+        for (place, one, position, message), id in zip(said, ids, strict=True):
+            passages += indexing.shelve(place.shelf, one.entries[position], id)
+            if not position:
+                question_id = id
+                for attachment in one.attachments:
+                    Attachment.objects.filter(id=attachment.id).update(message_id=id)
+            if message.change and question_id:
+                change = Change.objects.create(
+                    owner_id=self._owner_id, source_id=question_id, **vars(message.change)
+                )
+                Message.objects.filter(id=id).update(change_id=change.id)
+        rows.insert(Passage, passages)
+        shelves = {place.shelf.id: place.shelf for place, _one in turns}
+        rows.update(Shelf, "passage_count", {id: s.passage_count for id, s in shelves.items()})
+        rows.update(Shelf, "word_count", {id: s.word_count for id, s in shelves.items()})
+
+
+def _columns(record: object, left_out: set[str]) -> dict[str, Any]:
+    return {name: value for name, value in vars(record).items() if name not in left_out}
+
+
+def _message_row(
+    place: _Place, one: _Ready, position: int, message: MessageRecord
+) -> dict[str, Any]:
+    is_pinned = message.pinned and message.kind == Kind.TEXT
+    return _columns(message, _NOT_MESSAGE_COLUMNS) | {
+        "turn_id": place.turn_ids[one.turn.uid],
+        "position": position,
+        "sources": [vars(source) for source in message.sources],
+        "pinned_in_id": place.id if is_pinned else None,
+    }
+
+
+def _branch_of(record: ConversationRecord) -> set[str]:
+    parents = {turn.uid: turn.parent for turn in record.turns}
+    branch, uid = set(), record.head
+    while uid:
+        branch.add(uid)
+        uid = parents[uid]
+    return branch
+
+
+def _batches(turns: list[TurnRecord]) -> Iterator[list[TurnRecord]]:
+    batch, size = [], 0
+    for turn in turns:
+        batch.append(turn)
+        if (size := size + weight_of(turn)) >= MESSAGES_A_TRANSACTION:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def weight_of(turn: TurnRecord) -> int:
+    """In messages of a usual length."""
+    return sum(1 + len(message.content) // 2_000 for message in turn.messages)
+
+
+def _add_summaries(place: _Place, record: ConversationRecord, only: set[str] | None = None) -> None:
+    columns = [
+        _columns(summary, {"through"})
+        | {"conversation_id": place.id, "through_id": place.turn_ids[summary.through]}
+        for summary in record.summaries
+        if only is None or summary.through in only
+    ]
+    rows.insert(Summary, columns)
+
+
+@transaction.atomic
+def _settle(place: _Place, record: ConversationRecord, head_id: int | None, new: set[str]) -> None:
+    if not (conversation := Conversation.locked(id=place.id)):
+        return
+    # A summary from elsewhere may hold a turn that was deleted or excluded here.
+    is_curated = set(conversation.deleted_turns) - set(record.deleted_turns) or (
+        conversation.head_id and conversation.turns.filter(excluded=True).exists()
+    )
+    if not is_curated:
+        _add_summaries(place, record, new if conversation.head_id else None)
+    if head_id and not conversation.turns.filter(status=Status.RUNNING).exists():
+        transcript.move_head(conversation, head_id)
+    conversation.updated_at = max(conversation.updated_at, record.updated_at)
+    conversation.save(update_fields=["head", "updated_at"])

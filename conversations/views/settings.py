@@ -1,0 +1,89 @@
+"""The user's own pages: preferences, usage, and their data."""
+
+from functools import cache
+from zoneinfo import available_timezones
+
+from django import forms
+from django.conf import settings
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.http import require_safe
+
+from conversations import allowance, locale_choice
+from conversations.models import Preferences
+from conversations.operations.accounting import Period
+from conversations.rendering import charts
+
+_DAYS_SHOWN = 30
+
+
+@cache
+def _zones() -> list[tuple[str, str]]:
+    names = (name for name in available_timezones() if "/" in name or name == "UTC")
+    return [(name, name.replace("_", " ")) for name in sorted(names)]
+
+
+class PreferencesForm(forms.ModelForm[Preferences]):
+    language = forms.ChoiceField(
+        label=_("Language"),
+        required=False,
+        choices=[("", _("As in the browser")), *settings.LANGUAGES],
+    )
+    time_zone = forms.ChoiceField(
+        label=_("Time zone"),
+        required=False,
+        choices=lambda: [("", _("As in the browser")), *_zones()],
+    )
+
+    class Meta:
+        model = Preferences
+        fields = ["instructions", "language", "time_zone"]
+        widgets = {"instructions": forms.Textarea({"rows": 5, "class": "by-line"})}
+        help_texts = {
+            "instructions": _("Sent in every conversation: how to answer, and what to assume.")
+        }
+
+    def clean_instructions(self) -> str:
+        return self.cleaned_data["instructions"].replace("\r\n", "\n")
+
+
+@login_required
+@never_cache
+def preferences(request: HttpRequest) -> HttpResponse:
+    form = PreferencesForm(request.POST or None, instance=Preferences.of(request.user.pk or 0))
+    if not form.is_valid():
+        context = {"form": form, "saved": "saved" in request.GET}
+        return render(request, "settings/preferences.html", context)
+    response = redirect(f"{request.path}?saved")
+    locale_choice.remember(response, form.save())
+    return response
+
+
+@require_safe
+@login_required
+@never_cache
+def usage(request: HttpRequest) -> HttpResponse:
+    owner_id = request.user.pk or 0
+    period = Period.of_last(_DAYS_SHOWN, owner_id=owner_id)
+    context = {
+        "total": period.total(),
+        "models": period.by("model"),
+        "chart": charts.of_measure(
+            str(_("Tokens")), period, period.by_day("model"), "tokens", charts.whole
+        ),
+        "limit": allowance.limit_of(owner_id),
+        "used": allowance.used_today(owner_id),
+    }
+    return render(request, "settings/usage.html", context)
+
+
+@require_safe
+@login_required
+@never_cache
+@ensure_csrf_cookie
+def data(request: HttpRequest) -> HttpResponse:
+    return render(request, "settings/data.html")
