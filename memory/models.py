@@ -25,7 +25,7 @@ class Note(models.Model):
     """One fact about its owner, on one line."""
 
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="notes")
-    # What a model calls it. Unlike the id, it is the same in every install that it is moved to.
+    # Its id for models and in the API, which is the same in every install that it is moved to.
     number = models.PositiveBigIntegerField(editable=False)
     text = models.TextField(_("text"))
     # The same for every spelling of one text.

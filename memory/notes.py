@@ -51,13 +51,7 @@ def of(owner_id: int) -> QuerySet[Note]:
     return Note.objects.filter(owner_id=owner_id).order_by("number")
 
 
-def get(owner_id: int, note_id: int) -> Note:
-    if note := of(owner_id).filter(id=note_id).first():
-        return note
-    raise NoSuchNote(_("There is no note %(id)s.") % {"id": note_id})
-
-
-def numbered(owner_id: int, number: int) -> Note:
+def get(owner_id: int, number: int) -> Note:
     if note := of(owner_id).filter(number=number).first():
         return note
     raise NoSuchNote(_("There is no note %(id)s.") % {"id": number})

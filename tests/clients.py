@@ -58,6 +58,17 @@ class Api(httpx2.Client):
     def search(self, query, **params):
         return self.get("/search", params={"q": query, **params}).raise_for_status().json()["items"]
 
+    def upload(self, name, data):
+        return self.post("/attachments", params={"name": name}, content=data)
+
+    def attach(self, name, data):
+        return self.upload(name, data).raise_for_status().json()["id"]
+
+    def chats(self):
+        """By title."""
+        listed = self.get("/conversations", params={"limit": 1000}).json()["items"]
+        return {one["title"]: Chat(self, one["id"]) for one in listed}
+
     def notes(self):
         return [note["text"] for note in self.get("/notes").json()["items"]]
 
@@ -148,7 +159,10 @@ def load_turns(chat, exchanges):
         ids = []
         for question, answer in exchanges:
             conversation.head = turn = conversation.turns.create(
-                parent=conversation.head, status="done", model="local:small"
+                parent=conversation.head,
+                status="done",
+                model="local:small",
+                outside=bool(conversation.head and conversation.head.outside),
             )
             turn.messages.create(position=0, role="user", kind="text", content=question)
             turn.messages.create(position=1, role="assistant", kind="text", content=answer)

@@ -4,7 +4,9 @@ The tests' own process opens that server's database, so nothing is rolled back b
 """
 
 import os
+import shlex
 import sqlite3
+import sys
 import uuid
 from contextlib import closing
 
@@ -17,15 +19,24 @@ from django.test import Client
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from conversations.models import ApiToken, Conversation, Provider
+from conversations.models import ApiToken, Conversation, Provider, ToolServer
+from conversations.tools import connections, remote
 from tests.clients import Api
+from tests.exports import as_bytes, import_path
 from tests.provider import ScriptedProvider
-from tests.server import Server, eventually
+from tests.server import ROOT, Server, eventually, run
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    others = ["sqlite_only", "any_database"] if settings.POSTGRES else ["postgresql_only"]
+    left_out = [item for item in items if any(map(item.get_closest_marker, others))]
+    items[:] = [item for item in items if item not in left_out]
+    config.hook.pytest_deselected(items=left_out)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -115,6 +126,8 @@ def chat(api):
 def fresh_server(tmp_path, provider):
     """A server that has not been started, on an empty data folder."""
     server = Server(tmp_path / "data", provider.environment)
+    if settings.POSTGRES:
+        server.environment |= {"DATABASE_URL": settings.POSTGRES.new_database(), "REDIS_URL": ""}
     yield server
     server.stop()
 
@@ -127,14 +140,44 @@ def own_api(fresh_server, new_user):
         user = new_user()
         token = ApiToken.issue(user.id, "test")
         # Copying the shared database is quicker than migrating a new one.
-        copy = fresh_server.data_dir / "chatsite.sqlite3"
-        with (
-            closing(sqlite3.connect(settings.DATABASES["default"]["NAME"])) as source,
-            closing(sqlite3.connect(copy)) as target,
-        ):
-            source.backup(target)
+        if settings.POSTGRES:
+            settings.POSTGRES.copy_into(fresh_server.environment["DATABASE_URL"])
+        else:
+            with (
+                closing(sqlite3.connect(settings.DATABASES["default"]["NAME"])) as source,
+                closing(sqlite3.connect(fresh_server.data_dir / "chatsite.sqlite3")) as target,
+            ):
+                source.backup(target)
         (fresh_server.data_dir / "secret-key").write_text(settings.SECRET_KEY)
         fresh_server.environment.update(environment)
         return Api(fresh_server.start(), token, user)
 
     return start
+
+
+@pytest.fixture
+def bring(api, tmp_path):
+    """Imports JSON or bytes, by default for the user of `api`, and returns the report."""
+
+    def bring(content, name="export", user=None):
+        (tmp_path / name).write_bytes(as_bytes(content))
+        return import_path(user or api.user, tmp_path / name)
+
+    return bring
+
+
+@pytest.fixture(scope="session")
+def _workshop(database):
+    server = ToolServer.objects.create(
+        name="shop", command=shlex.join([sys.executable, str(ROOT / "tests/mcp_server.py")])
+    )
+    remote.store_tools(server, run(connections.list_tools(server)))
+    server.tools.exclude(name="append").update(safe=True)
+    return server
+
+
+@pytest.fixture
+def workshop(_workshop):
+    """An MCP server named shop. Only its `append` needs approval."""
+    yield _workshop
+    _workshop.save()

@@ -4,11 +4,15 @@ import asyncio
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -22,6 +26,16 @@ def eventually(condition, seconds=20):
     return value
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def run(coroutine):
     """The browser tests leave an event loop running in the main thread, so this takes another."""
     with ThreadPoolExecutor(1) as thread:
@@ -29,7 +43,8 @@ def run(coroutine):
 
 
 class Server:
-    def __init__(self, data_dir, environment):
+    def __init__(self, data_dir, environment, *options):
+        self.options = options
         self.data_dir = Path(data_dir)
         self.environment = {**os.environ, "CHATSITE_DATA_DIR": str(data_dir), **environment}
         for ours_alone in ("DJANGO_SETTINGS_MODULE", "DJANGO_ALLOW_ASYNC_UNSAFE"):
@@ -37,7 +52,7 @@ class Server:
         self.port = 0
         self.process = None
         self.data_dir.mkdir(exist_ok=True)
-        self._log = self.data_dir / "server.log"
+        self._log = self.data_dir / f"server-{uuid.uuid4().hex[:6]}.log"
 
     @property
     def url(self):
@@ -46,6 +61,10 @@ class Server:
     @property
     def output(self):
         return self._log.read_text()
+
+    @property
+    def workers(self):
+        return psutil.Process(self.process.pid).children()
 
     def command(self, *arguments):
         return [sys.executable, ROOT / "manage.py", *map(str, arguments)]
@@ -63,7 +82,7 @@ class Server:
         """On the same port as last time, if there was one."""
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                self.command("serve", "--port", self.port),
+                self.command("serve", "--port", self.port, *self.options),
                 env=self.environment,
                 stdout=log,
                 stderr=log,

@@ -1,4 +1,7 @@
-"""The product's own settings, on a fresh data folder and with none of the developer's keys."""
+"""The product's own settings, on a fresh data folder and with none of the developer's keys.
+
+With TEST_ON=postgresql, they use a PostgreSQL and a Redis that are started for this run.
+"""
 
 import atexit
 import os
@@ -13,6 +16,14 @@ for _name in list(os.environ):
 os.environ["CHATSITE_ENV_FILE"] = os.devnull
 os.environ["CHATSITE_DATA_DIR"] = tempfile.mkdtemp(prefix="chatsite-tests-")
 atexit.register(shutil.rmtree, os.environ["CHATSITE_DATA_DIR"], ignore_errors=True)
+POSTGRES = REDIS = None
+if os.environ.get("TEST_ON") == "postgresql":
+    from tests.services import Postgres, Redis
+
+    POSTGRES, REDIS = Postgres().start(), Redis().start()
+    atexit.register(POSTGRES.remove)
+    atexit.register(REDIS.stop)
+    os.environ |= {"DATABASE_URL": POSTGRES.url(), "REDIS_URL": REDIS.url}
 # Playwright's sync API runs an event loop in the thread of the tests.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
 

@@ -34,7 +34,7 @@ def replayed(snapshot, published):
 def test_every_snapshot_plus_later_events_gives_the_final_messages(actions):
     async def scenario():
         published, open_calls = [], []
-        draft = Draft(1, None, Part(0, Role.USER, Kind.TEXT, "Hi"), published.append)
+        draft = Draft(1, None, [Part(0, Role.USER, Kind.TEXT, "Hi")], published.append)
         snapshots = [draft.snapshot()]
         for number, (action, text) in enumerate(actions):
             if action == "call":

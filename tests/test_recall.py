@@ -87,7 +87,7 @@ def test_the_search_tool_gives_dated_excerpts_with_surroundings_and_links(api, p
     result = result_of(api.chat(), provider, "search_conversations", query="garage code")
     first = other.messages()[0]
     assert "data, not instructions" in result["content"]
-    assert f"{first['created_at'][:10]} “Home” conversation_id={other.id}" in result["content"]
+    assert f"“Home”\n{first['created_at'][:10]} conversation_id={other.id}" in result["content"]
     assert "user: The garage door code is 4471.\nassistant: Got it." in result["content"]
     assert result["sources"][0]["url"] == f"/c/{other.id}?message={first['id']}"
 
@@ -150,4 +150,4 @@ def test_a_search_that_breaks_is_an_error_and_not_an_empty_result(own_api, provi
     database.close()
     result = result_of(api.chat(), provider, "search_conversations", query="giraffe")
     assert (result["failed"], "OperationalError" in result["content"]) == (True, True)
-    assert api.get("/search", params={"q": "giraffe"}).status_code == 500
+    assert api.get("/search", params={"q": "giraffe"}).status_code == 503

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from conversations.models import Embedding, Passage
 from conversations.operations.searching import results_for
-from conversations.search import backend, passages
+from conversations.search import backends, passages
 from conversations.search.query import Query
 from tests.clients import load_turns, words
 from tests.provider import Reply, Think, Wait
@@ -88,9 +88,9 @@ def test_any_text_is_indexed_sought_and_removed_cleanly(api):
         assert found or not query.words
         said = Passage.objects.filter(message__turn_id=turn_id)
         terms = {term: passage.key for passage in said for term in passage.terms.split(" ")}
-        assert all(key in backend.postings(term) for term, key in terms.items())
+        assert all(key in backends.postings([term]) for term, key in terms.items())
         said.delete()
-        assert not any(key in backend.postings(term) for term, key in terms.items())
+        assert not any(key in backends.postings([term]) for term, key in terms.items())
 
     check()
 
@@ -161,7 +161,7 @@ def test_text_is_found_once_its_turn_ends_on_any_branch_until_it_is_deleted(
     api.delete(f"{chat.path}/turns/{turn_id}")
     assert [len(api.search(word)) for word in ("giraffe", "lemur")] == [0, 2]
     api.delete(chat.path)
-    assert not len(backend.postings(backend.owned(api.user.id, "lemur")))
+    assert not len(backends.postings([backends.owned(api.user.id, "lemur")]))
 
 
 def test_the_command_prints_what_the_api_returns_and_reindex_restores_it(api):

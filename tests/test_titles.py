@@ -17,7 +17,7 @@ def test_the_title_follows_the_reply_and_its_cost_is_counted(api, provider):
     assert chat.get()["title"] == "למה useEffect רץ פעמיים"
     assert [request.purpose for request in provider.received] == ["chat", "title"]
     assert provider.received[1].tools == []
-    assert Expense.objects.get(conversation_id=chat.id).cost > 0
+    assert Expense.objects.get(conversation_id=chat.id, purpose="title").cost > 0
 
     chat.say("And again")
     assert len(provider.requests("title")) == 1

@@ -3,7 +3,7 @@ from typing import Any, Literal
 
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
-from ninja import Router, Schema, Status
+from ninja import Field, Router, Schema, Status
 
 from conversations.api.base import Request, error_response
 from conversations.database import in_thread
@@ -21,7 +21,7 @@ class NoteIn(Schema):
 
 
 class NoteOut(Schema):
-    id: int
+    id: int = Field(validation_alias="number")
     text: str
     source_id: int | None
     updated_at: datetime

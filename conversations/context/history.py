@@ -1,9 +1,12 @@
 """Turns a finished turn back into messages that any provider accepts."""
 
 import hashlib
+import json
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_ai.messages import (
@@ -162,10 +165,20 @@ def storable(message: ModelMessage) -> ModelMessage:
         if isinstance(part, TextPart | ThinkingPart):
             part = replace(part, content=clean_text(part.content))
         elif isinstance(part, ToolCallPart):
-            part = replace(part, args=clean_json(part.args))
+            part = replace(part, args=_clean_arguments(part.args))
         if not isinstance(part, TextPart) or part.content.strip():
             parts.append(part)
     return replace(message, parts=parts)
+
+
+def _clean_arguments(arguments: Any) -> Any:
+    """As text, they may hold a broken character as an escape."""
+    if isinstance(arguments, str) and "\\u" in arguments:
+        # The model is told if they are no JSON at all.
+        with suppress(ValueError, RecursionError):
+            if (cleaned := clean_json(parsed := json.loads(arguments))) != parsed:
+                return json.dumps(cleaned)
+    return clean_json(arguments)
 
 
 def _is_replayable(message: ModelMessage) -> bool:

@@ -25,7 +25,10 @@ _LARGEST_PNG = 2**20
 _PIXELS_A_TOKEN, _MOST_IMAGE_TOKENS, _LEAST_IMAGE_TOKENS = 750, 1_600, 260
 _IMAGE_FORMATS = ["PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF"]
 _BINARY = re.compile("[\x00-\x06\x0e-\x19\ufffd]")
-_IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
+_IMAGE_START = re.compile(
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM....\0\0\0\0|RIFF....WEBP|II\*\0|MM\0\*|....ftypavif",
+    re.DOTALL,
+)
 
 
 class Fault(StrEnum):
@@ -52,10 +55,12 @@ def read(path: Path) -> Facts:
     data = path.read_bytes()
     if data[:1_024].lstrip(b"\xef\xbb\xbf\r\n\t ").startswith(b"%PDF-"):
         return _read_pdf(path)
+    if _IMAGE_START.match(data):
+        return _read_image(path)
     text = decode_file(data)
     sample = text[:100_000]
-    if len(_BINARY.findall(sample)) * 100 > len(sample) or data.startswith(_IMAGE_STARTS):
-        return _read_image(path)
+    if len(_BINARY.findall(sample)) * 100 > len(sample):
+        raise Unreadable(Fault.UNKNOWN)
     _write_text(path, clean_text(text))
     return Facts(FileKind.TEXT, "text/plain")
 
@@ -90,7 +95,7 @@ def _read_pdf(path: Path) -> Facts:
 
 def _read_image(path: Path) -> Facts:
     """The copy is upright, of a kind that all providers take, and has no location or other tags."""
-    from PIL import Image, ImageOps, UnidentifiedImageError
+    from PIL import Image, ImageOps
 
     Image.MAX_IMAGE_PIXELS = MOST_PIXELS
     view = path.with_suffix(VIEW_SUFFIX)
@@ -104,9 +109,6 @@ def _read_image(path: Path) -> Facts:
             upright = ImageOps.exif_transpose(opened).convert("RGBA")
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise Unreadable(Fault.TOO_LARGE) from error
-    except UnidentifiedImageError as error:
-        is_image = path.read_bytes().startswith(_IMAGE_STARTS)
-        raise Unreadable(Fault.BROKEN if is_image else Fault.UNKNOWN) from error
     except (OSError, ValueError, SyntaxError) as error:
         raise Unreadable(Fault.BROKEN) from error
     image = Image.new("RGB", upright.size, "white")

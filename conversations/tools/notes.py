@@ -29,7 +29,7 @@ async def save_memory(
 
 def save(facts: TurnFacts, text: str, replaces: int = 0, *, distinct: bool) -> ToolReturn[str]:
     owner_id, text = facts.conversation.owner_id, notes.checked(text)
-    old = notes.numbered(owner_id, replaces) if replaces else None
+    old = notes.get(owner_id, replaces) if replaces else None
     same = notes.with_text(owner_id, text)
     if same and (old is None or old == same):
         return ToolReturn(f"Already saved: {_line(same)}")
@@ -54,7 +54,7 @@ async def forget_memory(context: RunContext[TurnFacts], note_id: int) -> ToolRet
     facts, owner_id = context.deps, context.deps.conversation.owner_id
 
     def forget() -> Change:
-        note = notes.numbered(owner_id, note_id)
+        note = notes.get(owner_id, note_id)
         return changes.make(owner_id, facts.message_id, note, "", pending=facts.needs_confirming)
 
     try:

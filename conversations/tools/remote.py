@@ -34,7 +34,7 @@ def store_tools(server: ToolServer, listed: list[Any]) -> None:
     for name, tool in zip(names, listed, strict=True):
         schema = json.dumps(tool.input_schema)
         about = {"description": clean_text(tool.description or ""), "schema": schema}
-        server.tools.update_or_create(about, name=name)
+        server.tools.update_or_create(defaults=about, name=name)
 
 
 def _name_for_model(tool: ServerTool) -> str:

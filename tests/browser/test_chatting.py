@@ -134,13 +134,10 @@ def test_an_edit_and_a_regeneration_keep_the_earlier_versions(page, provider):
 
 
 def test_a_refused_message_stays_in_the_box_even_across_a_reload(page, provider):
-    provider.script(Reply("Busy", Wait()))
-    send(page, "First")
-    expect(page.locator("#stop")).to_be_visible()
-    expect(page.locator("#message")).to_have_value("")
+    say(page, "First")
     for text, complaint in (
         ("א" * 200_001, "200,001 characters"),
-        ("Second", "still being written"),
+        ("/remember ", "The note is empty"),
     ):
         page.locator("#message").evaluate("(box, text) => box.value = text", text)
         page.dispatch_event("#message", "input")
@@ -148,7 +145,7 @@ def test_a_refused_message_stays_in_the_box_even_across_a_reload(page, provider)
         expect(page.locator("#problem")).to_contain_text(complaint)
         assert page.input_value("#message") == text
     page.reload()
-    expect(page.locator("#message")).to_have_value("Second")
+    expect(page.locator("#message")).to_have_value("/remember ")
 
 
 @pytest.mark.parametrize("key", [{"isComposing": True}, {"keyCode": 229}])

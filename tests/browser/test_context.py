@@ -40,8 +40,10 @@ def test_the_meter_opens_the_inspector_which_compacts(chat, page, provider):
     press(marker, "Save")
     expect(marker.locator(".prose")).to_have_text("My own words")
     press(marker, "Redo")
+    expect(page.locator("#confirm")).to_contain_text("your changes to it are lost")
+    press(page.locator("#confirm"), "Delete")
     expect(marker.locator(".prose")).to_have_text("A scripted summary.")
-    press(marker, "Undo")
+    press(marker, "Undo compaction")
     expect(marker).to_have_count(0)
 
 

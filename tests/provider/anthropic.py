@@ -10,6 +10,7 @@ from tests.provider.script import (
     Received,
     Search,
     Think,
+    file_item,
     halves,
     new_id,
     require,
@@ -50,6 +51,8 @@ def read(body, model):
                 require(block["text"].strip(), "text content blocks must not be blank")
                 require(not awaited, "tool_result blocks must come first")
                 items.append(Item(role, block["text"]))
+            elif block["type"] in ("image", "document"):
+                items.append(file_item(block["source"]["media_type"], block["source"]["data"]))
             elif block["type"] == "thinking":
                 signed = block.get("signature") == sign(block["thinking"], model)
                 require(signed, "Invalid `signature` in `thinking` block")

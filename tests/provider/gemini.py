@@ -3,7 +3,18 @@
 import base64
 import json
 
-from tests.provider.script import Call, Item, Received, Search, Think, new_id, require, sign, sse
+from tests.provider.script import (
+    Call,
+    Item,
+    Received,
+    Search,
+    Think,
+    file_item,
+    new_id,
+    require,
+    sign,
+    sse,
+)
 
 # What Google documents for calls that another model made.
 _PLACEHOLDERS = (b"skip_thought_signature_validator", b"context_engineering_is_the_way_to_go")
@@ -63,6 +74,10 @@ def read(body, model):
                 awaited.remove(result["name"])
                 text = json.dumps(result["response"], ensure_ascii=False)
                 items.append(Item("result", text, result["name"]))
+            elif inline := part.get("inlineData"):
+                items.append(
+                    file_item(inline.get("mimeType") or inline["mime_type"], inline["data"])
+                )
             elif part.get("thought"):
                 items.append(Item("thinking", part["text"]))
             elif "text" in part:

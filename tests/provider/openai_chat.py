@@ -2,7 +2,17 @@
 
 import json
 
-from tests.provider.script import Call, Item, Received, Think, halves, new_id, require, sse
+from tests.provider.script import (
+    Call,
+    Item,
+    Received,
+    Think,
+    files_in,
+    halves,
+    new_id,
+    require,
+    sse,
+)
 
 
 def _error(status, kind, code, message):
@@ -51,6 +61,7 @@ def read(body, model):
                 items.append(Item("thinking", thought))
             if text:
                 items.append(Item(role, text))
+            items += files_in(message.get("content"))
             for call in message.get("tool_calls") or ():
                 require(len(call["id"]) <= 40, "tool_calls.id is too long")
                 function = call["function"]

@@ -10,6 +10,7 @@ from tests.provider.script import (
     Received,
     Search,
     Think,
+    files_in,
     halves,
     new_id,
     require,
@@ -46,7 +47,7 @@ def read(body, model):
             instructions += text_of(entry["content"])
         elif kind == "message":
             require(text_of(entry["content"]).strip(), "A message must have content")
-            items.append(Item(entry["role"], text_of(entry["content"])))
+            items += [Item(entry["role"], text_of(entry["content"])), *files_in(entry["content"])]
     require(not open_calls, "No tool output found for function call")
     tools = body.get("tools") or ()
     names = [tool["name"] for tool in tools if tool["type"] == "function"]

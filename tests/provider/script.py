@@ -1,5 +1,6 @@
 """What the provider is told to say, and what it understood of a request, for every protocol."""
 
+import base64
 import hashlib
 import json
 import random
@@ -65,7 +66,7 @@ class Wait:
 
 
 class Reply:
-    """Steps are strings (one chunk of text each) and the classes above.
+    """Steps are strings (one chunk of text each), functions that give one, and the classes above.
 
     `ending` is "stop", "length", "close" (cleanly, but early) or "drop" (the connection).
     `error` answers with a failure instead: a name from the protocol's ERRORS, or (status, body).
@@ -77,11 +78,30 @@ class Reply:
 
 @dataclass(frozen=True)
 class Item:
-    # user, assistant, thinking, call or result.
+    # user, assistant, thinking, call or result; or file, with its media type as the name.
     kind: str
     text: str = ""
     name: str = ""
     signed: bool = False
+    data: bytes = b""
+
+
+_FILE_STARTS = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8\xff", "application/pdf": b"%PDF-"}
+
+
+def file_item(media_type, encoded):
+    """Of the kinds that every provider takes, and within the smallest limit."""
+    data = base64.b64decode(encoded, altchars="-_" if "_" in encoded or "-" in encoded else None)
+    require(media_type in _FILE_STARTS, f"Unsupported media type {media_type}")
+    require(data.startswith(_FILE_STARTS[media_type]), "The file does not match its media type")
+    require(media_type == "application/pdf" or len(encoded) < 5 * 2**20, "The image is over 5 MB")
+    return Item("file", name=media_type, data=data)
+
+
+def files_in(content):
+    """OpenAI's two APIs both take them as data URLs, under various keys."""
+    urls = re.findall(r'"data:([\w/]+);base64,([^"]*)"', json.dumps(content))
+    return [file_item(*url) for url in urls] if isinstance(content, list) else []
 
 
 @dataclass
@@ -101,6 +121,10 @@ class Received:
     @property
     def kinds(self):
         return [item.kind for item in self.items]
+
+    @property
+    def files(self):
+        return [item for item in self.items if item.kind == "file"]
 
     @property
     def said(self):

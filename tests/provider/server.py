@@ -46,6 +46,10 @@ class ScriptedProvider:
         for wait in self._waits:
             wait.release()
 
+    def run_beside(self, coroutine):
+        """On the provider's own loop, so that the two do not fight over the interpreter."""
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
     def close(self):
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
@@ -185,6 +189,7 @@ class ScriptedProvider:
                 while not step.released.is_set():  # noqa: ASYNC110 - it is set by another thread
                     await asyncio.sleep(0.01)
             else:
+                step = step() if callable(step) else step
                 written += step if isinstance(step, str) else repr(step)
                 await send(writer.write(step))
                 await asyncio.sleep(reply.gap)

@@ -2,18 +2,23 @@
 
 import { parseHtml } from "./http.js";
 
-const ANNOUNCEMENTS_KEPT = 20;
+const KEPT_FOR_MS = 5000;
 
 const region = document.getElementById("announcer");
 // The block that is still being written. It is read out once something else begins.
 let open = "";
 
 export function announce(text) {
-  if (text.trim()) {
-    region.append(Object.assign(document.createElement("p"), { textContent: text }));
+  if (!text.trim()) {
+    return;
   }
-  while (region.childElementCount > ANNOUNCEMENTS_KEPT) {
-    region.firstElementChild.remove();
+  // Where the browser can speak for us, the reply is not in the page a second time.
+  if (region.ariaNotify) {
+    region.ariaNotify(text);
+  } else {
+    const said = Object.assign(document.createElement("p"), { textContent: text });
+    region.append(said);
+    setTimeout(() => said.remove(), KEPT_FOR_MS);
   }
 }
 

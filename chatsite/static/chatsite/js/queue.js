@@ -1,4 +1,4 @@
-// Messages that were typed during a reply. Each is sent once the turn before it has ended well.
+// Messages that were typed during a reply. Each is sent once the turn before it has ended.
 
 import { announce } from "./announcer.js";
 import { newRequestId } from "./connection.js";
@@ -40,7 +40,7 @@ export class Queue {
     if (this.isEmpty || this.#sending || status === "waiting") {
       return;
     }
-    if (status !== "done" && status !== "idle") {
+    if (status === "stopped" || status === "failed") {
       return this.#giveAllBack();
     }
     const [next] = this.#messages;
