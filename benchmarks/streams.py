@@ -132,7 +132,7 @@ async def measure(user: User, count: int, server: psutil.Process, figures: Figur
 
     async with (
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session,
-        asyncio.timeout(90),
+        asyncio.timeout(60),
         asyncio.TaskGroup() as group,
     ):
         for number in range(count):

@@ -5,10 +5,12 @@ import json
 import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 # Importing this installs Twisted's reactor, so it comes before anything else of Twisted.
 from daphne.server import Server  # isort: skip
+from autobahn.exception import Disconnected
 from daphne.http_protocol import HTTPFactory, WebRequest
 from twisted.internet import reactor as _reactor
 from twisted.internet.defer import Deferred
@@ -101,7 +103,10 @@ class ChatServer(Server):
             if time.monotonic() - started > _SECONDS_FOR_A_STALLED_READER:
                 return transport.abortConnection()
             await asyncio.sleep(pause := min(pause * 1.5, 0.2))
-        return await super().handle_reply(protocol, message)
+        # Daphne learns that a socket is closing only once it has closed.
+        with suppress(Disconnected):
+            await super().handle_reply(protocol, message)
+        return None
 
     def kill_all_applications(self) -> Deferred[None]:
         """Daphne's shutdown, which sends no lifespan event. Turns are stored first."""

@@ -25,6 +25,7 @@ CHATSITE_EMBEDDING_MODEL = environment.text("CHATSITE_EMBEDDING_MODEL")
 CHATSITE_CONTEXT_TOKENS = environment.whole_number("CHATSITE_CONTEXT_TOKENS", least=200)
 CHATSITE_MODEL_TIMEOUT = environment.whole_number("CHATSITE_MODEL_TIMEOUT", least=1) or 300
 
+CHATSITE_PLAIN_STREAMS = environment.is_on("CHATSITE_PLAIN_STREAMS")
 CHATSITE_DAILY_TOKENS = environment.whole_number("CHATSITE_DAILY_TOKENS", least=1)
 CHATSITE_TOOL_FILES = [
     str(Path(name.strip()).expanduser().resolve())

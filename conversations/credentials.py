@@ -15,6 +15,7 @@ from django.db import Error as DatabaseError
 from django.http import HttpRequest
 from django.utils import timezone
 
+from conversations import rows
 from conversations.database import first_line, in_thread
 from conversations.models import ApiToken
 
@@ -37,17 +38,13 @@ class Credential:
 
 
 def _token_user(secret: str) -> User | None:
-    token = (
-        ApiToken.objects.select_related("owner")
-        .filter(digest=ApiToken.digest_of(secret), owner__is_active=True)
-        .first()
-    )
-    if token is None:
+    token = next(iter(rows.find(ApiToken, digest=ApiToken.digest_of(secret))), None)
+    if token is None or not (owners := rows.find(User, id=token.owner_id, is_active=True)):
         return None
     now = timezone.now()
     if not token.last_used_at or now - token.last_used_at > _LAST_USED_PRECISION:
         ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
-    return token.owner
+    return owners[0]
 
 
 def _session_user(session_key: str) -> User | None:

@@ -1,37 +1,44 @@
-"""Runs database work away from the event loop."""
+"""Runs database work away from the event loop. A transaction begins and ends inside one call."""
 
+import asyncio
+import contextvars
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
-from channels.db import DatabaseSyncToAsync
+from django.db import connection
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# By default Channels runs all such work on one thread, where a slow query stalls every socket.
-_threads = ThreadPoolExecutor(max_workers=8, thread_name_prefix="database")
-# Rendering a page can take seconds, and must never keep a checkpoint waiting.
-_page_threads = ThreadPoolExecutor(max_workers=4, thread_name_prefix="pages")
+
+class _Pool:
+    """Channels' own wrapper has one thread for everything, and costs as much as a query."""
+
+    def __init__(self, name: str, threads: int) -> None:
+        self._threads = ThreadPoolExecutor(threads, name)
+
+    def __call__(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Awaitable[R]:
+        def work() -> R:
+            try:
+                return function(*args, **kwargs)
+            finally:
+                # This hands a pooled connection back, and drops a broken one.
+                connection.close_if_unusable_or_obsolete()
+
+        # The context holds the language and the time zone.
+        run: Callable[[Callable[[], R]], R] = contextvars.copy_context().run
+        return asyncio.get_running_loop().run_in_executor(self._threads, run, work)
+
+
+in_thread = _Pool("database", 8)
+# For the short writes of every turn. SQLite takes one writer, and others would sleep and retry.
+in_turn_thread = _Pool("turns", 1 if connection.vendor == "sqlite" else 4)
+# For what also renders or measures what it reads, and must keep no checkpoint waiting.
+in_page_thread = _Pool("pages", 4)
 # Reading an upload can take a minute.
-_file_threads = ThreadPoolExecutor(max_workers=2, thread_name_prefix="files")
-
-
-def in_thread(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Awaitable[R]:
-    """Call a function that may query. A transaction must begin and end inside it."""
-    return DatabaseSyncToAsync(function, thread_sensitive=False, executor=_threads)(*args, **kwargs)
-
-
-def in_page_thread(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Awaitable[R]:
-    """`in_thread`, for a function that also renders or measures what it reads."""
-    call = DatabaseSyncToAsync(function, thread_sensitive=False, executor=_page_threads)
-    return call(*args, **kwargs)
-
-
-def in_file_thread(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Awaitable[R]:
-    call = DatabaseSyncToAsync(function, thread_sensitive=False, executor=_file_threads)
-    return call(*args, **kwargs)
+in_file_thread = _Pool("files", 2)
 
 
 def first_line(error: Exception) -> str:

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import Exists, F, OuterRef
 from django.utils.translation import gettext as _
 
-from conversations import prompts
+from conversations import prompts, rows
 from conversations.context.history import PastTurn
 from conversations.models import Attachment, Conversation, Message, Status, Summary, Turn
 from conversations.parts import Approval, Attached, Kind, Part
@@ -138,8 +138,8 @@ def past_turns(turn_ids: Iterable[int]) -> list[PastTurn]:
     turns = []
     while batch := list(islice(remaining, _BATCH)):
         parts = parts_by_turn(batch)
-        rows = Turn.objects.filter(id__in=batch).order_by("id")
-        for turn_id, model, replay, uid in rows.values_list("id", "model", "replay", "uid"):
+        stored = Turn.objects.filter(id__in=batch).order_by("id")
+        for turn_id, model, replay, uid in stored.values_list("id", "model", "replay", "uid"):
             turns.append(PastTurn(turn_id, tuple(parts[turn_id]), model, replay, uid))
     return turns
 
@@ -155,7 +155,8 @@ def turns_after(conversation_id: UUID, turn_id: int, count: int) -> list[int]:
 
 
 def changes_in(parts: Iterable[Part]) -> dict[int, Change]:
-    return Change.objects.in_bulk([part.change_id for part in parts if part.change_id])
+    ids = [part.change_id for part in parts if part.change_id]
+    return Change.objects.in_bulk(ids) if ids else {}
 
 
 def show(conversation_id: UUID, turn_ids: list[int]) -> list[ShownTurn]:
@@ -185,6 +186,18 @@ def show(conversation_id: UUID, turn_ids: list[int]) -> list[ShownTurn]:
         )
         for turn in turns
     ]
+
+
+def show_just_ended(conversation_id: UUID, turn_id: int) -> ShownTurn | None:
+    """`show`, quickly, for a turn that no summary can cover yet. Every reply ends with this."""
+    for turn in rows.find(Turn, id=turn_id, conversation_id=conversation_id):
+        question, *reply = sorted(rows.find(Message, turn_id=turn_id), key=lambda one: one.position)
+        attached = attachments_of([question.id]).get(question.id, ()) if turn.outside else ()
+        parts = [question.as_part(attached), *(message.as_part() for message in reply)]
+        siblings = Turn.objects.filter(conversation_id=conversation_id, parent_id=turn.parent_id)
+        versions = sorted(siblings.values_list("id", flat=True))
+        return ShownTurn(turn, parts, versions, changes=changes_in(parts))
+    return None
 
 
 def newest_messages(conversation: Conversation, limit: int, before: int | None) -> list[Message]:

@@ -43,6 +43,8 @@ _stemming = threading.Lock()
 
 def fold(text: str) -> str:
     """The same for every spelling: case, accents, niqqud, quote marks and final letters aside."""
+    if text.isascii() and text.isalnum():
+        return text.lower()
     bare = _IGNORED.sub("", unicodedata.normalize("NFKD", text))
     return unicodedata.normalize("NFC", bare).casefold().translate(hebrew.FINAL_LETTERS)
 

@@ -1,11 +1,13 @@
 """The material for the next request. It reads only the turns since the summary."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from operator import attrgetter
 
 from django.db.models import QuerySet
 
-from conversations import prompts, tools, transcript
+from conversations import prompts, rows, tools, transcript
+from conversations.context.history import PastTurn
 from conversations.context.material import (
     NOTES_SHARE,
     Limits,
@@ -31,7 +33,8 @@ from conversations.parts import Attached, Role
 from conversations.providers.catalog import Catalog, ModelSpec
 from conversations.providers.windows import limits_of
 from conversations.search.recall import recall
-from memory import notes, relevance
+from memory import relevance
+from memory.models import Note
 
 _TURNS_SEARCHED_FOR_USAGE = 5
 _TOKENS_AROUND_NOTES = 40
@@ -60,6 +63,8 @@ class Setting:
     # Those of the new message.
     attachments: tuple[Attached, ...] = ()
     trial: Trial | None = None
+    # There is then no history to look for.
+    is_first_turn: bool = False
 
     @classmethod
     async def of(cls, conversation: Conversation, catalog: Catalog | None = None) -> "Setting":
@@ -74,30 +79,53 @@ def pins_on_branch(conversation: Conversation) -> QuerySet[Message]:
     )
 
 
-def for_next_request(
-    setting: Setting, message: str = "", *, without_summary: int | None = None
-) -> Material:
-    """Given the new message, it also picks the passages and notes that bear on it."""
+@dataclass(frozen=True)
+class _Past:
+    summary: Summary | None = None
+    owed_through: int | None = None
+    turns: tuple[PastTurn, ...] = ()
+    excluded: tuple[int, ...] = ()
+    pins: tuple[Pin, ...] = ()
+    gauge: Gauge = field(default_factory=Gauge)
+
+
+def _past(setting: Setting, without_summary: int | None) -> _Past:
     conversation, spec, trial = setting.conversation, setting.spec, setting.trial
-    owner_id, budget = conversation.owner_id, setting.limits.budget
     summaries = Summary.on_branch_of(conversation).exclude(id=without_summary or 0)
     finished = conversation.turns.filter(on_branch=True).exclude(status__in=UNFINISHED)
     pins = pins_on_branch(conversation)
     if trial:
         summaries = summaries.filter(through_id__lte=trial.after * trial.with_summary, stale=False)
         finished, pins = finished.filter(id__lte=trial.after), pins.filter(turn_id__lte=trial.after)
-    summary = deepest = summaries.first()
-    if deepest and deepest.stale:
-        summary = summaries.filter(stale=False).first()
+    summary, owed_through = summaries.first(), None
+    if summary and summary.stale:
+        summary, owed_through = summaries.filter(stale=False).first(), summary.through_id
 
+    budget = setting.limits.budget
     since = finished.filter(id__gt=summary.through_id if summary else 0).order_by("-id")
     listed = since.values_list("id", "excluded")
     excluded = dict(listed[: budget // _LEAST_TOKENS_A_TURN] if trial else listed)
     left_out = sorted(id for id in excluded if excluded[id])
-    past = transcript.past_turns(id for id in excluded if not excluded[id])
-    turns = with_files(owner_id, past, spec.senses, budget)
+    turns = transcript.past_turns(id for id in excluded if not excluded[id])
+    return _Past(
+        summary,
+        owed_through,
+        with_files(conversation.owner_id, turns, spec.senses, budget),
+        tuple(left_out),
+        as_pins(pins),
+        gauge_of(finished, spec.key, summary, left_out),
+    )
+
+
+def for_next_request(
+    setting: Setting, message: str = "", *, without_summary: int | None = None
+) -> Material:
+    """Given the new message, it also picks the passages and notes that bear on it."""
+    conversation, spec, trial = setting.conversation, setting.spec, setting.trial
+    owner_id, budget = conversation.owner_id, setting.limits.budget
+    past = _Past() if setting.is_first_turn else _past(setting, without_summary)
+    summary, turns, gauge = past.summary, past.turns, past.gauge
     files = as_sent(owner_id, setting.attachments, spec.senses, budget)
-    gauge = gauge_of(finished, spec.key, summary, left_out) if turns or summary else Gauge()
     chosen, notes_left_out = _notes_for(setting, message, gauge)
     recalls = message and conversation.searches and (not trial or trial.with_recall)
     folded_through = summary.through_id if summary and recalls else 0
@@ -114,10 +142,10 @@ def for_next_request(
         ),
         with_tool_history=spec.has_tools and conversation.send_tool_history,
         summary=as_text(summary),
-        pins=as_pins(pins if turns or summary else ()),
+        pins=past.pins,
         turns=turns,
-        excluded=tuple(left_out),
-        owed_through=deepest.through_id if deepest and deepest.stale else None,
+        excluded=past.excluded,
+        owed_through=past.owed_through,
         notes=chosen,
         notes_left_out=notes_left_out,
         recalled=recall(conversation, folded_through, message, budget) if folded_through else (),
@@ -139,7 +167,9 @@ def _notes_for(setting: Setting, message: str, gauge: Gauge) -> tuple[tuple[Note
     """All of them while they fit, and then the most relevant. Also how many are left out."""
     if not setting.conversation.remembers:
         return (), 0
-    stored = list(notes.of(setting.conversation.owner_id).only("number", "text", "updated_at"))
+    stored = sorted(
+        rows.find(Note, owner_id=setting.conversation.owner_id), key=attrgetter("number")
+    )
     texts = {note.number: NoteText(note.number, note.text) for note in stored}
     sizes = {id: estimate(note_line(note)) + 1 for id, note in texts.items()}
     room = setting.limits.budget * NOTES_SHARE / gauge.rate - _TOKENS_AROUND_NOTES

@@ -716,7 +716,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "default_permissions": [],
+                "default_permissions": (),
             },
         ),
         migrations.CreateModel(
@@ -789,6 +789,7 @@ class Migration(migrations.Migration):
                     "parent",
                     models.ForeignKey(
                         blank=True,
+                        db_index=False,
                         null=True,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="children",
@@ -914,6 +915,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="turn",
             index=models.Index(fields=["conversation", "-id"], name="turns_newest_first"),
+        ),
+        migrations.AddIndex(
+            model_name="turn",
+            index=models.Index(fields=["parent", "conversation"], name="turns_by_parent"),
         ),
         migrations.AddIndex(
             model_name="turn",

@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from conversations import rows
 from conversations.parts import Approval, Attached, Kind, Part, Role, Source
 
 MAX_TITLE_LENGTH = 200
@@ -72,7 +73,7 @@ class Conversation(models.Model):
     @classmethod
     def locked(cls, **filters: object) -> "Conversation | None":
         """Every transaction that changes a conversation or its turns starts with this."""
-        return next(iter(cls.objects.select_for_update(no_key=True).filter(**filters)), None)
+        return next(iter(rows.find(cls, lock=True, **filters)), None)
 
     @property
     def remembers(self) -> bool:
@@ -124,7 +125,7 @@ class Turn(ModelUse):
     uid = models.CharField(max_length=16, default=new_uid)
     # Django would follow a cascade down a long conversation by recursion.
     parent = models.ForeignKey(
-        "self", models.DO_NOTHING, null=True, blank=True, related_name="children"
+        "self", models.DO_NOTHING, null=True, blank=True, related_name="children", db_index=False
     )
     # Whether it leads to the conversation's head. `transcript.move_head` keeps this true.
     on_branch = models.BooleanField(default=True)
@@ -159,6 +160,7 @@ class Turn(ModelUse):
     class Meta:
         indexes = [
             models.Index(fields=["conversation", "-id"], name="turns_newest_first"),
+            models.Index(fields=["parent", "conversation"], name="turns_by_parent"),
             models.Index(
                 fields=["conversation"], condition=models.Q(status="waiting"), name="waiting_turns"
             ),

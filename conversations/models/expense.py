@@ -7,6 +7,7 @@ from django.conf import settings
 from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
+from conversations import rows
 from conversations.models.conversation import Conversation, ModelUse
 
 
@@ -41,19 +42,14 @@ class Expense(ModelUse):
         return self.get_purpose_display()
 
     @classmethod
-    @transaction.atomic
+    @transaction.atomic(savepoint=False)
     def record(
         cls, conversation_id: UUID, purpose: Purpose, model: str, usage: dict[str, Any]
     ) -> None:
         """Does nothing if the conversation was deleted while the model worked."""
         if conversation := Conversation.locked(id=conversation_id):
-            cls.objects.create(
-                owner_id=conversation.owner_id,
-                conversation=conversation,
-                purpose=purpose,
-                model=model,
-                **usage,
-            )
+            about = {"owner_id": conversation.owner_id, "conversation_id": conversation_id}
+            rows.insert(cls, [about | {"purpose": purpose, "model": model} | usage])
 
 
 class ToolUse(models.Model):

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from conversations import background, events, prompts, relay, transcript, watchers
 from conversations.compaction import compactor
-from conversations.database import first_line, in_thread
+from conversations.database import first_line, in_thread, in_turn_thread
 from conversations.models import Status, Turn
 from conversations.refusals import Invalid, TooLarge, Unavailable
 from conversations.turns import approvals, beginning, lifecycle, store
@@ -59,7 +59,7 @@ async def _uninterrupted(conversation_id: UUID, start: Callable[[], Coroutine[An
 
 async def _commit(write: Callable[..., R], *arguments: object) -> R:
     try:
-        return await in_thread(write, *arguments)
+        return await in_turn_thread(write, *arguments)
     except DatabaseError as error:
         text = _("The message could not be saved (%(error)s), so it was not sent.")
         raise Unavailable(text % {"error": first_line(error)}) from error

@@ -9,6 +9,7 @@ from pathlib import PurePath
 from django.conf import settings
 from django.utils.translation import gettext as _
 
+from conversations import rows
 from conversations.context.files import Senses
 from conversations.models import ChatModel, Provider, ProviderKind
 from conversations.providers.kinds import PRESETS, Preset
@@ -126,8 +127,8 @@ class Catalog:
 
     @classmethod
     def load(cls) -> "Catalog":
-        providers = {provider.prefix: provider for provider in Provider.objects.all()}
-        models = list(ChatModel.objects.select_related("provider"))
+        providers = {provider.prefix: provider for provider in rows.find(Provider)}
+        models = list(ChatModel.objects.select_related("provider")) if providers else []
         listed = {model.key: spec_of(model) for model in models if model.enabled}
         chosen = [model.key for model in models if model.is_default and model.enabled]
 

@@ -3,10 +3,13 @@
 import asyncio
 from functools import lru_cache
 from typing import Any, cast
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
+import httpx2
 from django.conf import settings
 from django.utils.translation import gettext as _
-from pydantic_ai.models import Model
+from pydantic_ai.models import Model, create_async_httpx2_client
 from pydantic_ai.settings import ModelSettings, ThinkingLevel
 
 from conversations.models import ChatModel, ProviderKind
@@ -53,24 +56,34 @@ async def model_for(spec: ModelSpec) -> Model:
     return _built[spec]
 
 
+def _http_client(base_url: str) -> httpx2.AsyncClient:
+    """Through a proxy it is httpx's own, which knows every kind."""
+    from conversations.providers.transport import FastTransport
+
+    host = urlsplit(base_url).hostname
+    is_proxied = getproxies().keys() - {"no"} and not (host and proxy_bypass(host))
+    is_plain = is_proxied or settings.CHATSITE_PLAIN_STREAMS
+    return create_async_httpx2_client(transport=None if is_plain else FastTransport())
+
+
 @lru_cache(maxsize=32)
 def provider_for(endpoint: Endpoint) -> Any:
     """One for each endpoint, so that its models share connections. Slow the first time."""
     require_complete(endpoint)
-    url = endpoint.base_url or None
+    url, client = endpoint.base_url or None, _http_client(endpoint.base_url)
     match endpoint.kind:
         case ProviderKind.GOOGLE:
             from pydantic_ai.providers.google import GoogleProvider
 
-            return GoogleProvider(api_key=endpoint.key, base_url=url)
+            return GoogleProvider(api_key=endpoint.key, base_url=url, http_client=client)
         case ProviderKind.ANTHROPIC:
             from pydantic_ai.providers.anthropic import AnthropicProvider
 
-            return AnthropicProvider(api_key=endpoint.key, base_url=url)
+            return AnthropicProvider(api_key=endpoint.key, base_url=url, http_client=client)
         case ProviderKind.OPENAI | ProviderKind.OPENAI_CHAT:
             from pydantic_ai.providers.openai import OpenAIProvider
 
-            return OpenAIProvider(api_key=endpoint.key, base_url=url)
+            return OpenAIProvider(api_key=endpoint.key, base_url=url, http_client=client)
         case _:
             from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
@@ -79,6 +92,7 @@ def provider_for(endpoint: Endpoint) -> Any:
                 "local",
                 base_url=endpoint.base_url,
                 api_key=endpoint.key,
+                http_client=client,
                 profile=cast(Any, {"openai_chat_supports_multiple_system_messages": False}),
             )
 

@@ -5,15 +5,20 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, cast
 
 from django.conf import settings
-from pydantic_ai import Agent
-from pydantic_ai.toolsets import AbstractToolset
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.exceptions import ContentFilterError
+from pydantic_ai.messages import ModelRequest, UserPromptPart
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.tools import ToolDefinition
 
+from conversations import pacing
 from conversations.providers import clients
-from conversations.providers.builtin.model import Caller
+from conversations.providers.builtin.model import CALLER, Caller
 from conversations.providers.catalog import ModelSpec
-from conversations.providers.failures import Cause, ModelFailure, explain
+from conversations.providers.failures import Cause, ModelFailure, NoAnswer, explain
 from conversations.providers.usage import Usage, require_whole
 from memory.text import clean_text
 
@@ -23,8 +28,6 @@ _REASONING = re.compile(
     r"<(think|thinking|reasoning)>.*?(</\1>|\Z)|\A.*</(think|thinking|reasoning)>",
     re.DOTALL | re.IGNORECASE,
 )
-
-_agent: Agent[Caller, str] = Agent(name="errand", deps_type=Caller, retries=0)
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ async def ask(
     instructions: str | None = None,
     output_tokens: int,
     urgent: bool = False,
-    toolsets: Sequence[AbstractToolset[Caller]] = (),
+    tools: Sequence[ToolDefinition] = (),
     on_progress: Callable[[str], None] = lambda text: None,
     on_usage: Callable[[Usage], None] = lambda usage: None,
 ) -> Answer:
@@ -57,33 +60,37 @@ async def ask(
         silence.reschedule(loop.time() + patience)
         on_progress(text)
 
+    if spec.is_builtin:
+        cast(dict[str, Any], options)[CALLER] = Caller(report_progress=report, urgent=urgent)
+    await pacing.take_turn()
     try:
+        # No agent, which would cost three times what the request does.
         async with (
             asyncio.timeout(patience) as silence,
-            _agent.run_stream_events(
-                question,
-                model=await clients.model_for(spec),
-                instructions=instructions,
+            model_request_stream(
+                await clients.model_for(spec),
+                [ModelRequest([UserPromptPart(question)], instructions=instructions)],
                 model_settings=options,
-                toolsets=toolsets,
-                deps=Caller(report_progress=report, urgent=urgent),
-            ) as events,
+                model_request_parameters=ModelRequestParameters(function_tools=list(tools)),
+            ) as stream,
         ):
             try:
-                async for _event in events:
+                async for _event in stream:
                     silence.reschedule(loop.time() + patience)
             finally:
-                on_usage(Usage.of(events.usage))
-        assert events.result is not None
-        response = events.result.response
+                response = stream.get()
+                on_usage(usage := Usage.of_response(response, spec))
         require_whole(response)
+        if not (response.text or response.tool_calls):
+            is_filtered = response.finish_reason == "content_filter"
+            raise ContentFilterError("") if is_filtered else NoAnswer
     except Exception as error:
         failure = explain(error, spec.endpoint)
         if failure.cause == Cause.INTERNAL:
             logger.exception("A request to %s failed", spec.key)
         raise ModelFailure(failure) from error
     cut_off = response.finish_reason == "length"
-    return Answer(clean_text(events.result.output), Usage.of(events.usage), cut_off)
+    return Answer(clean_text(response.text or ""), usage, cut_off)
 
 
 def without_reasoning(text: str) -> str:

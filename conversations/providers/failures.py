@@ -55,6 +55,10 @@ class StreamDropped(Exception):
     """The provider closed the stream without finishing the reply."""
 
 
+class NoAnswer(Exception):
+    """The reply is whole, and empty."""
+
+
 _REFUSES_TOOLS = re.compile(
     r"not support (?:\w+ )?(?:tool|function)|unsupported param\w*:? '?tool|tools param requires"
     r"|enable-auto-tool-choice|(?:tool|function)[\w ]{0,12} (?:is |are )?not (?:supported|enabled)"
@@ -75,6 +79,7 @@ _CAUSES: list[tuple[type[BaseException] | tuple[type[BaseException], ...], Cause
     ((TimeoutError, ai.ModelTimeoutError, ai.ModelRequestTimeout), Cause.TIMEOUT),
     ((ai.ModelUnavailableError, ai.ModelServerError), Cause.UNAVAILABLE),
     (StreamDropped, Cause.DROPPED),
+    (NoAnswer, Cause.EMPTY),
     (ai.ContentFilterError, Cause.FILTERED),
     (
         (ai.OutputRetriesExceeded, ai.ModelEmptyResponseError, ai.OutputTokenLimitExceeded),

@@ -1,6 +1,6 @@
 """What a request used, and whether its answer came whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import genai_prices
@@ -23,6 +23,16 @@ class Usage:
         cost = run.cost if run.total_tokens else None
         return cls(run.input_tokens, run.cache_read_tokens, run.output_tokens, cost)
 
+    @classmethod
+    def of_response(cls, response: ModelResponse, spec: ModelSpec) -> "Usage":
+        used = response.usage
+        usage = cls(used.input_tokens, used.cache_read_tokens, used.output_tokens, used.cost)
+        return (
+            replace(usage, cost=priced(usage, spec))
+            if used.total_tokens and not used.cost
+            else usage
+        )
+
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost, other.cost) if cost is not None]
         return Usage(
@@ -43,7 +53,11 @@ def priced(usage: Usage, spec: ModelSpec) -> Decimal | None:
     """What these tokens would cost, or None for a model with no known price."""
     if not spec.endpoint.preset.hosted:
         return Decimal() if spec.is_builtin else None
-    counts = genai_prices.Usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+    counts = genai_prices.Usage(
+        input_tokens=usage.input_tokens,
+        cache_read_tokens=usage.cached_tokens,
+        output_tokens=usage.output_tokens,
+    )
     provider = spec.endpoint.kind.removesuffix("-chat")
     try:
         return genai_prices.calc_price(counts, spec.name, provider_id=provider).total_price

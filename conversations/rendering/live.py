@@ -1,6 +1,7 @@
 """Adds HTML to the events that go to one page."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from uuid import UUID
@@ -14,6 +15,7 @@ from memory.writing import Direction
 
 # An open block up to this long takes about a millisecond, less than a trip to a thread is worth.
 _CHARACTERS_RENDERED_IN_PLACE = 600
+_MARKUP = re.compile(r"[\n|*_`$\[<\\]")
 # A long open block is redone less often, which bounds the work for server and browser alike.
 _CHARACTERS_REDONE_A_SECOND = 40_000
 
@@ -80,9 +82,9 @@ class LivePage:
 
     def _for_stored_turn(self, turn_id: int) -> Fields:
         # A turn that could not be stored is left on the page as it was streamed.
-        for shown in transcript.show(self._conversation_id, [turn_id]):
-            if shown.turn.status != Status.RUNNING:
-                return {"html": self._draw(shown)}
+        shown = transcript.show_just_ended(self._conversation_id, turn_id)
+        if shown and shown.turn.status != Status.RUNNING:
+            return {"html": self._draw(shown)}
         return {}
 
     async def _for_text(self, event: events.Text, following: events.Event | None) -> Fields:
@@ -97,11 +99,17 @@ class LivePage:
         if isinstance(following, events.Text) and following.position == event.position:
             return fields
         unsettled = self._stream.unsettled
-        if len(unsettled) <= _CHARACTERS_RENDERED_IN_PLACE and "```" not in unsettled:
+        if _is_quick_to_render(unsettled):
             rendered = self._stream.render()
         else:
             rendered = await asyncio.to_thread(self._stream.render)
         return {**fields, "finished_html": rendered.finished, "open_html": rendered.open}
+
+
+def _is_quick_to_render(text: str) -> bool:
+    if len(text) > _CHARACTERS_RENDERED_IN_PLACE * 5 or "```" in text or "~~~" in text:
+        return False
+    return len(text) <= _CHARACTERS_RENDERED_IN_PLACE or len(_MARKUP.findall(text)) < 40
 
 
 def _part_of(event: events.ToolCall | events.ToolResult) -> Part:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
+from linkify_it import LinkifyIt
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
@@ -73,10 +74,16 @@ class _Markdown(MarkdownIt):
         return url.lower().startswith(_SCHEMES)
 
 
+class _Linkify(LinkifyIt):
+    def pretest(self, text: str) -> bool:
+        """Every link that is allowed has a scheme, and the library's own test is slow."""
+        return ":" in text and super().pretest(text)
+
+
 _markdown = _Markdown("gfm-like", {"html": False, "breaks": True}, renderer_cls=_Renderer)
 _markdown.use(maths_plugin)
 # Otherwise setup.py and README.md become links.
-_markdown.linkify.set({"fuzzy_link": False, "fuzzy_email": False})  # type: ignore[union-attr]
+_markdown.linkify = _Linkify(options={"fuzzy_link": False, "fuzzy_email": False})
 
 
 def render(text: str, direction: Direction = "ltr") -> str:

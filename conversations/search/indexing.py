@@ -12,7 +12,7 @@ from django.db import transaction
 from conversations import prompts, rows
 from conversations.database import let_others_write
 from conversations.models import Conversation, File, Message, Passage, Shelf
-from conversations.parts import Kind, Role
+from conversations.parts import Kind, Part, Role
 from conversations.search import backends, keys, passages
 from memory import words
 
@@ -101,19 +101,22 @@ def shelve(shelf: Shelf, entries: Iterable[Entry], message_id: int | None) -> li
 
 def shelf_of(conversation_id: UUID) -> Shelf:
     """Locked until the transaction ends."""
-    for shelf in Shelf.objects.select_for_update().filter(conversation_id=conversation_id):
+    for shelf in rows.find(Shelf, lock=True, conversation_id=conversation_id):
         return shelf
-    owner_id = Conversation.objects.values_list("owner_id", flat=True).get(id=conversation_id)
-    return Shelf.objects.create(conversation_id=conversation_id, owner_id=owner_id)
+    [conversation] = rows.find(Conversation, id=conversation_id)
+    columns = {"conversation_id": conversation_id, "owner_id": conversation.owner_id}
+    return Shelf(id=rows.insert(Shelf, [columns])[0], **columns)
 
 
 def _store(shelf: Shelf, placed: list[dict[str, Any]]) -> None:
     rows.insert(Passage, placed)
-    shelf.save(update_fields=["passage_count", "word_count"])
+    rows.change(
+        Shelf, shelf.id, {"passage_count": shelf.passage_count, "word_count": shelf.word_count}
+    )
 
 
 @transaction.atomic(savepoint=False)
-def add_messages(conversation_id: UUID, messages: Iterable[Message]) -> None:
+def add_messages(conversation_id: UUID, messages: Iterable[Message | Part]) -> None:
     """In the order that they were said."""
     shelf, placed = shelf_of(conversation_id), []
     for said in messages:
@@ -130,7 +133,8 @@ def add_turn(conversation_id: UUID, turn_id: int) -> None:
 @transaction.atomic(savepoint=False)
 def set_title(conversation_id: UUID, title: str) -> None:
     shelf = shelf_of(conversation_id)
-    Passage.objects.filter(slot=keys.slot_of(shelf.id, keys.TITLE_PLACE)).delete()
+    for earlier in rows.find(Passage, slot=keys.slot_of(shelf.id, keys.TITLE_PLACE)):
+        earlier.delete()
     if title:
         rows.insert(Passage, [title_entry(shelf.owner_id, title).row(shelf.id, keys.TITLE_PLACE)])
 

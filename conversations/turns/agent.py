@@ -23,7 +23,7 @@ from pydantic_ai.capabilities import AbstractCapability, WebSearch
 from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.toolsets import FunctionToolset
 
-from conversations import gathering, prompts, tools
+from conversations import gathering, pacing, prompts, tools
 from conversations.context import history
 from conversations.context.material import Material
 from conversations.database import in_thread
@@ -111,7 +111,13 @@ class AgentRun:
         conversation = begun.conversation
         limits = await limits_of(spec, conversation.context_tokens)
         setting = Setting(
-            conversation, begun.catalog, spec, limits, begun.question.attachments, begun.trial
+            conversation,
+            begun.catalog,
+            spec,
+            limits,
+            begun.question.attachments,
+            begun.trial,
+            is_first_turn=begun.turn.parent_id is None,
         )
         material, offered = await in_thread(self._gather, setting)
         self.facts.longest_result = material.longest_result
@@ -119,6 +125,7 @@ class AgentRun:
         fitting = Fitting(setting, material, self._draft, self._outcome, self._report_progress)
         fitting.require_room_for_message()
 
+        await pacing.take_turn()
         async with _agent.run_stream_events(
             **self._opening(),
             model=model,

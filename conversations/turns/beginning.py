@@ -90,12 +90,9 @@ def begin(owner_id: int, conversation_id: UUID, message: NewMessage) -> Begun:
             request_id=message.request_id,
         )
         question = _store(turn, message.content, files)
-        conversation.head, conversation.updated_at, conversation.archived = (
-            turn,
-            turn.created_at,
-            False,
-        )
-        conversation.save(update_fields=["head", "updated_at", "archived"])
+        moved = {"head_id": turn.id, "updated_at": turn.created_at, "archived": False}
+        rows.change(Conversation, conversation.id, moved)
+        vars(conversation).update(moved)
     return Begun(conversation, turn, [question], catalog, denied_another=denied)
 
 
@@ -141,7 +138,8 @@ def _require_readable(files: list[Attachment], senses: Senses, model: str) -> No
 def _store(turn: Turn, content: str, files: list[Attachment]) -> Part:
     inherits = turn.parent_id and Turn.objects.filter(id=turn.parent_id, outside=True).exists()
     turn.outside, turn.heartbeat, turn.seq = bool(files or inherits), timezone.now(), 1
-    turn.save(force_insert=True)
+    columns = {name: value for name, value in vars(turn).items() if name not in ("id", "_state")}
+    [turn.id] = rows.insert(Turn, [columns])
     question = Part(0, Role.USER, Kind.TEXT, content)
     [message_id] = rows.insert(Message, [Message.row_of(turn.id, question)])
     return replace(question, id=message_id, attachments=attachments.put_on(message_id, files))
@@ -177,7 +175,7 @@ def begin_comparison(
             )
             parts = [_store(turn, question.content, files)]
             turn.comparison = begun[0].turn.id if begun else turn.id
-            turn.save(update_fields=["comparison"])
+            rows.change(Turn, turn.id, {"comparison": turn.comparison})
             trial = Trial(original.parent_id or 0, variant.summary, variant.recall)
             begun.append(Begun(as_varied, turn, parts, catalog, trial))
     return begun

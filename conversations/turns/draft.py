@@ -20,7 +20,8 @@ from conversations.parts import (
 )
 from memory.text import clean_text
 
-SECONDS_BETWEEN_TEXT_EVENTS = 0.05
+# A little under the pause of `providers.merging`, or what it passes on would wait here again.
+SECONDS_BETWEEN_TEXT_EVENTS = 0.045
 
 
 class Draft:

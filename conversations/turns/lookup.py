@@ -5,19 +5,17 @@ from uuid import UUID
 from django.db import connection
 from django.utils.translation import gettext as _
 
+from conversations import rows
 from conversations.models import Conversation, Status, Turn
 from conversations.refusals import Busy, NotFound
 
 
 def owned_conversation(owner_id: int, conversation_id: UUID) -> Conversation:
     """Inside a transaction, it is locked until that ends."""
-    if connection.in_atomic_block:
-        found = Conversation.locked(owner_id=owner_id, id=conversation_id)
-    else:
-        found = next(iter(Conversation.objects.filter(owner_id=owner_id, id=conversation_id)), None)
-    if found is None:
-        raise NotFound(_("There is no such conversation."))
-    return found
+    lock = connection.in_atomic_block
+    for found in rows.find(Conversation, lock=lock, id=conversation_id, owner_id=owner_id):
+        return found
+    raise NotFound(_("There is no such conversation."))
 
 
 def still_replying() -> Busy:

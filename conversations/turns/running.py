@@ -186,7 +186,9 @@ class RunningTurn:
 
     async def _name(self, conversation_id: UUID, spec: ModelSpec | None) -> None:
         try:
-            title = await titles.name_conversation(conversation_id, spec)
+            is_first = self._begun.turn.parent_id is None and not self._outcome.excluded
+            first = self._begun.question.content if is_first else ""
+            title = await titles.name_conversation(conversation_id, spec, first)
         finally:
             _being_named.discard(conversation_id)
         if title and not self._answering.done():

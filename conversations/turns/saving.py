@@ -8,7 +8,7 @@ from dataclasses import replace
 from django.db import Error as DatabaseError
 
 from conversations import background
-from conversations.database import first_line, in_thread
+from conversations.database import first_line, in_turn_thread
 from conversations.gathering import Manifest
 from conversations.models import Status, Turn
 from conversations.parts import Part
@@ -36,7 +36,7 @@ async def _write_together(checkpoints: list[store.Checkpoint]) -> dict[int, stor
     global _gathering
     await asyncio.sleep(_SECONDS_TO_GATHER)
     _gathering = None
-    return await in_thread(store.checkpoint, checkpoints)
+    return await in_turn_thread(store.checkpoint, checkpoints)
 
 
 async def _with_the_others(checkpoint: store.Checkpoint) -> store.Stored | None:
@@ -99,8 +99,8 @@ class Saver:
         arguments = self._turn, seq, draft.parts, self._first_new, outcome
         for pause in pauses:
             try:
-                return await in_thread(store.finish, *arguments)
+                return await in_turn_thread(store.finish, *arguments)
             except DatabaseError as error:
                 logger.error("Turn %s could not be stored: %s", self._turn.id, first_line(error))
                 await asyncio.sleep(pause)
-        return await in_thread(store.finish, *arguments)
+        return await in_turn_thread(store.finish, *arguments)

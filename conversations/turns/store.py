@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from uuid import UUID
 
@@ -82,7 +82,7 @@ def checkpoint(checkpoints: Sequence[Checkpoint]) -> dict[int, Stored]:
             cursor.execute(_BEAT, [now, one.seq, one.outside, one.turn_id])
             for (stop_requested,) in cursor.fetchall():
                 if one.manifest:
-                    Turn.objects.filter(id=one.turn_id).update(**_columns_of(one.manifest))
+                    rows.change(Turn, one.turn_id, _columns_of(one.manifest))
                 stored[one.turn_id] = Stored(_write(one.turn_id, one.changed), bool(stop_requested))
     return stored
 
@@ -90,18 +90,19 @@ def checkpoint(checkpoints: Sequence[Checkpoint]) -> dict[int, Stored]:
 @transaction.atomic
 def finish(turn: Turn, seq: int, parts: list[Part], new_from: int, outcome: Outcome) -> Status:
     """Returns the status that it is stored with. Safe to call again if the answer was lost."""
-    conversations = Conversation.objects.filter(id=turn.conversation_id)
-    if not conversations.update(updated_at=timezone.now()):
+    if not rows.change(Conversation, turn.conversation_id, {"updated_at": timezone.now()}):
         return Status.INTERRUPTED
     earlier = Usage(turn.input_tokens, turn.cached_tokens, turn.output_tokens, turn.cost)
     columns = {name: getattr(outcome, name) for name in _OUTCOME_COLUMNS}
     columns |= vars(earlier + outcome.usage) | _columns_of(outcome.manifest)
-    itself = Turn.objects.filter(id=turn.id)
-    if not itself.filter(status=Status.RUNNING).update(heartbeat=None, seq=seq, **columns):
+    if not rows.change(
+        Turn, turn.id, columns | {"heartbeat": None, "seq": seq}, status=Status.RUNNING
+    ):
         return _finish_late(turn, parts)
-    _write(turn.id, parts[1:])
+    ids = _write(turn.id, parts[1:])
     if outcome.status != Status.WAITING:
-        indexing.add_turn(turn.conversation_id, turn.id)
+        reply = [replace(part, id=ids[part.position]) for part in parts[1:]]
+        indexing.add_messages(turn.conversation_id, [parts[0], *reply])
     if turn.model:
         _record_expense(turn, parts[new_from:], outcome)
     return outcome.status
@@ -147,7 +148,11 @@ def _columns_of(manifest: Manifest | None) -> dict[str, object]:
     """Also stores the wordings that it refers to."""
     if manifest is None:
         return {}
-    Wording.objects.bulk_create(manifest.wordings, ignore_conflicts=True)
+    wordings = [
+        {"digest": one.digest, "text": one.text, "conversation_id": one.conversation_id}
+        for one in manifest.wordings
+    ]
+    rows.insert(Wording, wordings, unless_stored=True)
     return {"manifest": manifest.to_json()}
 
 

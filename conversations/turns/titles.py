@@ -2,12 +2,13 @@
 
 import logging
 import re
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 
-from conversations import prompts
-from conversations.database import in_thread
+from conversations import prompts, rows
+from conversations.database import in_thread, in_turn_thread
 from conversations.models import Conversation, Expense, Message
 from conversations.providers import errands
 from conversations.providers.catalog import ModelSpec
@@ -46,9 +47,9 @@ def choose(suggested: str, message: str) -> str:
     return tidy(message) or one_line(message)[:MAX_CHARACTERS]
 
 
-async def name_conversation(conversation_id: UUID, spec: ModelSpec | None) -> str:
+async def name_conversation(conversation_id: UUID, spec: ModelSpec | None, first: str = "") -> str:
     """The title, if it was stored. With no model, or if it fails, it is the message's start."""
-    message = await in_thread(_first_message, conversation_id)
+    message = _opening_of(first) or await in_thread(_first_message, conversation_id)
     answer = None
     can_read = spec and (not spec.is_builtin or dominant_script(message) == "LATIN")
     if spec and can_read and message:
@@ -61,19 +62,19 @@ async def name_conversation(conversation_id: UUID, spec: ModelSpec | None) -> st
             )
         except ModelFailure as error:
             logger.warning("No title from %s: %s", spec.key, error.failure.cause)
-        else:
-            await in_thread(
-                Expense.record, conversation_id, Expense.Purpose.TITLE, spec.key, vars(answer.usage)
-            )
     title = choose(answer.text if answer else "", message)
-    return title if await in_thread(_fill_in, conversation_id, title) else ""
+    spent = (spec.key, vars(answer.usage)) if spec and answer else None
+    return title if await in_turn_thread(_fill_in, conversation_id, title, spent) else ""
 
 
 @transaction.atomic
-def _fill_in(conversation_id: UUID, title: str) -> bool:
+def _fill_in(conversation_id: UUID, title: str, spent: tuple[str, dict[str, Any]] | None) -> bool:
     """Only a blank title is filled in, so the user's own always wins."""
-    untitled = Conversation.objects.filter(id=conversation_id, title="")
-    if named := untitled.update(title=title, titled_by_model=True):
+    if spent:
+        Expense.record(conversation_id, Expense.Purpose.TITLE, *spent)
+    if named := rows.change(
+        Conversation, conversation_id, {"title": title, "titled_by_model": True}, title=""
+    ):
         indexing.set_title(conversation_id, title)
     return bool(named)
 
@@ -87,6 +88,8 @@ def _first_message(conversation_id: UUID) -> str:
     )
     first = messages.order_by("turn_id").values_list("content", "attachments__name").first()
     content, file_name = first or ("", "")
-    return (commands.note_in(content) or content.strip() or file_name or "").strip()[
-        :_CHARACTERS_READ
-    ]
+    return _opening_of(content) or file_name or ""
+
+
+def _opening_of(message: str) -> str:
+    return (commands.note_in(message) or message).strip()[:_CHARACTERS_READ]

@@ -21,6 +21,8 @@ from pydantic_ai.usage import RequestUsage
 from conversations.providers.builtin.engine import Finish, engine_for
 
 # A small model can ramble without end. A reply cut off here can be continued.
+# The setting that holds the Caller of a request that is made without an agent.
+CALLER = "builtin_caller"
 _OUTPUT_TOKENS = 768
 
 
@@ -66,7 +68,7 @@ class BuiltinModel(Model):
         run_context: RunContext[Any] | None = None,
     ) -> AsyncGenerator[StreamedResponse]:
         options, parameters = self.prepare_request(model_settings, model_request_parameters)
-        deps = run_context.deps if run_context else None
+        deps = run_context.deps if run_context else dict(options or {}).get(CALLER)
         caller = deps if isinstance(deps, Caller) else Caller()
         instructions = self._get_instruction_parts(messages, parameters) or []
         pieces = engine_for(self._source).generate(
