@@ -74,7 +74,9 @@ def on_chainlit(url: str) -> User:
                 await socket.send_str(f"42{json.dumps(['client_message', {'message': message}])}")
                 while True:
                     frame = await socket.receive_str()
-                    name, *values = json.loads(frame[2:]) if frame.startswith("42") else [frame]
+                    name, *values = json.loads(
+                        frame[2:] if frame[:2] == "42" else f'["{frame[0]}"]'
+                    )
                     if name == "2":
                         await socket.send_str("3")
                     elif name in ("stream_start", "stream_token"):

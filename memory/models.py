@@ -37,6 +37,8 @@ class Note(models.Model):
     updated_at = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:
+        verbose_name = _("note")
+        verbose_name_plural = _("notes")
         constraints = [
             models.UniqueConstraint(fields=["owner", "fingerprint"], name="one_note_per_text"),
             models.UniqueConstraint(fields=["owner", "number"], name="one_note_per_number"),

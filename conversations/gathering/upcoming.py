@@ -99,7 +99,8 @@ def _past(setting: Setting, without_summary: int | None) -> _Past:
         finished, pins = finished.filter(id__lte=trial.after), pins.filter(turn_id__lte=trial.after)
     summary, owed_through = summaries.first(), None
     if summary and summary.stale:
-        summary, owed_through = summaries.filter(stale=False).first(), summary.through_id
+        owed_through = summary.through_id
+        summary = summaries.filter(stale=False).first()
 
     budget = setting.limits.budget
     since = finished.filter(id__gt=summary.through_id if summary else 0).order_by("-id")

@@ -106,6 +106,8 @@ class Migration(migrations.Migration):
                 ("sealed_key", models.TextField(blank=True, editable=False, serialize=False)),
             ],
             options={
+                "verbose_name": "provider",
+                "verbose_name_plural": "providers",
                 "ordering": ["prefix"],
             },
         ),
@@ -199,6 +201,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name": "API token",
+                "verbose_name_plural": "API tokens",
                 "ordering": ["-created_at"],
             },
         ),
@@ -241,10 +244,13 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         to=settings.AUTH_USER_MODEL,
+                        verbose_name="owner",
                     ),
                 ),
             ],
             options={
+                "verbose_name": "conversation",
+                "verbose_name_plural": "conversations",
                 "permissions": [("read_transcripts", "Can read every user's transcripts")],
             },
         ),
@@ -384,6 +390,8 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name": "job",
+                "verbose_name_plural": "jobs",
                 "ordering": ["-id"],
             },
         ),
@@ -615,6 +623,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name": "model",
+                "verbose_name_plural": "models",
                 "ordering": ["provider__prefix", "name"],
             },
         ),

@@ -20,7 +20,9 @@ MAX_INSTRUCTIONS_LENGTH = 8_000
 
 class Conversation(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False)
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, verbose_name=_("owner"), db_index=False
+    )
     title = models.CharField(max_length=MAX_TITLE_LENGTH, blank=True)
     titled_by_model = models.BooleanField(default=False)
     # Blank follows the site's default.
@@ -62,6 +64,8 @@ class Conversation(models.Model):
                 fields=["owner", "origin"], condition=~models.Q(origin=""), name="imported_once"
             )
         ]
+        verbose_name = _("conversation")
+        verbose_name_plural = _("conversations")
         permissions = [("read_transcripts", "Can read every user's transcripts")]
 
     def __str__(self) -> str:

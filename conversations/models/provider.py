@@ -38,6 +38,8 @@ class Provider(models.Model):
     sealed_key = models.TextField(blank=True, editable=False, serialize=False)
 
     class Meta:
+        verbose_name = _("provider")
+        verbose_name_plural = _("providers")
         ordering = ["prefix"]
 
     def __str__(self) -> str:
@@ -94,6 +96,7 @@ class ChatModel(models.Model):
 
     class Meta:
         verbose_name = _("model")
+        verbose_name_plural = _("models")
         ordering = ["provider__prefix", "name"]
         constraints = [
             models.UniqueConstraint(fields=["provider", "name"], name="one_model_per_name")

@@ -69,6 +69,10 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "verbose_name": "note",
+                "verbose_name_plural": "notes",
+            },
         ),
         migrations.CreateModel(
             name="EarlierWording",

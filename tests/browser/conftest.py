@@ -7,6 +7,10 @@ from playwright.sync_api import expect, sync_playwright
 expect.set_options(timeout=20_000)
 
 
+def pytest_itemcollected(item):
+    item.add_marker("any_database")
+
+
 @pytest.fixture(scope="session")
 def browser():
     names = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")

@@ -23,3 +23,22 @@ def last_reply(page):
 
 def press(scope, name):
     scope.get_by_role("button", name=name, exact=True).last.click()
+
+
+def choose(turn, item):
+    """From the turn's menu."""
+    turn.get_by_title("More").click()
+    press(turn, item)
+
+
+def drop(page, name, data, event="drop"):
+    page.wait_for_load_state()
+    page.locator("#message").evaluate(
+        """(box, [name, bytes, type]) => {
+            const files = new DataTransfer();
+            files.items.add(new File([new Uint8Array(bytes)], name));
+            const fields = { bubbles: true, dataTransfer: files, clipboardData: files };
+            box.dispatchEvent(new (type === "drop" ? DragEvent : ClipboardEvent)(type, fields));
+        }""",
+        [name, list(data), event],
+    )
