@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import IO
@@ -43,7 +43,7 @@ def plain_name(name: str) -> str:
     return last[-MAX_FILE_NAME_LENGTH:] or "file"
 
 
-def take_in(owner_id: int, name: str, source: IO[bytes], *, isolated: bool = True) -> Attachment:
+def take_in(owner_id: int, name: str, source: IO[bytes]) -> Attachment:
     """Stores the file, on no message yet. Slow: it reads and indexes all of it."""
     name = plain_name(name)
     data = source.read(MAX_BYTES + 1)
@@ -53,9 +53,18 @@ def take_in(owner_id: int, name: str, source: IO[bytes], *, isolated: bool = Tru
         )
     if not data:
         raise Invalid(_("“%(name)s” is empty.") % {"name": name})
+    return _keep(owner_id, name, data, _read_in_subprocess)
+
+
+def take_in_text(owner_id: int, name: str, text: str) -> Attachment:
+    """For what another product extracted, which is text whatever it starts with."""
+    return _keep(owner_id, name, text.encode(), reading.read_as_text)
+
+
+def _keep(owner_id: int, name: str, data: bytes, read: Callable[[Path], Facts]) -> Attachment:
     digest = hashlib.sha256(data).hexdigest()
     try:
-        attachment = again(owner_id, name, digest) or _store(owner_id, name, digest, data, isolated)
+        attachment = again(owner_id, name, digest) or _store(owner_id, name, digest, data, read)
     except OSError as error:
         text = _("“%(name)s” could not be saved (%(error)s).")
         raise Unavailable(text % {"name": name, "error": error.strerror}) from error
@@ -75,11 +84,13 @@ def again(owner_id: int, name: str, digest: str) -> Attachment | None:
     return None
 
 
-def _store(owner_id: int, name: str, digest: str, data: bytes, isolated: bool) -> Attachment:
+def _store(
+    owner_id: int, name: str, digest: str, data: bytes, read: Callable[[Path], Facts]
+) -> Attachment:
     with tempfile.TemporaryDirectory(dir=disk.scratch()) as folder:
         path = Path(folder, digest)
         path.write_bytes(data)
-        facts = _read_in_subprocess(path) if isolated else reading.read(path)
+        facts = read(path)
         extracted = path.with_suffix(reading.TEXT_SUFFIX)
         text = extracted.read_text("utf-8").strip() if extracted.exists() else ""
         if facts.kind == FileKind.TEXT and not text:

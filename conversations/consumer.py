@@ -49,9 +49,20 @@ _frames: TypeAdapter[_Frame] = TypeAdapter(Annotated[_Frame, Field(discriminator
 
 
 class ConversationConsumer(AsyncWebsocketConsumer):
+    # No layer, or Channels would give each socket a Redis channel. The relay has the only one.
+    channel_layer_alias = "none"
     _relay: asyncio.Task[None] | None = None
     # Its login was checked for the frame that is being acted on.
     _just_checked = False
+
+    async def __call__(self, *arguments: Any) -> None:
+        try:
+            await super().__call__(*arguments)
+        finally:
+            # Not in `disconnect`, which is skipped if Daphne cancels a slow handler.
+            credentials.forget(self._dismiss)
+            if self._relay:
+                self._relay.cancel()
 
     async def dispatch(self, message: dict[str, Any]) -> None:
         # Channels would first queue for its one database thread, which nothing here uses.
@@ -80,11 +91,6 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         # The snapshot comes before any answer to a frame.
         await self._opened.wait()
         return None
-
-    async def disconnect(self, code: int) -> None:
-        credentials.forget(self._dismiss)
-        if self._relay:
-            self._relay.cancel()
 
     def _dismiss(self) -> None:
         if self._relay:
@@ -122,7 +128,7 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             case _MessageFrame():
                 await chatting.send(*here, frame.as_message())
             case _ApprovalFrame():
-                await chatting.approve(*here, frame.call_id, frame.allow, frame.time_zone)
+                await chatting.approve(*here, frame.as_answer(), frame.time_zone)
             case _CommandFrame(type="stop"):
                 await chatting.stop(*here)
             case _CommandFrame(type="retry"):

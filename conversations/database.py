@@ -1,13 +1,13 @@
 """Runs database work away from the event loop. A transaction begins and ends inside one call."""
 
 import asyncio
-import contextvars
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
 from django.db import connection
+from django.utils import timezone, translation
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -20,16 +20,18 @@ class _Pool:
         self._threads = ThreadPoolExecutor(threads, name)
 
     def __call__(self, function: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Awaitable[R]:
+        language, zone = translation.get_language(), timezone.get_current_timezone()
+
         def work() -> R:
+            translation.activate(language)
+            timezone.activate(zone)
             try:
                 return function(*args, **kwargs)
             finally:
                 # This hands a pooled connection back, and drops a broken one.
                 connection.close_if_unusable_or_obsolete()
 
-        # The context holds the language and the time zone.
-        run: Callable[[Callable[[], R]], R] = contextvars.copy_context().run
-        return asyncio.get_running_loop().run_in_executor(self._threads, run, work)
+        return asyncio.get_running_loop().run_in_executor(self._threads, work)
 
 
 in_thread = _Pool("database", 8)

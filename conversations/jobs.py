@@ -21,7 +21,7 @@ from conversations.models import Conversation, Job
 logger = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LOOKS = 1
-_STALE_AFTER = timedelta(seconds=10)
+STALE_AFTER = timedelta(seconds=10)
 _IDS_A_QUERY = 500
 
 
@@ -66,6 +66,7 @@ async def _import(job: Job) -> None:
         async for line in process.stdout:
             news = json.loads(line)
             job.done, job.total = news.get("done", job.total), news.get("total", job.total)
+            job.report = news["text"]
         await process.wait()
     finally:
         if process.returncode is None:
@@ -87,7 +88,7 @@ _WORK: dict[str, Callable[[Job], Coroutine[Any, Any, None]]] = {
 
 def _claim() -> Job | None:
     now = timezone.now()
-    abandoned = Q(state=Job.State.RUNNING, heartbeat__lt=now - _STALE_AFTER)
+    abandoned = Q(state=Job.State.RUNNING, heartbeat__lt=now - STALE_AFTER)
     waiting = Job.objects.filter(Q(state=Job.State.QUEUED) | abandoned)
     job = waiting.order_by("id").first()
     if job and waiting.filter(id=job.id).update(state=Job.State.RUNNING, heartbeat=now):
@@ -104,7 +105,9 @@ def _beat(job: Job) -> bool:
 
 def _finish(job: Job) -> None:
     stored = Job.objects.filter(id=job.id)
-    stored.update(done=job.done, total=job.total, report=job.report, result=job.result)
+    stored.update(
+        heartbeat=None, done=job.done, total=job.total, report=job.report, result=job.result
+    )
     stored.filter(state=Job.State.RUNNING).update(state=job.state)
     upload_of(job).unlink(missing_ok=True)
 

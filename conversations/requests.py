@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from conversations.attachments import MOST_ON_A_MESSAGE
 from conversations.database import first_line
 from conversations.refusals import Invalid, Refusal, TooLarge
+from conversations.turns.approvals import Answer
 from conversations.turns.beginning import NewMessage
 from memory.text import clean_json, clean_text, one_line
 
@@ -47,7 +48,12 @@ class MessageIn(BaseModel):
 class ApprovalIn(BaseModel):
     allow: bool
     call_id: str = Field("", max_length=500, description="Blank: every call that waits.")
+    turn_id: RowId | None = Field(None, description="With `position`, it names the call exactly.")
+    position: int | None = Field(None, ge=1, lt=2**31)
     time_zone: TimeZoneName = ""
+
+    def as_answer(self) -> Answer:
+        return Answer(self.allow, self.call_id, self.turn_id, self.position)
 
 
 def json_object(source: str | bytes) -> dict[str, Any]:

@@ -212,3 +212,20 @@ def test_a_backup_taken_during_a_reply_restores_as_a_data_folder(api, chat, prov
         assert "nests in May" in provider.last.text
     finally:
         restored.stop()
+
+
+def test_a_later_export_completes_a_reply_and_brings_a_new_summary(
+    api, chat, stranger, bring, provider
+):
+    load_turns(chat, [("Earlier", "Yes")] * 3)
+    provider.script(Reply("Half", wait := Wait(), " and the rest"))
+    with chat.socket() as socket:
+        socket.say("Go")
+        eventually(lambda: chat.contents()[-1] == "Half")
+        bring(api.get("/export").content, user=stranger.user)
+        wait.release()
+        socket.until("done")
+    chat.post("/compact")
+    assert counts(bring(api.get("/export").content, user=stranger.user)) == (0, 1, 0)
+    copy = stranger.chats()["Test"]
+    assert (copy.contents(), len(copy.get("/summaries")["items"])) == (chat.contents(), 1)

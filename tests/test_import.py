@@ -245,3 +245,9 @@ def test_the_command_reports_its_counts_with_reasons(api, tmp_path):
         "import_conversations", tmp_path / "no", "--user", api.user.username
     )
     assert (missing.returncode, "There is no file" in missing.stderr) == (1, True)
+
+
+def test_an_older_export_after_a_newer_one_adds_nothing(api, bring):
+    said_so_far = [said("user", "q"), said("assistant", "a"), said("assistant", "more")]
+    bring([chatgpt("Grown", *said_so_far)])
+    assert counts(bring([chatgpt("Grown", *said_so_far[:2])])) == (0, 0, 1)

@@ -51,6 +51,9 @@ def test_pasted_json_adds_a_server_whose_secrets_reach_it_alone(api, stranger, p
     stored.tools.update(safe=True)
     result = result_of(api.chat(tool_servers=["my-tools"]), provider, "my-tools_about")
     assert result["content"].split()[1:] == ["s3cret", "None"]
+    about["args"] = ["-B", SERVER]
+    admin.submit(f"{ADMIN}paste/", text=json.dumps({"my tools": about}))
+    assert not stored.tools.filter(safe=True).exists()
     ToolServer.objects.filter(name__in=["my-tools", "broken"]).delete()
 
 
@@ -208,3 +211,17 @@ def test_the_manuals_python_tools_work_as_written(own_api, provider, tmp_path):
     )
     provider.script(Reply(Call("add_to_diary", {"line": "Hello"})))
     assert chat.say("Write it")[-1]["status"] == "waiting"
+
+
+def test_an_answer_to_an_old_card_allows_no_later_call(shop, provider, tmp_path):
+    provider.script(Reply(append(tmp_path / "log", "a")), Reply(append(tmp_path / "log", "b")))
+    [card] = of_type(shop.say("Go"), "approval")
+    answer = {"allow": True, "turn_id": card["turn_id"], "position": card["position"]}
+    assert shop.run("/approvals", **answer)[-1]["status"] == "waiting"
+    assert shop.post("/approvals", **answer).status_code == 409
+    assert (tmp_path / "log").read_text() == "a"
+
+
+def test_users_do_not_share_a_connection(shop, stranger, provider):
+    theirs = stranger.chat(tool_servers=["shop"])
+    assert len({result_of(chat, provider, "shop_about")["content"] for chat in (shop, theirs)}) == 2

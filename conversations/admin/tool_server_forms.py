@@ -75,6 +75,11 @@ class ToolServerForm(forms.ModelForm[ToolServer]):
             )
         return data
 
+    def forget_trust_if_replaced(self) -> None:
+        """Another program's tools are not safe just because they have the same names."""
+        if {"command", "url"} & set(self.changed_data):
+            self.instance.tools.update(safe=False)
+
 
 class PasteForm(forms.Form):
     text = forms.CharField(label="JSON", widget=forms.Textarea({"rows": 16, **_LEFT_TO_RIGHT}))
@@ -116,7 +121,10 @@ class PasteForm(forms.Form):
     @transaction.atomic
     def save(self) -> list[ToolServer]:
         """One with a name that is here already replaces it."""
-        return [form.save() for form in self.cleaned_data["text"]]
+        for form in self.cleaned_data["text"]:
+            form.save()
+            form.forget_trust_if_replaced()
+        return [form.instance for form in self.cleaned_data["text"]]
 
 
 def _usable(name: str) -> str:

@@ -10,6 +10,7 @@ from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import URLPattern, path
+from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
@@ -27,7 +28,7 @@ class ToolInline(admin.TabularInline[ServerTool, ToolServer]):
 
     @admin.display(description=_("description"))
     def what_it_does(self, tool: ServerTool) -> str:
-        return Truncator(tool.description).chars(400)
+        return format_html("<bdi>{}</bdi>", Truncator(tool.description).chars(400))
 
 
 @admin.register(ToolServer)
@@ -65,6 +66,7 @@ class ToolServerAdmin(admin.ModelAdmin[ToolServer]):
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
+        form.forget_trust_if_replaced()
         if "_test" in request.POST or {"command", "url", "secrets"} & set(form.changed_data):
             # Not inside the admin's transaction, which would keep every chat waiting.
             transaction.on_commit(lambda: self._test(request, form.instance))

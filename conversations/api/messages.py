@@ -116,7 +116,7 @@ async def continue_reply(request: Request, id: UUID) -> StreamingHttpResponse:
 @router.post("/conversations/{uuid:id}/approvals", openapi_extra=_STREAMS_EVENTS)
 async def approve(request: Request, id: UUID, answer: ApprovalIn) -> StreamingHttpResponse:
     """Allow or deny a call. Once no other waits, it streams the rest of the turn."""
-    start = chatting.approve(request.auth, id, answer.call_id, answer.allow, answer.time_zone)
+    start = chatting.approve(request.auth, id, answer.as_answer(), answer.time_zone)
     return await _stream_turn(request, id, start)
 
 

@@ -142,17 +142,27 @@ def replay_of(run: Sequence[ModelMessage], *, paused: bool = False) -> str:
         return ""
 
 
-def is_harmless(replay: str) -> bool:
-    """Whether a replay from an import holds only what a reply does, and names nothing to fetch."""
+def is_faithful(replay: str, reply_text: str) -> bool:
+    """Whether a replay from an import is a whole reply with this text, and fetches nothing."""
     try:
         messages = ModelMessagesTypeAdapter.validate_json(replay)
     except ValidationError:
         return False
     parts = [part for message in messages for part in message.parts]
     said = TextPart | ThinkingPart | BaseToolCallPart
-    return all(map(_is_replayable, messages)) and all(
-        isinstance(part, said) or (isinstance(part, BaseToolReturnPart) and not part.files)
-        for part in parts
+    text = "".join(part.content for part in parts if isinstance(part, TextPart))
+    calls, results = (
+        sorted(part.tool_call_id for part in parts if isinstance(part, kind))
+        for kind in (ToolCallPart, ToolReturnPart)
+    )
+    return (
+        all(_is_replayable(one) and not getattr(one, "instructions", None) for one in messages)
+        and all(
+            isinstance(p, said) or (isinstance(p, BaseToolReturnPart) and not p.files)
+            for p in parts
+        )
+        and calls == results
+        and "".join(text.split()) == "".join(reply_text.split())
     )
 
 

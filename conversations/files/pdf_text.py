@@ -16,6 +16,8 @@ from memory.writing import direction_of
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u06ff\ufb1d-\ufdff]")
 _BRACKET = re.compile(r"[()\[\]{}]")
 _PAIRS = {bracket: pair for pair in ("()", "[]", "{}") for bracket in pair}
+# As a share of the height of a line.
+_GAP_BETWEEN_WORDS = 0.13
 # PDFium's marks for a hyphen at the end of a line.
 _SOFT_HYPHENS = {0x02: None, 0xFFFE: None}
 
@@ -34,11 +36,15 @@ def _in_order(page: PdfTextPage, line: str, start: int) -> str:
         return line
     glyphs = []
     for at, character in enumerate(line, start):
-        left, _bottom, right, _top = page.get_charbox(at, loose=True)
-        # Vowel points have no place of their own to be sorted by.
-        if not unicodedata.combining(character):
-            glyphs.append(((left + right) / 2, at, character))
-    drawn = clean_text("".join(character for *_place, character in sorted(glyphs)))
+        left, bottom, right, top = page.get_charbox(at, loose=True)
+        # Vowel points have no place of their own, and nor do the spaces that PDFium adds.
+        if not unicodedata.combining(character) and (right > left or not character.isspace()):
+            glyphs.append(((left + right) / 2, at, left, right, top - bottom, character))
+    pieces, edge = [], 0.0
+    for _middle, _at, left, right, height, character in sorted(glyphs):
+        pieces += [" " * (left - edge > height * _GAP_BETWEEN_WORDS), character]
+        edge = right
+    drawn = " ".join(clean_text("".join(pieces)).split())
     logical = str(get_display(drawn, base_dir="R" if direction_of(drawn) == "rtl" else "L"))
     return unicodedata.normalize("NFKC", _BRACKET.sub(_facing_its_words, logical)).strip()
 

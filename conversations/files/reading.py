@@ -65,6 +65,11 @@ def read(path: Path) -> Facts:
     return Facts(FileKind.TEXT, "text/plain")
 
 
+def read_as_text(path: Path) -> Facts:
+    _write_text(path, path.read_bytes().decode())
+    return Facts(FileKind.TEXT, "text/plain")
+
+
 def _write_text(path: Path, text: str) -> None:
     plain = text.replace("\r\n", "\n").replace("\r", "\n")
     path.with_suffix(TEXT_SUFFIX).write_bytes(plain.encode())

@@ -102,12 +102,12 @@ def _last_turn(owner_id: int, conversation_id: UUID) -> transcript.ShownTurn:
 
 
 async def approve(
-    owner_id: int, conversation_id: UUID, call_id: str, allow: bool, time_zone: str = ""
+    owner_id: int, conversation_id: UUID, answer: approvals.Answer, time_zone: str = ""
 ) -> int | None:
     """Returns the turn's id once it runs again, or None while other calls still wait."""
 
     async def start() -> int | None:
-        begun = await _commit(approvals.decide, owner_id, conversation_id, call_id, allow)
+        begun = await _commit(approvals.decide, owner_id, conversation_id, answer)
         if begun is None:
             watchers.publish(conversation_id, events.Changed())
             return None
@@ -151,28 +151,35 @@ async def stop(owner_id: int, conversation_id: UUID) -> None:
         await asyncio.wait(starts)
     own = running_in(conversation_id)
     await asyncio.gather(*(turn.stop() for turn in own))
-    elsewhere, denied = await in_thread(_request_stop, owner_id, conversation_id, not own)
-    if denied:
-        watchers.publish(conversation_id, events.Changed())
-    if own or denied:
-        return
-    if relay.is_used():
+    elsewhere = {} if own else await in_thread(_request_stop, owner_id, conversation_id)
+    if relay.is_used() and not own:
         relay.send("stop", str(conversation_id))
     if elsewhere:
-        await _until_ended(elsewhere)
-    elif compaction := compactor.under_way.get(conversation_id):
+        await _until_ended(list(elsewhere))
+    if any(turn.is_variant for turn in own) or any(elsewhere.values()):
+        return
+    # The turn may have come to wait for approval just before it was told to stop.
+    if await in_thread(_deny_waiting, owner_id, conversation_id):
+        watchers.publish(conversation_id, events.Changed())
+    elif not (own or elsewhere) and (compaction := compactor.under_way.get(conversation_id)):
         compaction.task.cancel()
         await asyncio.wait([compaction.task])
 
 
 @transaction.atomic
-def _request_stop(owner_id: int, conversation_id: UUID, of_others: bool) -> tuple[list[int], bool]:
-    """The turns that other workers run, and whether one that waited for approval was ended."""
-    conversation = owned_conversation(owner_id, conversation_id)
-    turns = conversation.turns.filter(status=Status.RUNNING)
-    ids = list(turns.values_list("id", flat=True)) if of_others else []
-    Turn.objects.filter(id__in=ids).update(stop_requested=True)
-    return ids, store.deny_waiting(conversation)
+def _request_stop(owner_id: int, conversation_id: UUID) -> dict[int, int]:
+    """The turns that other workers run, each with its lane."""
+    turns = owned_conversation(owner_id, conversation_id).turns.filter(status=Status.RUNNING)
+    lanes = dict(turns.values_list("id", "lane"))
+    # In the order that checkpoints lock them.
+    for turn_id in sorted(lanes):
+        turns.filter(id=turn_id).update(stop_requested=True)
+    return lanes
+
+
+@transaction.atomic
+def _deny_waiting(owner_id: int, conversation_id: UUID) -> bool:
+    return store.deny_waiting(owned_conversation(owner_id, conversation_id))
 
 
 async def _until_ended(turn_ids: list[int]) -> None:

@@ -6,7 +6,8 @@ from typing import IO
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from django.utils import timezone
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
@@ -106,7 +107,9 @@ async def export_all(owner_id: int) -> AsyncGenerator[bytes]:
 
 async def delete_everything(owner_id: int) -> None:
     """Conversations, notes, instructions, files and the index. The account and its usage stay."""
-    if await in_thread(imports_of(owner_id).filter(state__in=_OPEN[1:]).exists):
+    # One that was cancelled writes on until its worker notices.
+    at_work = Q(state__in=_OPEN[1:]) | Q(heartbeat__gt=timezone.now() - jobs.STALE_AFTER)
+    if await in_thread(imports_of(owner_id).filter(at_work).exists):
         raise Busy(_("An import is under way. Wait for it, or cancel it first."))
     unfinished = Turn.objects.filter(conversation__owner_id=owner_id, status__in=UNFINISHED)
     for conversation_id in await in_thread(

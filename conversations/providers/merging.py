@@ -126,7 +126,11 @@ async def merging(chunks: AsyncIterable[bytes]) -> AsyncGenerator[bytes]:
         while unread or not reading.done():
             await arrived.wait()
             arrived.clear()
-            whole, rest, has_text = merged(rest + unread)
+            # A huge event is not searched again with each piece of it.
+            ends_line = b"\n" in unread
+            whole, rest, has_text = (
+                merged(rest + unread) if ends_line else (b"", rest + unread, False)
+            )
             unread.clear()
             pause = min(max(_streams / _PIECES_A_SECOND_IN_ALL, SHORTEST_PAUSE), LONGEST_PAUSE)
             resume_at = time.monotonic() + pause

@@ -1,7 +1,7 @@
 """Bars by day, as SVG that needs no script."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from datetime import date
 from decimal import Decimal
@@ -39,14 +39,14 @@ def seconds(milliseconds: float) -> str:
 
 
 def bars(
-    title: str, days: list[date], values: Iterable[tuple[date, str, float]], show: Format
+    title: str,
+    days: list[date],
+    names: list[str],
+    values: Iterable[tuple[date, str, float]],
+    show: Format,
 ) -> str:
     """Each value is of one day and one series. A day's are stacked."""
-    totals: dict[str, float] = defaultdict(float)
     listed = [value for value in values if value[2]]
-    for _day, name, value in listed:
-        totals[name] += value
-    names = sorted(totals, key=lambda name: -totals[name])
     legend = names if len(names) <= _COLOURS else [*names[: _COLOURS - 1], _("Others")]
     stacks: dict[date, dict[int, float]] = defaultdict(lambda: defaultdict(float))
     for day, name, value in listed:
@@ -77,10 +77,14 @@ def _rounded_up(value: float) -> float:
 
 def of_measure(title: str, period: Period, rows: list[Row], measure: str, show: Format) -> str:
     values = ((row["day"], row.get("name", ""), float(row[measure] or 0)) for row in rows)
-    return bars(title, period.days, values, show)
+    # By tokens in every chart, so that each name keeps its colour.
+    tokens: Counter[str] = Counter()
+    for row in rows:
+        tokens[row.get("name", "")] += row["tokens"]
+    return bars(title, period.days, [name for name, _count in tokens.most_common()], values, show)
 
 
 def of_savings(period: Period, rows: list[Row]) -> str:
     names = {"by_compaction": _("By compaction"), "by_tool_filter": _("By the tool filter")}
     values = ((row["day"], name, float(row[key])) for row in rows for key, name in names.items())
-    return bars(_("Tokens saved"), period.days, values, whole)
+    return bars(_("Tokens saved"), period.days, list(names.values()), values, whole)

@@ -1,4 +1,4 @@
-"""Connections to MCP servers. One for each server is shared by all turns, and made when needed."""
+"""Connections to MCP servers. Each user has their own, since a server may keep state."""
 
 import asyncio
 import json
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 SECONDS_TO_CONNECT = 30
 _SECONDS_TO_SHOW_LIFE = 5
-_SECONDS_KEPT_IDLE = 3_700
+_SECONDS_KEPT_IDLE = 900
 MOST_TOOLS = 500
 
 
@@ -103,7 +103,9 @@ class _Connection:
                 ):
                     self._ready.set()
                     while True:
-                        deadline.reschedule(asyncio.get_running_loop().time() + _SECONDS_KEPT_IDLE)
+                        deadline.reschedule(
+                            asyncio.get_running_loop().time() + server.timeout + _SECONDS_KEPT_IDLE
+                        )
                         await self._used.wait()
                         self._used.clear()
         except Exception as error:
@@ -136,28 +138,29 @@ class _Connection:
         return True
 
 
-_connections: dict[int, _Connection] = {}
+_connections: dict[tuple[int, int], _Connection] = {}
 
 
 def _settings_of(server: ToolServer) -> tuple[str, ...]:
     return server.command, server.url, server.sealed_secrets
 
 
-async def _connection_to(server: ToolServer) -> _Connection:
-    known = _connections.get(server.id)
+async def _connection_to(server: ToolServer, owner_id: int) -> _Connection:
+    key = server.id, owner_id
+    known = _connections.get(key)
     if known and known.settings == _settings_of(server) and await known.is_alive():
         return known
     # Another call may have replaced it meanwhile.
-    if _connections.get(server.id) is known:
-        _connections[server.id] = _Connection(server)
+    if _connections.get(key) is known:
+        _connections[key] = _Connection(server)
         if known:
             known.task.cancel()
-    return _connections[server.id]
+    return _connections[key]
 
 
-async def call(server: ToolServer, name: str, arguments: dict[str, Any]) -> Any:
+async def call(server: ToolServer, owner_id: int, name: str, arguments: dict[str, Any]) -> Any:
     """Raises ServerFailed."""
-    connection = await _connection_to(server)
+    connection = await _connection_to(server, owner_id)
     connection.calls += 1
     try:
         client = await connection.client()

@@ -12,6 +12,7 @@ class TurnFacts(Caller):
     """The owner comes from here. No tool takes a user from the model."""
 
     conversation: Conversation
+    turn_id: int
     # The user's message that began the turn.
     message_id: int
     time_zone: str = ""

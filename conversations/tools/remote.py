@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from django.db import transaction
-from pydantic_ai import Tool, ToolFailed
+from pydantic_ai import RunContext, Tool, ToolFailed
 
 from conversations.models import ServerTool, ToolServer
 from conversations.tools import connections
@@ -46,9 +46,11 @@ def _name_for_model(tool: ServerTool) -> str:
 
 
 def _as_tool(stored: ServerTool) -> Tool[TurnFacts]:
-    async def call(**arguments: Any) -> str:
+    async def call(context: RunContext[TurnFacts], /, **arguments: Any) -> str:
         try:
-            result = await connections.call(stored.server, stored.name, arguments)
+            result = await connections.call(
+                stored.server, context.deps.conversation.owner_id, stored.name, arguments
+            )
         except connections.ServerFailed as error:
             raise ToolFailed(str(error)) from error
         text = _text_of(result)
@@ -62,7 +64,7 @@ def _as_tool(stored: ServerTool) -> Tool[TurnFacts]:
 
     schema = {"type": "object", "properties": {}} | json.loads(stored.schema)
     tool: Tool[TurnFacts] = Tool.from_schema(
-        call, _name_for_model(stored), stored.description, schema
+        call, _name_for_model(stored), stored.description, schema, takes_ctx=True
     )
     tool.requires_approval = not stored.safe
     return tool

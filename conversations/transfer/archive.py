@@ -1,6 +1,7 @@
 """Finds the JSON in whatever was handed over: a file, a folder, a zip, or zips in those."""
 
 import io
+import lzma
 import re
 import shutil
 import struct
@@ -30,7 +31,16 @@ _ATTACHED = re.compile(r"[0-9a-f]{64}$|file[-_][A-Za-z0-9]{16,}")
 _SAMPLE = 2**20
 
 # What reading from a damaged, encrypted or oddly packed zip raises.
-DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError, struct.error)
+DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    OSError,
+    ValueError,
+    struct.error,
+)
 
 
 @dataclass(frozen=True)
@@ -102,7 +112,7 @@ def _add(archive: Archive, member: Member, depth: int, stack: ExitStack) -> None
     try:
         with member.open() as stream:
             start = stream.read(1_024)
-        if start.startswith(b"PK"):
+        if start.startswith((b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08")):
             _add_zip(archive, member, depth + 1, stack)
         elif start.decode(encoding_of(start), "replace").lstrip("\ufeff \t\r\n")[:1] in ("[", "{"):
             archive.documents.append(member)

@@ -12,7 +12,9 @@ from typing import IO
 
 from django.utils.translation import gettext as _
 
-LONGEST_ENTRY = 60_000_000
+LONGEST_ENTRY, MOST_BRACKETS = 60_000_000, 1_000_000
+# Our own conversations never end, so their entries may be this many times larger.
+_OURS, _OURS_STARTS = 10, re.compile(r'\{\s*"format":\s*"chatsite\.')
 DEEPEST = 200
 _CHUNK = 2**20
 # Looking for the end of something this much too long is given up.
@@ -69,7 +71,10 @@ def entries_of(stream: IO[str]) -> Iterator[object]:
     if scanner.gave_up:
         yield Broken(scanner.fault, is_final=True)
     elif depth:
-        yield Broken(_("The file ends in the middle. Download it again."), is_final=True)
+        yield Broken(
+            _("The file ends in the middle, or lacks a bracket or quote. The rest was not read."),
+            is_final=True,
+        )
 
 
 class _Scanner:
@@ -81,6 +86,7 @@ class _Scanner:
         self._start = self._length = 0
         self.fault = ""
         self.gave_up = False
+        self._brackets, self._allowance = 0, 1
 
     def brackets(self) -> Iterator[str]:
         in_string = False
@@ -95,17 +101,20 @@ class _Scanner:
                 if text[at] == '"':
                     in_string = not in_string
                 else:
+                    self._brackets += 1
                     yield text[at]
 
     def _read_on(self) -> bool:
         self._held.append(self._text[self._start : self._at])
         self._length += len(self._held[-1])
-        if self._length > LONGEST_ENTRY:
+        if _OURS_STARTS.match(self._held[0]):
+            self._allowance = _OURS
+        if self._length > (longest := LONGEST_ENTRY * self._allowance):
             self._held.clear()
             self.fault = _("It is over %(size)d million characters long.") % {
-                "size": LONGEST_ENTRY // 10**6
+                "size": longest // 10**6
             }
-        self.gave_up = self._length > LONGEST_ENTRY * _HOPELESS
+        self.gave_up = self._length > longest * _HOPELESS
         more = "" if self.gave_up else self._stream.read(_CHUNK)
         self._text, self._at, self._start = self._text[self._at :] + more, 0, 0
         return bool(more)
@@ -117,12 +126,16 @@ class _Scanner:
 
     def start_entry(self) -> None:
         self._held, self._start, self._length, self.fault = [], self._at - 1, 0, ""
+        self._brackets, self._allowance = 0, 1
 
     def take_entry(self) -> object:
         text, fault = "".join([*self._held, self._text[self._start : self._at]]), self.fault
         self._held, self._start, self._length, self.fault = [], self._at, 0, ""
         if fault:
             return Broken(fault)
+        # Each takes far more memory than its two characters.
+        if self._brackets // 2 > MOST_BRACKETS * self._allowance:
+            return Broken(_("It has too many parts."))
         try:
             return json.loads(text, strict=False)
         except ValueError as error:

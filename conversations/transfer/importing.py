@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from conversations import attachments
 from conversations.context import history
 from conversations.models import UNFINISHED, Attachment, Conversation, Status
+from conversations.parts import Kind
 from conversations.refusals import Invalid, TooLarge
 from conversations.transfer import archive, notes, records
 from conversations.transfer.archive import Archive, Member
@@ -136,8 +137,11 @@ class _Importer:
             turn.outside = True
             if turn.status in UNFINISHED:
                 turn.status, turn.replay = Status.INTERRUPTED, ""
-            if turn.replay and not history.is_harmless(turn.replay):
+            said = "".join(one.content for one in turn.messages[1:] if one.kind == Kind.TEXT)
+            if turn.replay and not history.is_faithful(turn.replay, said):
                 turn.replay = ""
+            if turn.measured and turn.measured[1] > turn.measured[0] * 4 + 2_000:
+                turn.measured = None
         weight = sum(map(weight_of, record.turns)) + 2
         if record.origin in self._waiting or self._weight + weight > MESSAGES_A_TRANSACTION:
             self._flush()
@@ -162,7 +166,7 @@ class _Importer:
         for record in waiting:
             if not (conversation := known.get(record.origin) or known.get(record.id)):
                 new.append(record)
-            elif added := self._store.merge(conversation, record):
+            elif (added := self._store.merge(conversation, record)) is not None:
                 report.updated, report.messages = report.updated + 1, report.messages + added
             else:
                 report.skip(_("It was imported already."))
@@ -170,6 +174,10 @@ class _Importer:
             self._store.add_large(new[0])
         elif new:
             self._store.add_small(new)
+        for record in (one for one in new if one.web_search or one.tool_servers):
+            report.mention(
+                f"“{record.title}”", _("It has web search or an MCP server switched on.")
+            )
         report.imported += len(new)
         report.messages += sum(record.message_count for record in new)
 
@@ -179,13 +187,13 @@ class _Importer:
         try:
             if file.digest and (stored := attachments.again(self._owner_id, name, file.digest)):
                 return stored
-            if member or file.data or file.text.strip():
-                with (
-                    member.open() if member else io.BytesIO(file.data or file.text.encode()) as data
-                ):
-                    return attachments.take_in(self._owner_id, name, data, isolated=False)
+            if member or file.data:
+                with member.open() if member else io.BytesIO(file.data) as data:
+                    return attachments.take_in(self._owner_id, name, data)
         except (Invalid, TooLarge, *archive.DAMAGE) as error:
             self._report.mention(name, _("Only its name was kept. %(cause)s") % {"cause": error})
+        if file.text.strip():
+            return attachments.take_in_text(self._owner_id, name, file.text)
         return Attachment.objects.create(owner_id=self._owner_id, name=name)
 
     def finish(self) -> None:

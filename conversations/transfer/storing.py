@@ -4,7 +4,7 @@ The slow work, reading files and analysing words, is done before each transactio
 """
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -118,25 +118,15 @@ class Store:
             for id, shelf_id in zip(ids, shelf_ids, strict=True)
         ]
 
-    def merge(self, conversation: Conversation, record: ConversationRecord) -> int:
-        """Adds what the conversation lacks, and changes nothing that the user did. Returns how
-        many messages that was."""
+    def merge(self, conversation: Conversation, record: ConversationRecord) -> int | None:
+        """Adds what the conversation lacks, and changes nothing that the user did.
+
+        Returns how many messages that was, or None if it lacked nothing.
+        """
         known: dict[str | None, int | None] = dict(conversation.turns.values_list("uid", "id"))
         incoming = {uid for turn in record.turns for uid in (turn.uid, *turn.earlier_uids)}
-        has_own_turns, is_empty = not known.keys() <= incoming, conversation.head_id is None
         place = _Place(conversation.id, Shelf(), known | {None: None}, set())
-        deleted, added, new = set(conversation.deleted_turns), 0, []
-        stands_in: dict[str | None, str | None] = {}
-        for turn in record.turns:
-            turn.parent = stands_in.get(turn.parent, turn.parent)
-            if turn.uid in known:
-                continue
-            if not deleted.isdisjoint((turn.uid, *turn.earlier_uids)):
-                stands_in[turn.uid] = turn.parent
-            elif (longer := self._lengthen(place, turn)) is None:
-                new.append(turn)
-            else:
-                added += longer
+        new, stands_in, added = self._sort_out(conversation, place, record)
         for batch in _batches(new):
             ready = [(place, self._ready(turn)) for turn in batch]
             with transaction.atomic():
@@ -146,10 +136,50 @@ class Store:
                 self._insert(ready)
             added += sum(len(turn.messages) for turn in batch)
             let_others_write()
-        if added or is_empty:
-            head_id = place.turn_ids.get(stands_in.get(record.head, record.head))
-            _settle(place, record, None if has_own_turns else head_id, {t.uid for t in new})
-        return added
+        is_news = bool(added) or (conversation.head_id is None and bool(record.head))
+        # The branch on screen follows the export only while the user has added nothing here.
+        follows = is_news and known.keys() <= incoming
+        head_id = place.turn_ids.get(stands_in.get(record.head, record.head)) if follows else None
+        if is_news or record.summaries:
+            is_news |= _settle(conversation, place, record, head_id)
+        return added if is_news else None
+
+    def _sort_out(
+        self, conversation: Conversation, place: _Place, record: ConversationRecord
+    ) -> tuple[list[TurnRecord], dict[str | None, str | None], int]:
+        """The new turns, the parents of those left out, and how many messages old ones gained."""
+        deleted, parents = set(conversation.deleted_turns), {turn.parent for turn in record.turns}
+        cut_short = set(
+            conversation.turns.filter(status=Status.INTERRUPTED).values_list("uid", flat=True)
+        )
+        stands_in: dict[str | None, str | None] = {}
+        new, added = [], 0
+        for turn in record.turns:
+            is_leaf = turn.uid not in parents
+            turn.parent = stands_in.get(turn.parent, turn.parent)
+            if turn.uid in place.turn_ids:
+                if turn.uid in cut_short and turn.status != Status.INTERRUPTED:
+                    added += self._complete(place, turn)
+            elif not deleted.isdisjoint((turn.uid, *turn.earlier_uids)):
+                stands_in[turn.uid] = turn.parent
+            elif (longer := self._lengthen(place, turn)) is not None:
+                added += longer
+            elif not (is_leaf and _is_start_of_another(place, turn)):
+                new.append(turn)
+        return new, stands_in, added
+
+    def _complete(self, place: _Place, turn: TurnRecord) -> int:
+        """For a turn of ours that was exported while it ran."""
+        ready = self._ready(turn, with_files=False)
+        with transaction.atomic():
+            Conversation.locked(id=place.id)
+            stored = Turn.objects.filter(id=place.turn_ids[turn.uid] or 0)
+            if not stored.update(**_columns(turn, _NOT_TURN_COLUMNS | {"excluded"})):
+                return 0
+            Message.objects.filter(turn__in=stored, position__gt=0).delete()
+            place.shelf = indexing.shelf_of(place.id)
+            self._insert_messages([(place, ready)], skip=1)
+        return len(turn.messages) - 1
 
     def _lengthen(self, place: _Place, turn: TurnRecord) -> int | None:
         """A turn that was exported before its reply ended gets the rest, if none follows it."""
@@ -247,27 +277,47 @@ def weight_of(turn: TurnRecord) -> int:
     return sum(1 + len(message.content) // 2_000 for message in turn.messages)
 
 
-def _add_summaries(place: _Place, record: ConversationRecord, only: set[str] | None = None) -> None:
+def _is_start_of_another(place: _Place, turn: TurnRecord) -> bool:
+    """As in an export that is older than one imported before."""
+    if turn.parent not in place.turn_ids:
+        return False
+    siblings = Turn.objects.filter(conversation_id=place.id, parent_id=place.turn_ids[turn.parent])
+    said = [(one.content, one.created_at) for one in turn.messages]
+    return any(
+        len(parts) > len(said) and [(p.content, p.created_at) for p in parts[: len(said)]] == said
+        for parts in transcript.parts_by_turn(siblings.values_list("id", flat=True)).values()
+    )
+
+
+def _add_summaries(
+    place: _Place, record: ConversationRecord, covered: Collection[int] = ()
+) -> bool:
     columns = [
-        _columns(summary, {"through"})
-        | {"conversation_id": place.id, "through_id": place.turn_ids[summary.through]}
+        _columns(summary, {"through"}) | {"conversation_id": place.id, "through_id": through_id}
         for summary in record.summaries
-        if only is None or summary.through in only
+        if (through_id := place.turn_ids.get(summary.through)) and through_id not in covered
     ]
-    rows.insert(Summary, columns)
+    return bool(rows.insert(Summary, columns))
 
 
 @transaction.atomic
-def _settle(place: _Place, record: ConversationRecord, head_id: int | None, new: set[str]) -> None:
+def _settle(
+    as_read: Conversation, place: _Place, record: ConversationRecord, head_id: int | None
+) -> bool:
+    """Returns whether it added a summary."""
     if not (conversation := Conversation.locked(id=place.id)):
-        return
+        return False
     # A summary from elsewhere may hold a turn that was deleted or excluded here.
-    is_curated = set(conversation.deleted_turns) - set(record.deleted_turns) or (
-        conversation.head_id and conversation.turns.filter(excluded=True).exists()
-    )
-    if not is_curated:
-        _add_summaries(place, record, new if conversation.head_id else None)
-    if head_id and not conversation.turns.filter(status=Status.RUNNING).exists():
+    left_out = {
+        *conversation.deleted_turns,
+        *conversation.turns.filter(excluded=True).values_list("uid", flat=True),
+    }
+    left_out_there = {*record.deleted_turns, *(turn.uid for turn in record.turns if turn.excluded)}
+    covered = set(conversation.summaries.values_list("through_id", flat=True))
+    summarised = left_out <= left_out_there and _add_summaries(place, record, covered)
+    is_running = conversation.turns.filter(status=Status.RUNNING).exists()
+    if head_id and conversation.head_id == as_read.head_id and not is_running:
         transcript.move_head(conversation, head_id)
     conversation.updated_at = max(conversation.updated_at, record.updated_at)
     conversation.save(update_fields=["head", "updated_at"])
+    return summarised

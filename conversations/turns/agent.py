@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -66,7 +67,15 @@ class _Safeguards(AbstractCapability[TurnFacts]):
         self, ctx: RunContext[TurnFacts], *, call: ai.ToolCallPart, error: Exception, **rest: Any
     ) -> Any:
         """A broken tool costs an error card, not the turn."""
-        logger.error("The tool %s failed", call.tool_name, exc_info=error)
+        # Without the error's own text, which may quote the conversation.
+        where = "".join(traceback.format_tb(error.__traceback__))
+        logger.error(
+            "Turn %s: the tool %s raised %s\n%s",
+            ctx.deps.turn_id,
+            call.tool_name,
+            type(error).__name__,
+            where,
+        )
         raise ToolFailed(f"The tool failed ({type(error).__name__}).") from error
 
 
@@ -96,6 +105,7 @@ class AgentRun:
         self._on_activity = on_activity
         self.facts = TurnFacts(
             conversation=begun.conversation,
+            turn_id=begun.turn.id,
             message_id=begun.question.id or 0,
             report_progress=self._report_progress,
             time_zone=time_zone,
@@ -108,6 +118,8 @@ class AgentRun:
     async def answer(self, spec: ModelSpec) -> None:
         begun = self._begun
         model = await clients.model_for(spec)
+        # Loading a provider's SDK, once, is not the model's slowness.
+        self._started_at = time.monotonic()
         conversation = begun.conversation
         limits = await limits_of(spec, conversation.context_tokens)
         setting = Setting(

@@ -1,5 +1,6 @@
 """A user's answer to a call that waits for their leave."""
 
+from dataclasses import dataclass
 from uuid import UUID
 
 from django.db import transaction
@@ -7,7 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from conversations import transcript
-from conversations.models import Status
+from conversations.models import Message, Status
 from conversations.parts import Approval
 from conversations.providers.catalog import Catalog
 from conversations.refusals import Busy
@@ -15,21 +16,31 @@ from conversations.turns.beginning import Begun
 from conversations.turns.lookup import at_rest
 
 
+@dataclass(frozen=True)
+class Answer:
+    """To the waiting calls that match. Some servers use one call id again in every step."""
+
+    allow: bool
+    call_id: str = ""
+    turn_id: int | None = None
+    position: int | None = None
+
+
 @transaction.atomic
-def decide(owner_id: int, conversation_id: UUID, call_id: str, allow: bool) -> Begun | None:
-    """With no id, for every waiting call. Once none is left, the turn is running again."""
+def decide(owner_id: int, conversation_id: UUID, answer: Answer) -> Begun | None:
+    """Once no call is left waiting, the turn is running again."""
     conversation = at_rest(owner_id, conversation_id)
-    turn = conversation.turns.filter(id=conversation.head_id or 0, status=Status.WAITING).first()
-    asked = turn.messages.filter(approval=Approval.ASKED) if turn else None
-    answer = Approval.ALLOWED if allow else Approval.DENIED
-    if not (
-        turn
-        and asked
-        and (asked.filter(call_id=call_id) if call_id else asked).update(approval=answer)
+    asked = Message.objects.filter(
+        turn_id=conversation.head_id or 0, turn__status=Status.WAITING, approval=Approval.ASKED
+    )
+    meant = {name: value for name, value in vars(answer).items() if value and name != "allow"}
+    if not asked.filter(**meant).update(
+        approval=Approval.ALLOWED if answer.allow else Approval.DENIED
     ):
         raise Busy(_("That call is not waiting for an answer."))
-    if asked.all().exists():
+    if asked.exists():
         return None
+    turn = conversation.turns.get(id=conversation.head_id or 0)
     turn.status, turn.heartbeat, turn.seq = Status.RUNNING, timezone.now(), turn.seq + 1
     turn.stop_requested = False
     turn.save(update_fields=["status", "heartbeat", "seq", "stop_requested"])

@@ -11,6 +11,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from conversations import rows, transcript
+from conversations.context.tokens import estimate
 from conversations.gathering import Manifest
 from conversations.models import (
     Conversation,
@@ -78,7 +79,7 @@ def checkpoint(checkpoints: Sequence[Checkpoint]) -> dict[int, Stored]:
     """By turn. One that was deleted, or closed by someone who took it for dead, is left out."""
     stored, now = {}, connection.ops.adapt_datetimefield_value(timezone.now())
     with connection.cursor() as cursor:
-        for one in checkpoints:
+        for one in sorted(checkpoints, key=lambda one: one.turn_id):
             cursor.execute(_BEAT, [now, one.seq, one.outside, one.turn_id])
             for (stop_requested,) in cursor.fetchall():
                 if one.manifest:
@@ -92,13 +93,16 @@ def finish(turn: Turn, seq: int, parts: list[Part], new_from: int, outcome: Outc
     """Returns the status that it is stored with. Safe to call again if the answer was lost."""
     if not rows.change(Conversation, turn.conversation_id, {"updated_at": timezone.now()}):
         return Status.INTERRUPTED
+    if outcome.status == Status.WAITING and Turn.objects.filter(id=turn.id, seq__gt=seq).exists():
+        # An earlier try did store it, and its calls have been answered since.
+        return Status.WAITING
     earlier = Usage(turn.input_tokens, turn.cached_tokens, turn.output_tokens, turn.cost)
     columns = {name: getattr(outcome, name) for name in _OUTCOME_COLUMNS}
     columns |= vars(earlier + outcome.usage) | _columns_of(outcome.manifest)
     if not rows.change(
         Turn, turn.id, columns | {"heartbeat": None, "seq": seq}, status=Status.RUNNING
     ):
-        return _finish_late(turn, parts)
+        return _finish_late(turn, parts, parts[new_from:], outcome)
     ids = _write(turn.id, parts[1:])
     if outcome.status != Status.WAITING:
         reply = [replace(part, id=ids[part.position]) for part in parts[1:]]
@@ -114,17 +118,22 @@ _OUTCOME_COLUMNS = (
 )
 
 
-def _finish_late(turn: Turn, parts: list[Part]) -> Status:
+def _finish_late(turn: Turn, parts: list[Part], new: list[Part], outcome: Outcome) -> Status:
     """It was taken for dead while the database was away. What it wrote is still kept."""
     status = Turn.objects.filter(id=turn.id).values_list("status", flat=True).first()
     if status == Status.INTERRUPTED:
         Passage.objects.filter(message__turn=turn).delete()
         _write(turn.id, parts[1:])
         indexing.add_turn(turn.conversation_id, turn.id)
+        _record_expense(turn, new, outcome)
     return Status(status or Status.INTERRUPTED)
 
 
 def _record_expense(turn: Turn, parts: list[Part], outcome: Outcome) -> None:
+    usage, written = outcome.usage, sum(estimate(part.content) for part in parts)
+    if written and outcome.manifest and not usage.input_tokens:
+        # Some providers report only at the end, and so nothing for a reply that was stopped.
+        usage = Usage(input_tokens=outcome.manifest.estimate, output_tokens=written)
     expense = {
         "owner_id": turn.conversation.owner_id,
         "conversation_id": turn.conversation_id,
@@ -135,7 +144,7 @@ def _record_expense(turn: Turn, parts: list[Part], outcome: Outcome) -> None:
         "saved_by_compaction": outcome.saved_by_compaction,
         "saved_by_tool_filter": outcome.saved_by_tool_filter,
     }
-    [expense_id] = rows.insert(Expense, [expense | vars(outcome.usage)])
+    [expense_id] = rows.insert(Expense, [expense | vars(usage)])
     uses = [
         {"expense_id": expense_id, "name": part.tool_name[:100], "failed": part.failed}
         for part in parts

@@ -109,8 +109,8 @@ class Command(BaseCommand):
 
 @contextmanager
 def _folder_to_ourselves() -> Iterator[None]:
-    """Servers that share Redis may share the folder too."""
-    if settings.REDIS_URL:
+    """Servers that share PostgreSQL and Redis may share the folder too."""
+    if settings.REDIS_URL and connection.vendor != "sqlite":
         yield
         return
     try:

@@ -1,6 +1,7 @@
 import json
 import time
 from argparse import SUPPRESS, ArgumentParser
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,9 @@ class Command(DataCommand):
         with translation.override(language):
             try:
                 if options["json"]:
-                    importing.run(owner_id, path, report, self._print_progress, name)
+                    importing.run(
+                        owner_id, path, report, partial(self._print_progress, report), name
+                    )
                 else:
                     self._run_with_bar(owner_id, path, report)
             except Refusal as refusal:
@@ -66,8 +69,8 @@ class Command(DataCommand):
                 lambda done, total: bar.update(task, completed=done, total=total),
             )
 
-    def _print_progress(self, done: int, total: int) -> None:
+    def _print_progress(self, report: Report, done: int, total: int) -> None:
         if time.monotonic() - self._printed_at >= _SECONDS_BETWEEN_LINES:
             self._printed_at = time.monotonic()
-            self.stdout.write(json.dumps({"done": done, "total": total}))
+            self.stdout.write(json.dumps({"done": done, "total": total, "text": report.as_text()}))
             self.stdout.flush()

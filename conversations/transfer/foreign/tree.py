@@ -2,9 +2,10 @@
 
 import hashlib
 import heapq
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from django.utils import timezone
@@ -29,6 +30,15 @@ class Node:
     model: str = ""
     said: list[dict[str, Any]] = field(default_factory=list)
 
+    # A result that names no tool gets its call's: by id, or else by order.
+    @cached_property
+    def _tools(self) -> dict[str, str]:
+        return {}
+
+    @cached_property
+    def _unanswered(self) -> deque[str]:
+        return deque()
+
     @property
     def is_question(self) -> bool:
         return self.said[0]["role"] == Role.USER
@@ -46,14 +56,14 @@ class Node:
             )
 
     def call(self, name: str, arguments: str, call_id: str = "") -> None:
+        self._unanswered.append(name)
+        if call_id:
+            self._tools[call_id] = name
         self._card(Role.ASSISTANT, Kind.TOOL_CALL, name, call_id, tool_args=arguments)
 
     def result(self, name: str, text: str, call_id: str = "", **more: object) -> None:
-        if not name:
-            calls = [one for one in self.said if one["kind"] == Kind.TOOL_CALL]
-            own = [one for one in calls if call_id and one["call_id"] == call_id]
-            answered = sum(one["kind"] == Kind.TOOL_RESULT for one in self.said)
-            name = next((one["tool_name"] for one in own or calls[answered:]), "")
+        in_order = self._unanswered.popleft() if self._unanswered else ""
+        name = name or self._tools.get(call_id) or in_order
         self._card(Role.TOOL, Kind.TOOL_RESULT, name, call_id, content=text, **more)
 
     def _card(self, role: Role, kind: Kind, name: str, call_id: str, **more: object) -> None:

@@ -79,8 +79,8 @@ async function fork(conversation, turn, button) {
 }
 
 function approve(conversation, turn, button) {
-  const callId = button.closest(".card").dataset.call;
-  conversation.connection.send({ type: "approve", call_id: callId, allow: button.value === "allow" });
+  const call = { turn_id: Number(turn.dataset.turn), position: Number(button.closest(".card").dataset.position) };
+  conversation.connection.send({ type: "approve", ...call, allow: button.value === "allow" });
   if (turn.querySelectorAll(".approval").length === 1) {
     document.getElementById("message").focus();
   }
