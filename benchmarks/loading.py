@@ -1,13 +1,17 @@
 """Stores a data set's conversations, and indexes them as the product does."""
 
-from itertools import pairwise
+import random
+from itertools import accumulate, pairwise
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.utils import timezone
 
 from benchmarks.recall_data import Said
+from conversations import rows
 from conversations.models import Conversation, Message, Turn
 from conversations.search import indexing
+from tests.clients import Api, Chat
 
 
 @transaction.atomic
@@ -16,9 +20,7 @@ def load_conversation(owner: User, said: list[Said]) -> tuple[Conversation, dict
     conversation = Conversation.objects.create(owner=owner)
     starts = [line for line in said if line.role == "user" or line is said[0]]
     turns = Turn.objects.bulk_create(Turn(conversation=conversation, status="done") for _ in starts)
-    for parent, turn in pairwise(turns):
-        turn.parent = parent
-    Turn.objects.bulk_update(turns, ["parent"], 200)
+    rows.update(Turn, "parent_id", {turn.id: parent.id for parent, turn in pairwise(turns)})
     messages, at, position = [], -1, 0
     for line in said:
         at, position = (at + 1, 0) if line.role == "user" or at < 0 else (at, position + 1)
@@ -31,3 +33,26 @@ def load_conversation(owner: User, said: list[Said]) -> tuple[Conversation, dict
     return conversation, {
         message.id: line.label for message, line in zip(messages, said, strict=True)
     }
+
+
+def load_long(api: Api, messages: int, *, compacted: bool = False) -> Chat:
+    """Turns of about 100 words. `compacted` gives it a summary of all but the last ten."""
+    chance, vocabulary = random.Random(1), [f"word{number}" for number in range(5_000)]
+    weights = list(accumulate(1 / rank for rank in range(1, len(vocabulary) + 1)))
+    said = [
+        Said(
+            label="",
+            role="assistant" if at % 2 else "user",
+            text=" ".join(chance.choices(vocabulary, cum_weights=weights, k=80 if at % 2 else 20)),
+            at=timezone.now(),
+        )
+        for at in range(messages)
+    ]
+    conversation, _labels = load_conversation(api.user, said)
+    if compacted:
+        conversation.summaries.create(
+            through=conversation.turns.order_by("-id")[10], text="A summary."
+        )
+    chat = Chat(api, conversation.id)
+    chat.change(title=f"{messages} messages")
+    return chat

@@ -143,9 +143,10 @@ class Socket:
 class Visitor(httpx2.Client):
     """Someone with a browser's cookies, who fills in forms."""
 
-    def __init__(self, server, user=None):
+    def __init__(self, server, user=None, **options):
         cookies = {"sessionid": user.session} if user else {}
-        super().__init__(base_url=server.url, cookies=cookies, follow_redirects=True, timeout=120)
+        options = {"base_url": server.url, "follow_redirects": True, "timeout": 120} | options
+        super().__init__(cookies=cookies, **options)
 
     def submit(self, path, *, form_page=None, **fields):
         self.get(form_page or path)

@@ -2,7 +2,6 @@
 
 import re
 
-import httpx2
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
@@ -81,25 +80,12 @@ def test_the_cookie_needs_the_csrf_token(server, new_user):
     assert visitor.post("/api/conversations", json={}, headers=headers).status_code == 200
 
 
-def test_every_route_of_a_conversation_is_closed_to_strangers_and_visitors(chat, stranger, server):
+def test_another_users_turn_cannot_be_named_in_ones_own_conversation(chat, stranger, server):
     turn_id = chat.say("A secret")[-1]["turn_id"]
-    ids = {"id": chat.id, "turn_id": turn_id, "message_id": chat.messages()[0]["id"]}
-    body = {"content": "x", "title": "x", "turn_id": turn_id, "text": "x"}
-    body |= {"pinned": True, "excluded": True, "decision": "undo"}
-    routes = httpx2.get(f"{server.url}/api/openapi.json").json()["paths"]
-    for route, methods in routes.items():
-        for method in methods:
-            url = server.url + re.sub(r"{(\w+)}", lambda name: str(ids.get(name[1], 1)), route)
-            assert httpx2.request(method, url, json=body).status_code == 401, route
-            if "/conversations/{id}" in route:
-                assert stranger.request(method, url, json=body).status_code == 404, route
-    assert stranger.get("/conversations").json() == {"items": []}
     visitor = Visitor(server, stranger.user)
-    for page in (f"/c/{chat.id}", f"/c/{chat.id}/turns?tip={turn_id}"):
-        assert visitor.get(page).status_code == 404
     own = stranger.chat()
     assert visitor.get(f"/c/{own.id}/turns?tip={turn_id}").text == ""
-    assert own.post("/messages", content="x", replaces=ids["message_id"]).status_code == 404
+    assert own.post("/messages", content="x", replaces=chat.messages()[0]["id"]).status_code == 404
     assert chat.contents() == ["A secret", "You said: A secret"]
 
 

@@ -11,6 +11,8 @@ from conversations.parts import INTERRUPTED_RESULT, Kind, Part, Role
 from conversations.turns.draft import Draft
 from tests.server import run
 
+pytestmark = pytest.mark.any_database
+
 pieces = st.sampled_from(["a", "שלום ", " ", "\n", "\x00", "\ud83d", "\ude00"])
 actions = st.lists(
     st.one_of(

@@ -10,6 +10,8 @@ from tests.clients import PROTOCOLS, of_type, steps, text_of
 from tests.provider import Call, Reply, Think, Wait
 from tests.provider.server import KEY
 
+pytestmark = pytest.mark.any_database
+
 each_protocol = pytest.mark.parametrize("model", PROTOCOLS)
 
 

@@ -229,3 +229,15 @@ def test_the_admin_lists_and_edits_notes(api, new_user):
     inline = {"earlier-TOTAL_FORMS": 0, "earlier-INITIAL_FORMS": 0}
     admin.submit(f"/admin/memory/note/{note.id}/change/", text="Likes coffee", **inline)
     assert (api.notes(), note.earlier.get().text) == (["Likes coffee"], "Likes <b>tea</b>")
+
+
+def test_undo_brings_back_a_note_whole_and_spares_one_that_it_was_merged_into(api, chat, provider):
+    tea = api.post("/notes", json={"text": "Drinks coffee"}).json()["id"]
+    api.patch(f"/notes/{tea}", json={"text": "Drinks tea"})
+    api.post("/notes", json={"text": "Allergic to nuts"})
+    provider.script(Reply(Call("save_memory", {"text": "Allergic to nuts", "replaces": tea})))
+    [result] = of_type(chat.say("Go"), "tool_result")
+    assert api.notes() == ["Allergic to nuts"]
+    api.post(f"/memory-changes/{result['change_id']}", json={"decision": "undo"})
+    assert api.notes() == ["Allergic to nuts", "Drinks tea"]
+    assert api.user.notes.get(text="Drinks tea").earlier.get().text == "Drinks coffee"

@@ -9,6 +9,8 @@ from conversations.models import Turn
 from tests.clients import PROTOCOLS, of_type, steps, text_of
 from tests.provider import Call, Reply, Search, Think
 
+pytestmark = pytest.mark.any_database
+
 each_protocol = pytest.mark.parametrize("model", [*PROTOCOLS, "openai-chat:gpt-6-luna"])
 
 

@@ -1,9 +1,11 @@
 """The agent reaches what it was not sent: by itself, and through its tools."""
 
 import re
+import sqlite3
+from contextlib import closing
 
+import psycopg
 import pytest
-from django.db import connection
 
 from conversations.context import tokens
 from tests.clients import PROTOCOLS, load_turns, of_type, text_of, words
@@ -145,9 +147,12 @@ def test_a_search_that_breaks_is_an_error_and_not_an_empty_result(own_api, provi
     api = own_api()
     load = api.chat()
     load.say("A giraffe")
-    database = connection.Database.connect(api.server.data_dir / "chatsite.sqlite3")
-    database.executescript("DROP TRIGGER passage_added; DROP TABLE passage_terms;")
-    database.close()
+    if url := api.server.environment.get("DATABASE_URL"):
+        with psycopg.connect(url) as database:
+            database.execute("DROP FUNCTION passage_terms CASCADE")
+    else:
+        with closing(sqlite3.connect(api.server.data_dir / "chatsite.sqlite3")) as database:
+            database.executescript("DROP TRIGGER passage_added; DROP TABLE passage_terms;")
     result = result_of(api.chat(), provider, "search_conversations", query="giraffe")
-    assert (result["failed"], "OperationalError" in result["content"]) == (True, True)
+    assert (result["failed"], "Error" in result["content"]) == (True, True)
     assert api.get("/search", params={"q": "giraffe"}).status_code == 503

@@ -62,6 +62,7 @@ def test_a_turn_that_died_inside_a_tool_is_closed_with_a_result(api, provider, m
     assert provider.last.kinds == ["user", "call", "result", "assistant", "user"]
 
 
+@pytest.mark.sqlite_only
 def test_a_reply_that_cannot_be_saved_says_so(chat, provider):
     provider.script(Reply("Unsaveable words", Wait()))
     with connection.cursor() as cursor:

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from conversations.rendering import plain
 from conversations.rendering.markdown import Stream, render
 
+pytestmark = pytest.mark.any_database
+
 
 def test_tables_code_and_maths_are_rendered():
     html = render("| a | b |\n|---|--:|\n| 1 | 2 |\n\n```python\ndef f(): ...\n```\n\n$x^2$")

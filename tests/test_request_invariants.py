@@ -1,5 +1,6 @@
 """What must hold of every request, over random trees of turns kept in the real database."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic_ai import messages as ai
@@ -13,6 +14,8 @@ from conversations.models import Conversation, Message, ProviderKind, Summary
 from conversations.operations import curating
 from conversations.providers.catalog import Endpoint, ModelSpec
 from memory import notes
+
+pytestmark = pytest.mark.any_database
 
 SPEC = ModelSpec("local:small", Endpoint(ProviderKind.COMPATIBLE))
 

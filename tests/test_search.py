@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conversations.models import Embedding, Passage
+from conversations.operations import searching
 from conversations.operations.searching import results_for
 from conversations.search import backends, passages
 from conversations.search.query import Query
@@ -173,8 +174,11 @@ def test_the_command_prints_what_the_api_returns_and_reindex_restores_it(api):
     assert "[red]giraffe" in printed
     assert "\x1b" not in printed
 
-    with connection.cursor() as cursor:
-        cursor.execute("INSERT INTO passage_terms(passage_terms) VALUES ('delete-all')")
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute("INSERT INTO passage_terms(passage_terms) VALUES ('delete-all')")
+    else:
+        Passage.objects.filter(shelf__owner=api.user).delete()
     assert api.search("giraffe") == []
     assert "Indexed 1 conversations" in api.server.manage("reindex").stdout
     assert {"items": api.search("giraffe")} == expected
@@ -210,3 +214,11 @@ def test_meaning_crosses_languages_and_search_outlives_its_failure_and_its_chang
     assert snippets(api, "Biscuit") == ["My dog is called Biscuit"]
     provider.embedding_error = None
     eventually(finds_the_dog, 60)
+
+
+def test_an_old_phrase_is_found_among_more_newer_passages_than_are_scored(api, monkeypatch):
+    monkeypatch.setattr(backends, "MOST_POSTINGS", 3)
+    load_turns(api.chat(), [("A python error", "Ok"), *[("python", "error")] * 5])
+    [found] = searching.results_for(api.user.id, Query.parse('"python error"'), 9, None)
+    assert found.snippet == "A python error"
+    assert api.search("⑴ dog ⑴步骤") == []

@@ -9,6 +9,8 @@ from django.core.exceptions import ImproperlyConfigured
 from chatsite.environment import load_env_file
 from tests.clients import Visitor
 
+pytestmark = pytest.mark.any_database
+
 ACCOUNT = {
     "username": "owner",
     "password1": "a long pass phrase",

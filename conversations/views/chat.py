@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.contrib.auth.decorators import login_required
 from django.db.models import F
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
 from django.views.decorators.cache import never_cache
@@ -66,6 +66,8 @@ async def comparison(
         variants = _own(request, conversation_id).turns.filter(
             id__gte=comparison_id, comparison=comparison_id
         )
+        if not variants.exists():
+            raise Http404
         return comparison_html(
             transcript.show(conversation_id, list(variants.values_list("id", flat=True)))
         )

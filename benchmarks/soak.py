@@ -1,0 +1,28 @@
+"""A thousand turns on two workers while things fail. Run it with TEST_ON=postgresql."""
+
+import argparse
+from contextlib import closing
+
+from django.conf import settings
+from django.contrib.auth.models import User
+
+from conversations.models import ApiToken
+from tests.provider import ScriptedProvider
+from tests.soak import soak
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--turns", type=int, default=1_000)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    if not settings.REDIS_URL:
+        parser.error("set TEST_ON=postgresql")
+    token = ApiToken.issue(User.objects.create_user("soak").id, "soak")
+    with closing(ScriptedProvider()) as provider:
+        happened = soak(provider, token, talkers=10, seconds_between_faults=8, **vars(options))
+    print("Nothing was lost.", ", ".join(f"{what}: {count}" for what, count in happened.items()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""Records what this version stores, for later ones to open: `python -m tests.releases.make NAME`.
+
+Make one whenever the schema or the export format changes. Never change or remove an old one.
+"""
+
+import json
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import benchmarks  # noqa: F401 - it sets Django up
+from benchmarks.site import running_site
+from conversations.models import Provider
+from tests.clients import PROTOCOLS
+from tests.provider.server import KEY
+from tests.test_export import lived_in
+
+
+def main(name):
+    with running_site() as (api, provider), tempfile.TemporaryDirectory() as scratch:
+        stored = Provider(kind="local", prefix="kept", base_url="http://127.0.0.1:1/v1")
+        stored.set_key(KEY)
+        stored.save()
+        chats = [lived_in(api, provider, model) for model in PROTOCOLS]
+        expected = {
+            "token": api.token,
+            "notes": api.notes(),
+            "messages": {chat.id: chat.messages() for chat in chats},
+        }
+        api.server.manage("backup", scratch).check_returncode()
+        with zipfile.ZipFile(
+            Path(__file__).with_name(f"{name}.zip"), "x", zipfile.ZIP_LZMA
+        ) as packed:
+            packed.writestr("expected.json", json.dumps(expected))
+            packed.writestr("export.zip", api.get("/export").content)
+            for path in filter(Path.is_file, Path(scratch).rglob("*")):
+                packed.write(path, Path("data", path.relative_to(scratch)))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,59 @@
+"""What an earlier release stored opens whole. `tests/releases/` has a sample of each."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.clients import Api, Chat
+from tests.exports import counts, import_path
+from tests.provider.server import KEY
+
+SAMPLES = sorted(Path(__file__).with_name("releases").glob("*.zip"))
+
+
+@pytest.fixture(params=SAMPLES, ids=lambda path: path.stem)
+def expected(request, tmp_path):
+    zipfile.ZipFile(request.param).extractall(tmp_path)
+    return json.loads((tmp_path / "expected.json").read_text())
+
+
+def holds(now, then):
+    """Later releases may add fields."""
+    if isinstance(then, dict):
+        return all(holds(now[name], value) for name, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+@pytest.mark.sqlite_only
+def test_its_data_folder_opens_and_every_conversation_goes_on(expected, fresh_server, provider):
+    api = Api(fresh_server.start(), expected["token"])
+    assert api.notes() == expected["notes"]
+    assert "a.txt" in [hit["file_name"] for hit in api.search("nests")]
+    for id, messages in expected["messages"].items():
+        chat = Chat(api, id)
+        assert holds(chat.messages(), messages)
+        [asked] = [one for one in messages if one["content"] == "Time?"]
+        assert chat.get(f"/turns/{asked['turn_id']}/context")["reported"]
+        assert chat.say("What about the heron?")[-1]["status"] == "done"
+        for carried in ("Remember: CODE1", "I keep bees", "Use metric units", "nests in May"):
+            assert carried in provider.last.text
+        assert ("call" in provider.last.kinds, "is unreadable" in fresh_server.output) == (
+            True,
+            False,
+        )
+    read_key = "print(Provider.objects.get().read_key())"
+    assert KEY in fresh_server.manage("shell", "--command", read_key).stdout
+
+
+def test_its_export_imports(expected, api, tmp_path):
+    assert counts(import_path(api.user, tmp_path / "export.zip")) == (
+        len(expected["messages"]),
+        0,
+        0,
+    )
+    for id, messages in expected["messages"].items():
+        assert Chat(api, id).contents() == [one["content"] for one in messages]
