@@ -45,9 +45,8 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=10_000)
     turns = parser.parse_args().turns
     with running_site() as (api, provider):
-        print(
-            f"First page: {median(start_again(api) for _ in range(3)):.1f} s. Idle: {megabytes(api)}"
-        )
+        seconds = median(start_again(api) for _ in range(3))
+        print(f"First page: {seconds:.1f} s. Idle: {megabytes(api)}")
         api.chat().say("Hello")
         print(f"After one turn: {megabytes(api)}", flush=True)
 

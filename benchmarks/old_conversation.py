@@ -32,7 +32,8 @@ def main() -> None:
     shortest = median(next(iter(times.values())))
     for size, taken in times.items():
         print(
-            f"{size:,} messages: median {median(taken):.0f} ms, ratio {median(taken) / shortest:.2f}, "
+            f"{size:,} messages: median {median(taken):.0f} ms, "
+            f"ratio {median(taken) / shortest:.2f}, "
             f"recalled in {recalled[size]} of {_TURNS} turns"
         )
 

@@ -8,6 +8,8 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _VISIBLE = re.compile("[^\\s\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _HIGH_PAIR = re.compile(rb"[\xc0-\xff]{2}")
+# Read as Hebrew, Russian is full of these.
+_FINAL_IN_MID_WORD = re.compile(rb"[\xea\xed\xef\xf3\xf5\xcf][\xe0-\xff]")
 _ACCENT = re.compile(rb"[a-zA-Z][\xc0-\xff]")
 
 
@@ -54,8 +56,11 @@ def encoding_of(start: bytes) -> str:
     faults = text.count("\ufffd") - start.count("\ufffd".encode())
     if faults * 2 <= len(text) - len(text.encode("ascii", "ignore")):
         return "utf-8-sig"
-    # Hebrew letters stand together, and accented ones among Latin letters.
-    return "cp1255" if len(_HIGH_PAIR.findall(start)) >= len(_ACCENT.findall(start)) else "cp1252"
+    # Hebrew and Cyrillic letters stand together, and accented ones among Latin letters.
+    pairs = len(_HIGH_PAIR.findall(start))
+    if pairs < len(_ACCENT.findall(start)):
+        return "cp1252"
+    return "cp1251" if len(_FINAL_IN_MID_WORD.findall(start)) * 8 > pairs else "cp1255"
 
 
 def decode_file(data: bytes) -> str:

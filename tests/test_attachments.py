@@ -7,6 +7,7 @@ from PIL import Image
 
 from conversations import attachments
 from conversations.models import ChatModel, Provider
+from memory.text import decode_file
 from tests.clients import PROTOCOLS, load_turns, words
 from tests.documents import pdf, picture
 from tests.provider import Call, Reply
@@ -90,6 +91,13 @@ def test_a_file_that_cannot_be_used_is_refused_with_the_cause(api, data, status,
     refused = api.upload("x.png", data)
     assert (refused.status_code, complaint in refused.json()["detail"]) == (status, True)
     assert stored_files(api) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("Café résumé", "cp1252"), ("Привет мир как дела", "cp1251")]
+)
+def test_other_code_pages_are_not_taken_for_hebrew(text, encoding):
+    assert decode_file(text.encode(encoding)) == text
 
 
 def test_a_long_document_goes_in_as_passages_and_is_recalled_after_compaction(api, provider):

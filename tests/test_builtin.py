@@ -12,9 +12,12 @@ from tests.server import eventually, run
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
-pytestmark = pytest.mark.skipif(
-    not builtin_is_installed(), reason="mistralrs has no wheel for this platform"
-)
+pytestmark = [
+    pytest.mark.any_database,
+    pytest.mark.skipif(
+        not builtin_is_installed(), reason="mistralrs has no wheel for this platform"
+    ),
+]
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
 from conversations.models import Turn
-from conversations.parts import Kind, Part, Role
+from conversations.parts import DENIED_RESULT, Kind, Part, Role
 from conversations.providers.usage import dollars
 from conversations.rendering import markdown, plain
 from conversations.transcript import ShownTurn
@@ -52,6 +52,7 @@ def part_html(
         text = part.tool_args if part.kind == Kind.TOOL_CALL else part.content
         context |= {
             "preview": "" if text == "{}" else " ".join(text[:_LONGEST_PREVIEW].split()),
+            "is_denial": part.failed and text == DENIED_RESULT,
             "body": _indented(text[:_LONGEST_CARD]),
             "left_out": max(0, len(text) - _LONGEST_CARD),
         }

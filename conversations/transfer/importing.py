@@ -176,7 +176,10 @@ class _Importer:
             self._store.add_small(new)
         for record in (one for one in new if one.web_search or one.tool_servers):
             report.mention(
-                f"“{record.title}”", _("It has web search or an MCP server switched on.")
+                f"“{record.title}”",
+                _(
+                    "It has web search or an MCP server switched on. Check its options if the file is not yours."
+                ),
             )
         report.imported += len(new)
         report.messages += sum(record.message_count for record in new)

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.utils.translation import get_language_bidi
 from django.utils.translation import gettext as _
 
 from memory.text import one_line
@@ -35,7 +36,8 @@ class Report:
 
     def mention(self, name: str, problem: str) -> None:
         if len(self.problems) < MOST_NAMED:
-            self.problems.append(one_line(f"{name[:200]}: {problem}"))
+            form = "\u2068{}\u2069: {}" if get_language_bidi() else "{}: {}"
+            self.problems.append(form.format(one_line(name[:200]), one_line(problem)))
 
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"reasons": dict(self.reasons)}

@@ -153,3 +153,13 @@ def test_a_hit_on_another_branch_opens_it_at_the_word_and_offers_the_way_back(pa
     expect(page.get_by_text("A quokka").first).to_be_in_viewport()
     press(page, "Go back")
     expect(page.locator(".bubble")).to_have_text("Newer")
+
+
+def test_a_private_draft_is_still_private_after_a_reload(page, api):
+    page.get_by_title("Options").click()
+    page.get_by_role("switch", name="Private").check()
+    page.fill("#message", "A secret")
+    page.reload()
+    expect(page.locator("#private-on")).to_be_visible()
+    say(page, "A secret")
+    assert [chat.get()["private"] for chat in api.chats().values()] == [True]

@@ -6,7 +6,7 @@ import { Composer } from "./composer.js";
 import { enableConversationMenu, showMarks } from "./conversation-menu.js";
 import { Conversation } from "./conversation.js";
 import "./copy.js";
-import { moveDraftsTo } from "./drafts.js";
+import { keepDraft, moveDraftsTo, readDraft } from "./drafts.js";
 import { onDrop } from "./dropping.js";
 import { api } from "./http.js";
 import { importFile, looksLikeExport } from "./imports.js";
@@ -18,7 +18,7 @@ import { goToBottom } from "./scrolling.js";
 import "./search.js";
 import "./shortcuts.js";
 import { refreshSidebar } from "./sidebar.js";
-import { attach } from "./tray.js";
+import { attach, tray } from "./tray.js";
 import { enableTurnActions } from "./turn-actions.js";
 
 const page = document.getElementById("chat").dataset;
@@ -77,6 +77,19 @@ async function saveOptions(fields) {
       await reloadOptions();
       throw error;
     });
+  } else {
+    keepDraft("options", [chosenOptions()]);
+  }
+}
+
+// A draft that was to be private must not come back as an ordinary one.
+function restoreDraftOptions() {
+  const [options] = readDraft("options", []);
+  if (options && (document.getElementById("message").value || !tray.isEmpty)) {
+    showOptions(options);
+    tray.refresh();
+  } else {
+    keepDraft("options", []);
   }
 }
 
@@ -84,6 +97,7 @@ async function send({ content, files, requestId }) {
   if (!conversation) {
     const { id } = await api("POST", "/conversations", chosenOptions());
     history.replaceState(null, "", `/c/${id}`);
+    keepDraft("options", []);
     moveDraftsTo(id);
     open(id);
   }
@@ -107,6 +121,8 @@ onOptionChange(saveOptions);
 onDrop(takeDropped, (isOver) => (document.getElementById("drop-here").hidden = !isOver));
 if (page.conversation) {
   open(page.conversation);
+} else {
+  restoreDraftOptions();
 }
 if (page.targetTurn) {
   showTarget(conversation, page.targetTurn, page.targetPosition);

@@ -15,7 +15,8 @@ const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 export async function looksLikeExport(file) {
   const start = (await file.slice(0, 2 ** 18).text()).replaceAll("\0", "");
   if (start.startsWith("PK")) {
-    return !/\[Content_Types]\.xml|mimetypeapplication/.test(start);
+    // Office documents are zips too.
+    return !/\.(docx|xlsx|pptx|od[tsp]|epub)$/i.test(file.name);
   }
   return /^\W{0,8}[[{]/.test(start.trimStart()) && EXPORT_KEYS.test(start);
 }

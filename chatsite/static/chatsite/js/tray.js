@@ -3,7 +3,7 @@
 import { keepDraft, readDraft } from "./drafts.js";
 import { api, request } from "./http.js";
 import { chosenModel } from "./options.js";
-import { clearProblem } from "./problems.js";
+import { clearProblem, showProblem } from "./problems.js";
 
 const MOST_FILES = 20;
 
@@ -130,8 +130,12 @@ tray.restore(readDraft("files", []));
 
 export function attach(files) {
   clearProblem();
+  const refusals = [];
   for (const file of files) {
-    tray.add(file);
+    tray.add(file).catch((error) => {
+      refusals.push(error.message);
+      showProblem(refusals.join(" "));
+    });
   }
   document.getElementById("message").focus();
 }
