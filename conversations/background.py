@@ -14,6 +14,8 @@ logger = logging.getLogger(__name__)
 
 R = TypeVar("R")
 
+_SECONDS_TO_TIDY_UP = 4
+
 # The event loop itself keeps only weak references to tasks.
 _tasks: set[asyncio.Task[Any]] = set()
 
@@ -35,6 +37,8 @@ def _forget(task: asyncio.Task[Any]) -> None:
 
 
 async def cancel_all() -> None:
-    for task in _tasks:
-        task.cancel()
-    await asyncio.gather(*_tasks, return_exceptions=True)
+    """Again if need be: a library that is just connecting may swallow a cancellation."""
+    while _tasks:
+        for task in _tasks:
+            task.cancel()
+        await asyncio.wait(_tasks, timeout=_SECONDS_TO_TIDY_UP)

@@ -96,7 +96,7 @@ async def listen_forever(on_message: Callable[[Message], None], on_gap: Callable
     while True:
         batch = await layer.receive(channel)
         sender, number = batch["from"], batch["number"]
-        if number != last_heard.get(sender, number - 1) + 1:
+        if number != last_heard.get(sender, 0) + 1:
             on_gap()
         last_heard[sender] = number
         if sender == _me:

@@ -14,12 +14,12 @@ import pytest
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
-from django.db import transaction
 from django.test import Client
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from conversations.models import ApiToken, Conversation, Provider, ToolServer
+from conversations.operations import organising
 from conversations.tools import connections, remote
 from tests.clients import Api
 from tests.exports import as_bytes, import_path
@@ -82,7 +82,8 @@ def server(_server, provider):
     # Work left in the background must not reach the provider during the next test.
     provider.release_all()
     eventually(lambda: not Conversation.objects.exclude(compacting_until=None).exists())
-    transaction.atomic(Conversation.objects.all().delete)()
+    for conversation_id in Conversation.objects.values_list("id", flat=True):
+        organising.erase(conversation_id)
     Provider.objects.all().delete()
     assert "Traceback" not in _server.output[logged_before:]
 

@@ -75,7 +75,7 @@ def test_a_note_is_replaced_in_one_step_and_the_old_value_comes_back(api, chat, 
 
 def test_saving_and_forgetting_can_be_undone_but_not_over_a_later_edit(api, chat, provider):
     saved = save(chat, provider, "Plays the oboe")
-    forgot = result_of(chat, provider, "forget_memory", note_id=Note.objects.get(owner=api.user).id)
+    forgot = result_of(chat, provider, "forget_memory", note_id=1)
     assert api.notes() == []
     decide(api, forgot, "undo")
     assert api.notes() == ["Plays the oboe"]
@@ -90,7 +90,7 @@ def test_saving_and_forgetting_can_be_undone_but_not_over_a_later_edit(api, chat
 
 def test_one_users_notes_are_out_of_anothers_reach(api, chat, stranger, provider):
     saved = save(chat, provider, "Lives in Haifa")
-    note_id, theirs = Note.objects.get(owner=api.user).id, stranger.chat()
+    note_id, theirs = Note.objects.get(owner=api.user).number, stranger.chat()
     assert save(theirs, provider, "Lives in Eilat", replaces=note_id)["failed"]
     assert result_of(theirs, provider, "forget_memory", note_id=note_id)["failed"]
     result_of(theirs, provider, "load_memory", query="Haifa")

@@ -58,10 +58,12 @@ def test_a_reply_finishes_with_nobody_watching(chat, provider):
 
 def test_a_burst_is_merged_and_reaches_two_watchers_whole(chat, provider):
     chunks = [f"{number} " for number in range(1000)]
-    provider.script(Reply(*chunks))
+    provider.script(Reply(chunks[0], wait := Wait(), *chunks[1:]))
     with chat.socket() as one, chat.socket() as two:
         one.say("Go")
-        seen = one.until("done")
+        seen = one.until("text")
+        wait.release()
+        seen += one.until("done")
         assert two.until("done") == seen
     assert text_of(seen) == "".join(chunks)
     assert of_type(seen, "text")[0]["content"] == "0 "

@@ -3,6 +3,7 @@
 import signal
 import ssl
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -26,6 +27,8 @@ NUMBERS = [f"{number} " for number in range(150)]
 @pytest.fixture(scope="module")
 def second_server(_server, _provider):
     server = Server(settings.DATA_DIR, _provider.environment).start()
+    # When it first hears the other worker, it gives its watchers new snapshots.
+    time.sleep(2)
     yield server
     server.stop()
 

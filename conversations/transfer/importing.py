@@ -178,7 +178,8 @@ class _Importer:
             report.mention(
                 f"“{record.title}”",
                 _(
-                    "It has web search or an MCP server switched on. Check its options if the file is not yours."
+                    "It has web search or an MCP server switched on. "
+                    "Check its options if the file is not yours."
                 ),
             )
         report.imported += len(new)

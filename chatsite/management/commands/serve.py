@@ -99,11 +99,11 @@ class Command(BaseCommand):
             server.stop_from_thread()
 
         def report_ready() -> None:
+            threading.Thread(target=stop_with_supervisor, daemon=True).start()
             print(workers.READY, flush=True)
             # Nobody reads that pipe from here on, and a tool's `print` would fill it.
             os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
-        threading.Thread(target=stop_with_supervisor, daemon=True).start()
         server.serve(report_ready)
 
 
