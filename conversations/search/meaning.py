@@ -14,8 +14,7 @@ from conversations.search.ranking import Collection, Ranking
 
 Vectors = NDArray[np.float32]
 
-_SHARE = 0.35
-_LENT_TO_NEXT = 0.8
+_SHARE = 0.2
 _NEAREST = 200
 # Below this cosine, a passage with no word in common is no match at all.
 _LEAST_ALONE = 0.4
@@ -79,11 +78,6 @@ def fuse(
     # Each model has its own idea of how close unrelated texts are.
     usual = min(float(np.median(cosines)), float(cosines.max()) - 0.1)
     closeness = np.clip((cosines - usual) / (cosines.max() - usual), 0, 1)
-    # As with words, an answer is close to whatever its question is close to.
-    order = np.argsort(slots)
-    earlier, later = order[:-1], order[1:]
-    lent = _LENT_TO_NEXT * closeness[earlier] * (slots[later] - slots[earlier] == 1)
-    closeness[later] = np.maximum(closeness[later], lent)
     nearest = np.argsort(cosines)[-_NEAREST:]
     nearest = nearest[cosines[nearest] >= _LEAST_ALONE]
 
