@@ -11,7 +11,7 @@ from channels.routing import URLRouter  # noqa: E402
 from django.urls import re_path  # noqa: E402
 
 from chatsite.sockets import deny_socket, guard_sockets  # noqa: E402
-from conversations.turns import lifecycle  # noqa: E402
+from conversations import lifecycle  # noqa: E402
 from conversations.urls import socket_patterns  # noqa: E402
 
 _routes: Any = [*socket_patterns, re_path("", deny_socket)]  # type: ignore[arg-type]

@@ -1,23 +1,19 @@
 """The owner's account is made through a link that only the terminal shows."""
 
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 from django.contrib import auth
-from django.contrib.auth import views
 from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
-from django.db import transaction
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.cache import never_cache
+from filelock import FileLock
 
 from chatsite.data_folder import stored_secret
-from conversations import locale_choice
-from conversations.models import Preferences
 
 
 def _secret_file() -> Path:
@@ -31,21 +27,6 @@ def setup_path() -> str | None:
     return reverse("setup", args=[stored_secret(_secret_file())])
 
 
-class LoginView(views.LoginView):
-    template_name = "accounts/login.html"
-    redirect_authenticated_user = True
-
-    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        if not User.objects.exists():
-            return render(request, "accounts/no_account.html")
-        return super().dispatch(request, *args, **kwargs)
-
-    def form_valid(self, form: Any) -> HttpResponse:
-        response = super().form_valid(form)
-        locale_choice.remember(response, Preferences.of(form.get_user().id))
-        return response
-
-
 @never_cache
 def create_owner(request: HttpRequest, secret: str) -> HttpResponse:
     if User.objects.exists():
@@ -57,7 +38,7 @@ def create_owner(request: HttpRequest, secret: str) -> HttpResponse:
         return render(request, "accounts/setup.html", {"form": form})
     owner = form.save(commit=False)
     owner.is_staff = owner.is_superuser = True
-    with transaction.atomic():
+    with FileLock(settings.DATA_DIR / "setup.lock"):
         if User.objects.exists():
             return redirect("home")
         owner.save()

@@ -17,7 +17,7 @@ from twisted.internet.defer import Deferred
 
 from chatsite.asgi import application
 from chatsite.workers import BACKLOG
-from conversations.turns import lifecycle
+from conversations import lifecycle
 
 reactor: Any = _reactor
 

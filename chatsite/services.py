@@ -7,7 +7,7 @@ from typing import Any
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
-# Above the number of threads that query, with some over for pages.
+# No thread holds two, so one that finds them all taken only waits a moment.
 _MOST_CONNECTIONS = 20
 
 

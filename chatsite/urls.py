@@ -3,7 +3,7 @@ from django.contrib.auth import views as auth
 from django.urls import include, path, re_path, reverse_lazy
 from django.views.i18n import JavaScriptCatalog
 
-from chatsite import errors, first_run, health
+from chatsite import errors, first_run, health, login
 
 admin.site.site_header = admin.site.site_title = "Chatsite"
 
@@ -13,9 +13,9 @@ password_change = auth.PasswordChangeView.as_view(
 password_changed = auth.PasswordChangeDoneView.as_view(template_name="accounts/password.html")
 
 urlpatterns = [
-    path("healthz", health.check, name="health"),
+    path("healthz", health.check),
     path("setup/<str:secret>", first_run.create_owner, name="setup"),
-    path("login", first_run.LoginView.as_view(), name="login"),
+    path("login", login.LoginView.as_view(), name="login"),
     path("logout", auth.LogoutView.as_view(), name="logout"),
     path("account/password", password_change, name="password_change"),
     path("account/password/changed", password_changed, name="password_changed"),

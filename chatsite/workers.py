@@ -24,7 +24,12 @@ def bind(host: str, port: int) -> socket.socket:
 
 
 def _start(listening: socket.socket, host: str) -> subprocess.Popen[bytes]:
-    arguments = ["serve", f"--host={host}", f"--socket={listening.fileno()}"]
+    arguments = [
+        "serve",
+        f"--host={host}",
+        f"--socket={listening.fileno()}",
+        f"--folder={Path.cwd()}",
+    ]
     # Its standard input closes when this process ends, however that does, and tells it to stop.
     return subprocess.Popen(
         [sys.executable, "-m", "django", *arguments],

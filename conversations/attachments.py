@@ -61,13 +61,17 @@ def take_in_text(owner_id: int, name: str, text: str) -> Attachment:
     return _keep(owner_id, name, text.encode(), reading.read_as_text)
 
 
+def not_saved(name: str, error: OSError) -> Unavailable:
+    text = _("“%(name)s” could not be saved (%(error)s).")
+    return Unavailable(text % {"name": name, "error": error.strerror})
+
+
 def _keep(owner_id: int, name: str, data: bytes, read: Callable[[Path], Facts]) -> Attachment:
     digest = hashlib.sha256(data).hexdigest()
     try:
         attachment = again(owner_id, name, digest) or _store(owner_id, name, digest, data, read)
     except OSError as error:
-        text = _("“%(name)s” could not be saved (%(error)s).")
-        raise Unavailable(text % {"name": name, "error": error.strerror}) from error
+        raise not_saved(name, error) from error
     except Unreadable as error:
         raise Invalid(_explanation(error.fault) % {"name": name}) from error
     if (file := attachment.file) and file.text_tokens:

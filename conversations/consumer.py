@@ -51,7 +51,7 @@ _frames: TypeAdapter[_Frame] = TypeAdapter(Annotated[_Frame, Field(discriminator
 class ConversationConsumer(AsyncWebsocketConsumer):
     # No layer, or Channels would give each socket a Redis channel. The relay has the only one.
     channel_layer_alias = "none"
-    _relay: asyncio.Task[None] | None = None
+    _forwarding: asyncio.Task[None] | None = None
     # Its login was checked for the frame that is being acted on.
     _just_checked = False
 
@@ -61,8 +61,8 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         finally:
             # Not in `disconnect`, which is skipped if Daphne cancels a slow handler.
             credentials.forget(self._dismiss)
-            if self._relay:
-                self._relay.cancel()
+            if self._forwarding:
+                self._forwarding.cancel()
 
     async def dispatch(self, message: dict[str, Any]) -> None:
         # Channels would first queue for its one database thread, which nothing here uses.
@@ -85,16 +85,16 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         credentials.admit(self._credential, user, self._dismiss)
         wants_html = "html" in parse_qs(scope["query_string"].decode("latin-1"))
         self._opened = asyncio.Event()
-        self._relay = asyncio.create_task(
-            self._relay_events(LivePage(self._conversation_id) if wants_html else None)
+        self._forwarding = asyncio.create_task(
+            self._forward_events(LivePage(self._conversation_id) if wants_html else None)
         )
         # The snapshot comes before any answer to a frame.
         await self._opened.wait()
         return None
 
     def _dismiss(self) -> None:
-        if self._relay:
-            self._relay.cancel()
+        if self._forwarding:
+            self._forwarding.cancel()
         background.spawn(self.close(SIGNED_OUT), "Closing a socket")
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
@@ -141,12 +141,12 @@ class ConversationConsumer(AsyncWebsocketConsumer):
     async def _still_signed_in(self) -> bool:
         if await in_thread(self._credential.user):
             return True
-        if self._relay and self._relay is not asyncio.current_task():
-            self._relay.cancel()
+        if self._forwarding and self._forwarding is not asyncio.current_task():
+            self._forwarding.cancel()
         await self.close(SIGNED_OUT)
         return False
 
-    async def _relay_events(self, page: LivePage | None) -> None:
+    async def _forward_events(self, page: LivePage | None) -> None:
         try:
             batches = watching.follow_conversation(self._owner_id, self._conversation_id)
             async with aclosing(batches):

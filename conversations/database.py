@@ -41,6 +41,8 @@ in_turn_thread = _Pool("turns", 1 if connection.vendor == "sqlite" else 4)
 in_page_thread = _Pool("pages", 4)
 # Reading an upload can take a minute.
 in_file_thread = _Pool("files", 2)
+# So can deleting, copying or exporting a long conversation, and no page should wait for that.
+in_bulk_thread = _Pool("bulk", 3)
 
 
 def first_line(error: Exception) -> str:

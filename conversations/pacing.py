@@ -12,7 +12,7 @@ _STEPS_BETWEEN_STARTS = 30
 _gates: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakKeyDictionary()
 
 
-async def take_turn() -> None:
+async def wait_to_start() -> None:
     """With nobody else starting, it returns at once."""
     loop = asyncio.get_running_loop()
     gate = _gates.setdefault(loop, asyncio.Lock())

@@ -62,7 +62,7 @@ def _prepared(field: Any, values: list[Any]) -> list[Any]:
     return [field.get_db_prep_save(value, database) for value in values]
 
 
-def update(model: type[models.Model], column: str, values_by_id: dict[Any, Any]) -> None:
+def set_each(model: type[models.Model], column: str, values_by_id: dict[Any, Any]) -> None:
     """Gives each row its own value in one integer column."""
     meta, quote = model._meta, connection.ops.quote_name
     key = meta.pk.column or ""

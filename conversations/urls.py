@@ -9,7 +9,7 @@ from conversations.views import chat, connect, settings, tokens
 urlpatterns = [
     path("", chat.page, name="home"),
     path("c/<uuid:conversation_id>", chat.page, name="conversation"),
-    path("c/<uuid:conversation_id>/turns", chat.turns, name="turns"),
+    path("c/<uuid:conversation_id>/turns", chat.turns),
     path("c/<uuid:conversation_id>/request", chat.inspector),
     path("c/<uuid:conversation_id>/request/<int:turn_id>", chat.inspector),
     path("c/<uuid:conversation_id>/comparison/<int:comparison_id>", chat.comparison),
@@ -17,7 +17,7 @@ urlpatterns = [
     path("settings/usage", settings.usage, name="usage"),
     path("settings/data", settings.data, name="data"),
     path("search", chat.results),
-    path("sidebar", chat.sidebar, name="sidebar"),
+    path("sidebar", chat.sidebar),
     path("connect", connect.page, name="connect"),
     path("connect/models", connect.models, name="connect_models"),
     path("connect/test", connect.test, name="connect_test"),

@@ -9,7 +9,9 @@ services:
     command: chatsite serve --host 0.0.0.0 --workers 2 --no-browser
     env_file: .env
     environment:
-      DATABASE_URL: postgres://chatsite:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres/chatsite
+      CHATSITE_ALLOWED_HOSTS: ${CHATSITE_ALLOWED_HOSTS:-localhost}
+      DATABASE_URL: postgres://chatsite@postgres/chatsite
+      PGPASSWORD: ${POSTGRES_PASSWORD:?set it in deploy/.env}
       REDIS_URL: redis://redis
     ports:
       - 127.0.0.1:8000:8000

@@ -49,6 +49,9 @@ def decide(owner_id: int, change_id: int, decision: str) -> Change:
     if change.state != applies_to:
         raise Outdated(_("That was decided already."))
     if decision == "keep":
+        # Undo would delete a note that this change never made.
+        if not change.before and notes.with_text(owner_id, change.after):
+            raise Outdated(_("That is in memory already."))
         _rewrite(change, change.before, change.after)
     elif decision == "undo":
         _rewrite(change, change.after, change.before)
@@ -60,7 +63,9 @@ def decide(owner_id: int, change_id: int, decision: str) -> Change:
 def _rewrite(change: Change, old: str, new: str) -> None:
     # By its text, a note is found again after it was forgotten and brought back.
     note = notes.with_text(change.owner_id, old) if old else None
-    if old and not note and change.note:
+    # A change that was forked or imported has no note of its own.
+    reworded = notes.of(change.owner_id).filter(earlier__text=old)
+    if old and not note and (change.note or reworded.exists()):
         raise Outdated(_("The note has changed since. Edit it on the memory page."))
     if not new:
         if note:

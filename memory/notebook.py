@@ -9,9 +9,10 @@ from django.utils.http import parse_etags
 from django.utils.translation import gettext as _
 
 from memory import notes, relevance
+from memory.decoding import decode_file
 from memory.models import Note
 from memory.notes import NoteError
-from memory.text import decode_file, is_blank
+from memory.text import is_blank
 
 MAX_BYTES = 2 * 2**20
 _MARKS = "\u200e\u200f\ufeff"

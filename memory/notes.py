@@ -103,9 +103,11 @@ def add(owner_id: int, text: str, source_id: int | None = None) -> Note:
 def reword(note: Note, text: str, source_id: int | None = None) -> Note:
     """Keeps the earlier wording. Another note with the new text is merged into this one."""
     text = checked(text)
+    lock(note.owner_id)
+    # It may have been changed or deleted since it was read.
+    note = get(note.owner_id, note.number)
     if text == note.text:
         return note
-    lock(note.owner_id)
     if (twin := with_text(note.owner_id, text)) and twin != note:
         twin.earlier.update(note=note)
         twin.delete()
@@ -114,3 +116,9 @@ def reword(note: Note, text: str, source_id: int | None = None) -> Note:
     note.source_id = source_id or note.source_id
     note.save()
     return note
+
+
+@transaction.atomic
+def delete(owner_id: int, number: int) -> None:
+    lock(owner_id)
+    get(owner_id, number).delete()

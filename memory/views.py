@@ -47,7 +47,7 @@ def _change_note(request: HttpRequest, owner_id: int) -> None:
     if not note_id.isdecimal():
         notes.add(owner_id, text)
     elif "delete" in request.POST:
-        notes.get(owner_id, int(note_id[:18])).delete()
+        notes.delete(owner_id, int(note_id[:18]))
     else:
         notes.reword(notes.get(owner_id, int(note_id[:18])), text)
 
@@ -62,8 +62,13 @@ def as_file(request: HttpRequest) -> HttpResponse:
         "original": request.POST.get("original", current),
         "text": request.POST.get("text", current),
         "error": error,
+        "would_empty": error == _would_empty(),
     }
     return render(request, "memory/file.html", context, status=422 if error else 200)
+
+
+def _would_empty() -> str:
+    return _("That would delete every note. Tick the box below if you mean it.")
 
 
 def _save_file(request: HttpRequest, owner_id: int) -> None:
@@ -71,7 +76,7 @@ def _save_file(request: HttpRequest, owner_id: int) -> None:
     if "text" in request.POST:
         edited = notebook.parse(request.POST["text"])
         if original and not edited and "empty" not in request.POST:
-            raise NoteError(_("That would delete every note. Tick the box below if you mean it."))
+            raise NoteError(_would_empty())
     elif upload := request.FILES.get("file"):
         edited = notebook.parse(notebook.text_of(upload.read(notebook.MAX_BYTES + 1)))
         if not edited:

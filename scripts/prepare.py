@@ -1,6 +1,5 @@
 """Create .venv and install a requirements file into it, unless that has been done already."""
 
-import hashlib
 import subprocess
 import sys
 from pathlib import Path
@@ -20,12 +19,12 @@ def prepare(requirements: Path) -> None:
         print("Creating .venv", file=sys.stderr)
         advice = "Could not create .venv. On Debian and Ubuntu, install python3-venv first."
         run(sys.executable, "-m", "venv", "--clear", VENV, advice=advice)
-    installed = VENV / f"installed-{hashlib.sha256(requirements.read_bytes()).hexdigest()[:16]}"
-    if not installed.exists():
+    installed = VENV / f"installed-{requirements.relative_to(ROOT).parts[0]}"
+    if not installed.exists() or installed.read_bytes() != requirements.read_bytes():
         print("Installing packages. This takes a minute or two, once.", file=sys.stderr)
         advice = "Could not install the packages. See pip's message above, then run this again."
         run(PYTHON, "-m", "pip", "install", "--quiet", "-r", requirements, advice=advice)
-        installed.touch()
+        installed.write_bytes(requirements.read_bytes())
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from conversations.models import ApiToken, Conversation, Provider, ToolServer
-from conversations.operations import organising
+from conversations.operations import deleting
 from conversations.tools import connections, remote
 from tests.clients import Api
 from tests.exports import as_bytes, import_path
@@ -83,7 +83,7 @@ def server(_server, provider):
     provider.release_all()
     eventually(lambda: not Conversation.objects.exclude(compacting_until=None).exists())
     for conversation_id in Conversation.objects.values_list("id", flat=True):
-        organising.erase(conversation_id)
+        deleting.erase(conversation_id)
     Provider.objects.all().delete()
     assert "Traceback" not in _server.output[logged_before:]
 

@@ -2,13 +2,13 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.contrib.auth.models import Permission
+from django.contrib.auth.models import Permission, User
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from conversations.models import ChatModel, Conversation, Provider
 from tests.clients import Visitor, text_of
-from tests.provider import Call, Reply
+from tests.provider import Call, Reply, Wait
 from tests.provider.server import KEY
 
 LIST = "/admin/conversations/conversation/"
@@ -135,3 +135,21 @@ def test_only_an_administrator_connects_models(server, new_user):
     visitor = Visitor(server, new_user())
     for path in ("/connect", "/connect/test", "/connect/models"):
         assert visitor.submit(path, form_page="/", kind="google").status_code == 403
+
+
+@pytest.mark.parametrize("doomed", ["the conversation", "a selection", "its owner"])
+def test_deleting_stops_the_reply_and_tells_open_pages(api, chat, provider, admin, doomed):
+    provider.script(Reply("Half", Wait()))
+    with chat.socket() as socket:
+        socket.say("Go", attachments=[api.attach("a.txt", b"Heron")])
+        socket.until_text("Half")
+        if doomed == "a selection":
+            admin.submit(LIST, action="delete_selected", _selected_action=chat.id, post="yes")
+        elif doomed == "its owner":
+            admin.submit(f"/admin/auth/user/{api.user.id}/delete/", post="yes")
+        else:
+            admin.submit(f"{LIST}{chat.id}/delete/", post="yes")
+        assert socket.until("done")[-1]["status"] == "stopped"
+    assert not Conversation.objects.filter(id=chat.id).exists()
+    assert not list(api.server.data_dir.glob(f"files/{api.user.id}/*"))
+    assert User.objects.filter(id=api.user.id).exists() == (doomed != "its owner")

@@ -7,7 +7,7 @@ from PIL import Image
 
 from conversations import attachments
 from conversations.models import ChatModel, Provider
-from memory.text import decode_file
+from memory.decoding import decode_file
 from tests.clients import PROTOCOLS, load_turns, words
 from tests.documents import pdf, picture
 from tests.provider import Call, Reply

@@ -72,7 +72,8 @@ def test_a_full_disk_is_shown_and_the_reply_is_stored_once_there_is_room(own_api
         other = chat.api.post("/conversations", json={})
         assert (other.status_code, "database failed" in other.json()["detail"]) == (503, True)
         limit_files_to(-1)
-    eventually(lambda: chat.contents() == ["Go", "Half and the rest"])
+        socket.until("changed")
+    assert chat.contents() == ["Go", "Half and the rest"]
     assert chat.say("Again")[-1]["status"] == "done"
 
 

@@ -2,13 +2,15 @@
 
 import base64
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import connection
 
 from conversations.models import Turn
 from tests.clients import PROTOCOLS, words
 from tests.documents import picture
-from tests.exports import chatgpt, claude, counts, exchange, open_webui, said, zipped
+from tests.exports import chatgpt, claude, counts, exchange, import_path, open_webui, said, zipped
 from tests.provider import Call, Reply
 
 
@@ -251,3 +253,16 @@ def test_an_older_export_after_a_newer_one_adds_nothing(api, bring):
     said_so_far = [said("user", "q"), said("assistant", "a"), said("assistant", "more")]
     bring([chatgpt("Grown", *said_so_far)])
     assert counts(bring([chatgpt("Grown", *said_so_far[:2])])) == (0, 0, 1)
+
+
+def test_two_imports_of_one_export_at_once_add_each_turn_once(api, tmp_path):
+    path = tmp_path / "conversations.json"
+    path.write_text(json.dumps([exchange("Long", *map(str, range(3_000)))]))
+
+    def run(_number):
+        import_path(api.user, path)
+        connection.close()
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(run, range(2)))
+    assert Turn.objects.filter(conversation__owner=api.user).count() == 1_500

@@ -36,7 +36,7 @@ def append(path, text="x"):
 
 def test_pasted_json_adds_a_server_whose_secrets_reach_it_alone(api, stranger, provider):
     admin = Visitor(api.server, stranger.user)
-    about = {"command": sys.executable, "args": [SERVER], "env": {"SHOP_TOKEN": "s3cret"}}
+    about = {"command": sys.executable, "args": [SERVER], "env": {"SHOP_TOKEN": "s3cret\nmore"}}
     servers = {
         "my tools": about,
         "broken": {"command": sys.executable, "args": ["-c", "exit('No key')"]},
@@ -50,7 +50,7 @@ def test_pasted_json_adds_a_server_whose_secrets_reach_it_alone(api, stranger, p
 
     stored.tools.update(safe=True)
     result = result_of(api.chat(tool_servers=["my-tools"]), provider, "my-tools_about")
-    assert result["content"].split()[1:] == ["s3cret", "None"]
+    assert result["content"].split()[1:] == ["s3cret", "more", "None"]
     about["args"] = ["-B", SERVER]
     admin.submit(f"{ADMIN}paste/", text=json.dumps({"my tools": about}))
     assert not stored.tools.filter(safe=True).exists()
@@ -225,3 +225,12 @@ def test_an_answer_to_an_old_card_allows_no_later_call(shop, provider, tmp_path)
 def test_users_do_not_share_a_connection(shop, stranger, provider):
     theirs = stranger.chat(tool_servers=["shop"])
     assert len({result_of(chat, provider, "shop_about")["content"] for chat in (shop, theirs)}) == 2
+
+
+def test_a_turn_excluded_while_it_waits_stays_excluded(shop, provider, tmp_path):
+    provider.script(Reply(append(tmp_path / "log")), Reply("Done"))
+    turn_id = shop.say("My secret")[-1]["turn_id"]
+    shop.api.patch(f"{shop.path}/turns/{turn_id}", json={"excluded": True}).raise_for_status()
+    shop.run("/approvals", allow=False)
+    shop.say("Next")
+    assert "My secret" not in provider.last.text

@@ -11,7 +11,7 @@ from conversations.context import folding, request, tokens
 from conversations.context.material import Limits
 from conversations.context.tokens import Gauge
 from conversations.models import Conversation, Message, ProviderKind, Summary
-from conversations.operations import curating
+from conversations.operations import deleting
 from conversations.providers.catalog import Endpoint, ModelSpec
 from memory import notes
 
@@ -96,7 +96,7 @@ def act(setting, action, *arguments):
         conversation.turns.filter(id=turn.id).update(excluded=not turn.excluded)
         summaries.outdate_summaries_of(conversation.id, turn.id)
     elif action == "delete":
-        curating.remove_turn(conversation, turn.id, turn.parent_id)
+        deleting.remove_turn(conversation, turn.id, turn.parent_id)
     else:
         material = gathering.for_next_request(setting)
         through = max(turn.id, material.owed_through or 0)

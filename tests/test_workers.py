@@ -214,3 +214,10 @@ def test_the_deployment_works_through_nginx_with_tls_and_replaces_a_killed_worke
         nginx.terminate()
         site.stop(signal.SIGKILL)
     eventually(lambda: not is_listening(site.port), 40)
+
+
+def test_a_rush_of_pages_does_not_use_up_the_databases_connections(chat):
+    visitor = Visitor(chat.api.server, chat.api.user)
+    with ThreadPoolExecutor(80) as pool:
+        pages = pool.map(visitor.get, [f"/c/{chat.id}"] * 80)
+        assert {page.status_code for page in pages} == {200}

@@ -1,3 +1,3 @@
-from conversations.admin import conversations, jobs, providers, tokens, tool_servers, usage
+from conversations.admin import conversations, jobs, providers, tokens, tool_servers, usage, users
 
-__all__ = ["conversations", "jobs", "providers", "tokens", "tool_servers", "usage"]
+__all__ = ["conversations", "jobs", "providers", "tokens", "tool_servers", "usage", "users"]

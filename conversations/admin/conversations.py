@@ -1,12 +1,15 @@
 """Conversations in the admin: a list, and a read-only transcript for those allowed to read it."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 from uuid import UUID
 
+from asgiref.sync import async_to_sync
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.db.models import Aggregate, Count, Exists, F, OuterRef, Q, QuerySet, Subquery, Sum
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -16,10 +19,10 @@ from django.utils.translation import gettext_lazy as _
 
 from conversations import transcript
 from conversations.models import Conversation, Expense, Job, Status, Turn
-from conversations.operations import inspecting, searching
+from conversations.operations import deleting, inspecting, searching
 from conversations.providers.usage import dollars
 from conversations.rendering.inspection import inspection_html
-from conversations.rendering.turns import turn_html
+from conversations.rendering.turns import short_model_name, turn_html
 from memory.text import clean_text
 from memory.writing import direction_of
 
@@ -115,6 +118,15 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
         names = [str(conversation) for conversation in objs]
         return names, {Conversation._meta.verbose_name_plural: len(names)}, set(), []
 
+    def delete_model(self, request: HttpRequest, obj: Conversation) -> None:
+        # It writes from other threads, which the admin's own transaction would lock out.
+        delete = async_to_sync(deleting.delete_conversation)
+        transaction.on_commit(partial(delete, obj.owner_id, obj.id))
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Conversation]) -> None:
+        for conversation in queryset:
+            self.delete_model(request, conversation)
+
     @admin.display(description=_("title"), ordering="title")
     def name(self, conversation: Conversation) -> str:
         title = str(conversation)
@@ -122,7 +134,7 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
 
     @admin.display(description=_("model"), ordering="head_model")
     def last_model(self, conversation: Any) -> str | None:
-        return conversation.head_model and conversation.head_model.rpartition("/")[2]
+        return conversation.head_model and short_model_name(conversation.head_model)
 
     @admin.display(description=_("status"), ordering="head_status")
     def status(self, conversation: Any) -> str | None:
@@ -146,10 +158,11 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
     @admin.action(description=_("Compact the selected conversations"), permissions=["compact"])
     def compact(self, request: HttpRequest, conversations: QuerySet[Conversation]) -> HttpResponse:
         ids = [str(id) for id in conversations.values_list("id", flat=True)]
+        owner_ids = set(conversations.values_list("owner_id", flat=True))
         job = Job.objects.create(
             kind=Job.Kind.COMPACT,
             owner_id=request.user.pk or 0,
-            arguments={"conversation_ids": ids},
+            arguments={"conversation_ids": ids, "owner_ids": sorted(owner_ids)},
             total=len(ids),
         )
         self.message_user(request, _("Compacting in the background. Reload to see how it goes."))

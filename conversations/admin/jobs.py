@@ -4,6 +4,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
+from conversations.jobs import runner
 from conversations.models import Job
 
 
@@ -37,6 +38,5 @@ class JobAdmin(admin.ModelAdmin[Job]):
 
     @admin.action(description=_("Cancel the selected jobs"), permissions=["cancel"])
     def cancel(self, request: HttpRequest, jobs: QuerySet[Job]) -> None:
-        unfinished = jobs.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING])
-        count = unfinished.update(state=Job.State.CANCELLED)
+        count = runner.cancel(jobs)
         self.message_user(request, _("Jobs cancelled: %(count)d.") % {"count": count})

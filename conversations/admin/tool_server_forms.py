@@ -81,6 +81,15 @@ class ToolServerForm(forms.ModelForm[ToolServer]):
             self.instance.tools.update(safe=False)
 
 
+class _PastedServerForm(ToolServerForm):
+    """Its secrets are not typed as lines, since one may hold several."""
+
+    pasted_secrets: dict[str, str]
+
+    def clean_secrets(self) -> dict[str, str]:
+        return self.pasted_secrets
+
+
 class PasteForm(forms.Form):
     text = forms.CharField(label="JSON", widget=forms.Textarea({"rows": 16, **_LEFT_TO_RIGHT}))
 
@@ -147,9 +156,10 @@ def _form_for(name: str, about: dict[str, Any]) -> ToolServerForm:
         if about.get("command")
         else "",
         "url": str(about.get("url") or about.get("serverUrl") or about.get("httpUrl") or ""),
-        "secrets": "\n".join(f"{key}={value}" for key, value in secrets.items()),
         "forget_secrets": True,
         "timeout": (stored or ToolServer()).timeout,
         "enabled": not about.get("disabled"),
     }
-    return ToolServerForm(data, instance=stored)
+    form = _PastedServerForm(data, instance=stored)
+    form.pasted_secrets = {key: str(value) for key, value in secrets.items()}
+    return form

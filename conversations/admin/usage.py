@@ -1,19 +1,15 @@
-"""The usage page, and each user's daily limit."""
+"""The usage page."""
 
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.auth.admin import UserAdmin
-from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
 
-from conversations import attachments
-from conversations.models import Expense, Preferences
+from conversations.models import Expense
 from conversations.operations.accounting import PERIODS, Period
 from conversations.rendering import charts
 
@@ -60,34 +56,3 @@ class UsageAdmin(admin.ModelAdmin[Expense]):
             "tools": period.tools(),
         }
         return render(request, "admin/conversations/expense/usage.html", context)
-
-
-class LimitInline(admin.StackedInline[Preferences, User]):
-    model = Preferences
-    fields = ["daily_token_limit"]
-    can_delete = False
-
-
-admin.site.unregister(User)
-
-
-@admin.register(User)
-class UserWithLimitAdmin(UserAdmin):
-    def get_inlines(self, request: HttpRequest, obj: User | None = None) -> Any:
-        return [LimitInline] if obj else []
-
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        # Django would load and list every message, and ask for leave to delete each kind of row.
-        names = [
-            _("%(user)s, with all conversations, notes and files") % {"user": user} for user in objs
-        ]
-        return names, {User._meta.verbose_name_plural: len(names)}, set(), []
-
-    def delete_model(self, request: HttpRequest, obj: User) -> None:
-        owner_id = obj.id
-        obj.delete()
-        attachments.remove_folder_of(owner_id)
-
-    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[User]) -> None:
-        for user in queryset:
-            self.delete_model(request, user)

@@ -8,7 +8,7 @@ from conversations.api.base import Request
 from conversations.api.messages import MessageOut
 from conversations.database import in_thread
 from conversations.models import Summary
-from conversations.operations import curating, inspecting, organising
+from conversations.operations import curating, deleting, inspecting, organising
 from conversations.operations.inspecting import Inspection
 from conversations.requests import RowId
 
@@ -103,7 +103,7 @@ async def delete_turn(
     request: Request, id: UUID, turn_id: int, versions: bool = False
 ) -> Status[None]:
     """For good. With `versions`, its edits and regenerations go too."""
-    await curating.delete_turn(request.auth, id, turn_id, versions)
+    await deleting.delete_turn(request.auth, id, turn_id, versions)
     return Status(204, None)
 
 

@@ -12,7 +12,7 @@ from conversations.models.conversation import (
     MAX_MODEL_KEY_LENGTH,
     MAX_TITLE_LENGTH,
 )
-from conversations.operations import organising
+from conversations.operations import deleting, organising
 from conversations.providers.catalog import Catalog
 from conversations.requests import RowId
 
@@ -117,7 +117,7 @@ async def change_conversation(request: Request, id: UUID, fields: ConversationIn
 @router.delete("/conversations/{uuid:id}", response={204: None})
 async def delete_conversation(request: Request, id: UUID) -> Status[None]:
     """For good, with every branch. A running turn is stopped first."""
-    await organising.delete(request.auth, id)
+    await deleting.delete_conversation(request.auth, id)
     return Status(204, None)
 
 

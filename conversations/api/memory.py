@@ -80,7 +80,7 @@ async def edit_note(request: Request, note_id: int, note: NoteIn) -> Note:
 
 @router.delete("/notes/{int:note_id}", response={204: None})
 async def delete_note(request: Request, note_id: int) -> Status[None]:
-    await in_thread(lambda: notes.get(request.auth, note_id).delete())
+    await in_thread(notes.delete, request.auth, note_id)
     return Status(204, None)
 
 

@@ -102,15 +102,17 @@ async def send_message(request: Request, id: UUID, message: MessageIn) -> Stream
 
 
 @router.post("/conversations/{uuid:id}/retry", openapi_extra=_STREAMS_EVENTS)
-async def retry(request: Request, id: UUID) -> StreamingHttpResponse:
+async def retry(request: Request, id: UUID, time_zone: TimeZoneName = "") -> StreamingHttpResponse:
     """Ask the last question again, on a new branch."""
-    return await _stream_turn(request, id, chatting.retry(request.auth, id))
+    return await _stream_turn(request, id, chatting.retry(request.auth, id, time_zone))
 
 
 @router.post("/conversations/{uuid:id}/continue", openapi_extra=_STREAMS_EVENTS)
-async def continue_reply(request: Request, id: UUID) -> StreamingHttpResponse:
+async def continue_reply(
+    request: Request, id: UUID, time_zone: TimeZoneName = ""
+) -> StreamingHttpResponse:
     """Have the model go on with a reply that was cut off."""
-    return await _stream_turn(request, id, chatting.continue_reply(request.auth, id))
+    return await _stream_turn(request, id, chatting.continue_reply(request.auth, id, time_zone))
 
 
 @router.post("/conversations/{uuid:id}/approvals", openapi_extra=_STREAMS_EVENTS)

@@ -11,9 +11,9 @@ from django.utils.translation import gettext as _
 from ninja import Field, Query, Router, Schema, Status
 
 from conversations.api.base import RAW_BODY, Request, returns
-from conversations.database import in_page_thread, in_thread
+from conversations.database import in_bulk_thread, in_thread
 from conversations.models import Job
-from conversations.operations import moving
+from conversations.operations import deleting, moving
 from conversations.refusals import Invalid
 
 router = Router(tags=["Import and export"])
@@ -59,7 +59,7 @@ async def open_import(request: Request, file: ImportIn) -> Job:
 async def add_bytes(request: Request, import_id: int, offset: int = Query(0, ge=0)) -> Job:
     """Up to 32 MB at a time, in order. The last piece starts the import."""
     piece: Any = request
-    return await in_page_thread(moving.add_bytes, request.auth, import_id, offset, piece)
+    return await in_bulk_thread(moving.add_bytes, request.auth, import_id, offset, piece)
 
 
 @router.get("/imports", response=ImportList)
@@ -96,7 +96,7 @@ async def export_conversation(
     request: Request, id: UUID, format: Literal["markdown", "json"] = "markdown"
 ) -> HttpResponse:
     """Markdown holds the current branch. JSON holds all of them, and can be imported."""
-    title, body = await in_page_thread(
+    title, body = await in_bulk_thread(
         moving.export_one, request.auth, id, as_json=format == "json"
     )
     suffix, kind = (".json", "application/json") if format == "json" else (".md", "text/markdown")
@@ -119,5 +119,5 @@ async def delete_everything(request: Request, confirmation: Confirmation) -> Sta
         User.objects.filter(id=request.auth, username=confirmation.username).exists
     ):
         raise Invalid(_("That is not your user name, so nothing was deleted."))
-    await moving.delete_everything(request.auth)
+    await deleting.delete_everything(request.auth)
     return Status(204, None)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from uuid import UUID
 
+from django.db import Error as DatabaseError
 from django.utils.translation import gettext as _
 
 from conversations import background, events, gathering, watchers
@@ -15,7 +16,7 @@ from conversations.compaction.summariser import Backoff, Summariser
 from conversations.context import folding, request
 from conversations.context.material import Material, SummaryText
 from conversations.context.tokens import Gauge
-from conversations.database import in_thread
+from conversations.database import first_line, in_thread
 from conversations.gathering import Setting
 from conversations.models import Conversation, Expense, Summary
 from conversations.providers.failures import ModelFailure
@@ -126,7 +127,10 @@ class Compaction:
     async def _keep_claim(self) -> None:
         while True:
             await asyncio.sleep(store.LEASE.total_seconds() / 4)
-            await in_thread(store.renew, self._conversation_id)
+            try:
+                await in_thread(store.renew, self._conversation_id)
+            except DatabaseError as error:
+                logger.error("Could not renew a compaction's claim: %s", first_line(error))
 
     async def _attempt(self) -> Result | None:
         """None if the conversation changed meanwhile."""

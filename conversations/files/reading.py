@@ -13,7 +13,8 @@ from enum import StrEnum
 from pathlib import Path
 
 from conversations.parts import FileKind
-from memory.text import clean_text, decode_file
+from memory.decoding import decode_file
+from memory.text import clean_text
 
 TEXT_SUFFIX, VIEW_SUFFIX = ".txt", ".view"
 MOST_PAGES = 5_000

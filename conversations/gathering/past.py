@@ -35,7 +35,7 @@ def for_past_request(turn: Turn, manifest: Manifest) -> Material:
     owner_id, sent_as = turn.conversation.owner_id, (manifest.senses, manifest.limits.budget)
     past = transcript.past_turns(set(path) - set(manifest.excluded))
     if turn.comparison:
-        past = past[len(past) - manifest.turn_count :]
+        past = past[max(len(past) - manifest.turn_count, 0) :]
     question = transcript.parts_by_turn([turn.id])[turn.id][0]
     return Material(
         model=turn.model,

@@ -19,6 +19,8 @@ class Job(models.Model):
         FAILED = "failed", _("Failed")
         CANCELLED = "cancelled", _("Cancelled")
 
+    UNFINISHED = (State.UPLOADING, State.QUEUED, State.RUNNING)
+
     kind = models.CharField(_("kind"), max_length=20, choices=Kind)
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     arguments = models.JSONField(default=dict)

@@ -11,12 +11,12 @@ from django.db import Error as DatabaseError
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from conversations import background, events, prompts, relay, transcript, watchers
+from conversations import background, events, lifecycle, prompts, relay, transcript, watchers
 from conversations.compaction import compactor
 from conversations.database import first_line, in_thread, in_turn_thread
 from conversations.models import Status, Turn
 from conversations.refusals import Invalid, TooLarge, Unavailable
-from conversations.turns import approvals, beginning, lifecycle, store
+from conversations.turns import approvals, beginning, store
 from conversations.turns.beginning import Begun, NewMessage, Variant
 from conversations.turns.lookup import owned_conversation, still_replying
 from conversations.turns.running import RunningTurn, running_in, starting
@@ -152,18 +152,25 @@ async def stop(owner_id: int, conversation_id: UUID) -> None:
     own = running_in(conversation_id)
     await asyncio.gather(*(turn.stop() for turn in own))
     elsewhere = {} if own else await in_thread(_request_stop, owner_id, conversation_id)
-    if relay.is_used() and not own:
-        relay.send("stop", str(conversation_id))
     if elsewhere:
+        if relay.is_used():
+            relay.send("stop", str(conversation_id))
         await _until_ended(list(elsewhere))
     if any(turn.is_variant for turn in own) or any(elsewhere.values()):
         return
     # The turn may have come to wait for approval just before it was told to stop.
     if await in_thread(_deny_waiting, owner_id, conversation_id):
         watchers.publish(conversation_id, events.Changed())
-    elif not (own or elsewhere) and (compaction := compactor.under_way.get(conversation_id)):
+    elif not (own or elsewhere):
+        await _stop_compacting(conversation_id)
+
+
+async def _stop_compacting(conversation_id: UUID) -> None:
+    if compaction := compactor.under_way.get(conversation_id):
         compaction.task.cancel()
         await asyncio.wait([compaction.task])
+    elif relay.is_used():
+        relay.send("stop compacting", str(conversation_id))
 
 
 @transaction.atomic

@@ -1,4 +1,4 @@
-"""The user's say in what the model is sent: summaries, pins, and turns left out or deleted."""
+"""The user's say in what the model is sent: summaries, pins, and turns left out."""
 
 from functools import partial
 from uuid import UUID
@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from conversations import allowance, events, gathering, housekeeping, transcript, watchers
+from conversations import allowance, events, gathering, watchers
 from conversations.compaction import compactor
 from conversations.compaction import store as summaries
 from conversations.context import folding, request, tokens
@@ -18,7 +18,8 @@ from conversations.models import UNFINISHED, Conversation, Message, Summary
 from conversations.parts import Kind
 from conversations.providers.failures import ModelFailure
 from conversations.refusals import Busy, Invalid, NotFound, UpstreamFailed
-from conversations.search import embedding, indexing
+from conversations.search import embedding
+from conversations.turns import titles
 from conversations.turns.lookup import at_rest, owned_conversation, turn_of
 from memory.text import clean_text
 
@@ -163,7 +164,7 @@ async def exclude(owner_id: int, conversation_id: UUID, turn_id: int, excluded: 
         conversation = at_rest(owner_id, conversation_id)
         turn = turn_of(conversation, turn_id)
         if excluded and turn.parent_id is None:
-            _drop_made_title(conversation)
+            titles.drop_made(conversation)
         if turn.excluded != excluded:
             turn.excluded = excluded
             turn.save(update_fields=["excluded"])
@@ -173,44 +174,3 @@ async def exclude(owner_id: int, conversation_id: UUID, turn_id: int, excluded: 
 
     await in_thread(set_excluded)
     watchers.publish(conversation_id, events.Changed())
-
-
-async def delete_turn(owner_id: int, conversation_id: UUID, turn_id: int, versions: bool) -> None:
-    """For good. With `versions`, so are the other turns in its place, which may repeat it."""
-
-    @transaction.atomic
-    def delete() -> None:
-        conversation = at_rest(owner_id, conversation_id)
-        parent_id = turn_of(conversation, turn_id).parent_id
-        siblings = conversation.turns.filter(parent_id=parent_id).values_list("id", flat=True)
-        for doomed in list(siblings) if versions else [turn_id]:
-            remove_turn(conversation, doomed, parent_id)
-        if parent_id is None:
-            _drop_made_title(conversation)
-        conversation.save(update_fields=["head", "deleted_turns"])
-
-    await in_thread(delete)
-    watchers.publish(conversation_id, events.Changed())
-    await housekeeping.after_deleting(owner_id)
-
-
-def _drop_made_title(conversation: Conversation) -> None:
-    """A title made from the first message would give its words away."""
-    if conversation.titled_by_model:
-        Conversation.objects.filter(id=conversation.id).update(title="")
-        indexing.set_title(conversation.id, "")
-
-
-def remove_turn(conversation: Conversation, turn_id: int, parent_id: int | None) -> None:
-    summaries.outdate_summaries_of(conversation.id, turn_id, erase=True)
-    if parent_id:
-        Summary.objects.filter(through_id=turn_id).update(through_id=parent_id)
-    conversation.turns.filter(parent_id=turn_id).update(parent_id=parent_id)
-    doomed = conversation.turns.filter(id=turn_id)
-    if conversation.origin:
-        conversation.deleted_turns += doomed.values_list("uid", flat=True)
-    doomed.delete()
-    if conversation.head_id == turn_id:
-        # Another version, if there is one, or the turns that follow would be out of reach.
-        conversation.head_id = None
-        transcript.move_head(conversation, transcript.newest_tip_under(conversation.id, parent_id))

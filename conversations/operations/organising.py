@@ -1,26 +1,24 @@
-"""Making, listing, changing and deleting conversations."""
+"""Making, listing and changing conversations."""
 
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q, QuerySet, Subquery
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
-from conversations import events, housekeeping, transcript, watchers
+from conversations import events, transcript, watchers
 from conversations.context.material import PIN_SHARE
-from conversations.database import in_page_thread, in_thread, let_others_write
+from conversations.database import in_bulk_thread, in_thread
 from conversations.gathering import Setting
-from conversations.models import UNFINISHED, Conversation, ToolServer, Turn
-from conversations.operations import chatting, curating
+from conversations.models import UNFINISHED, Conversation, ToolServer
+from conversations.operations import curating
 from conversations.providers.catalog import Catalog
 from conversations.refusals import Invalid
 from conversations.search import embedding, indexing
 from conversations.transfer import forking
 from conversations.turns.lookup import at_rest, owned_conversation, still_replying, turn_of
 from memory.text import one_line
-
-_TURNS_ERASED_AT_ONCE = 200
 
 
 def by_activity(owner_id: int, **filters: object) -> QuerySet[Conversation]:
@@ -131,28 +129,4 @@ async def fork(owner_id: int, conversation_id: UUID, turn_id: int) -> Conversati
             raise still_replying()
         return forking.fork(conversation, turn_id)
 
-    return await in_page_thread(copy)
-
-
-async def delete(owner_id: int, conversation_id: UUID) -> None:
-    await chatting.stop(owner_id, conversation_id)
-    await in_page_thread(erase, conversation_id)
-    watchers.publish(conversation_id, events.Deleted())
-    await housekeeping.after_deleting(owner_id)
-
-
-def erase(conversation_id: UUID) -> None:
-    """Newest turns first and a few at a time, so that a long one keeps no other writer waiting."""
-    newest = Turn.objects.filter(conversation_id=conversation_id).order_by("-id")
-    while True:
-        with transaction.atomic():
-            if not (conversation := Conversation.locked(id=conversation_id)):
-                return
-            ids = list(newest.values_list("id", flat=True)[: _TURNS_ERASED_AT_ONCE + 1])
-            if len(ids) <= _TURNS_ERASED_AT_ONCE:
-                conversation.delete()
-                return
-            Turn.objects.filter(id__in=ids[:-1]).delete()
-            tip = newest.filter(on_branch=True).values("id")[:1]
-            Conversation.objects.filter(id=conversation_id).update(head=Subquery(tip))
-        let_others_write()
+    return await in_bulk_thread(copy)

@@ -7,6 +7,7 @@ from uuid import UUID
 from conversations.database import in_page_thread
 from conversations.models import Shelf
 from conversations.search import embedding, finding
+from conversations.search.hits import Scope
 from conversations.search.meaning import Meaning
 from conversations.search.query import Query
 from conversations.search.snippets import Snippet, snippet_of
@@ -48,7 +49,7 @@ async def search(
 
 def results_for(owner_id: int, query: Query, limit: int, sense: Meaning | None) -> list[Result]:
     results = []
-    for hit in finding.find(query, finding.Scope(owner_id), sense).messages(limit):
+    for hit in finding.find(query, Scope(owner_id), sense).messages(limit):
         snippet = snippet_of(hit.text, query)
         where = hit.conversation_id, hit.message_id, hit.title
         shown = snippet.text, snippet.highlights, hit.file_name
@@ -62,7 +63,7 @@ def conversations_of_everyone(text: str) -> list[UUID]:
     hits = [
         hit
         for owner_id in Shelf.objects.values_list("owner_id", flat=True).distinct()
-        for hit in finding.find(query, finding.Scope(owner_id)).messages(_MATCHES_A_USER)
+        for hit in finding.find(query, Scope(owner_id)).messages(_MATCHES_A_USER)
     ]
     hits.sort(key=lambda hit: -hit.score)
     return list(dict.fromkeys(hit.conversation_id for hit in hits))

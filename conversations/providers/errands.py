@@ -62,7 +62,7 @@ async def ask(
 
     if spec.is_builtin:
         cast(dict[str, Any], options)[CALLER] = Caller(report_progress=report, urgent=urgent)
-    await pacing.take_turn()
+    await pacing.wait_to_start()
     try:
         # No agent, which would cost three times what the request does.
         async with (

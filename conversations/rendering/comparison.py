@@ -32,7 +32,7 @@ def comparison_html(variants: list[ShownTurn]) -> str:
     columns = [
         {
             "turn": shown.turn,
-            "model": shown.turn.model.partition(":")[2].rpartition("/")[2],
+            "model": turns.short_model_name(shown.turn.model),
             "differences": [(labels[name], own.get(name)) for name in differing],
             "body": variant_html(shown),
         }

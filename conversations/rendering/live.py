@@ -78,7 +78,8 @@ class LivePage:
 
     def _for_card(self, part: Part) -> Fields:
         change = transcript.changes_in([part]).get(part.change_id or 0)
-        return {"html": turns.part_html(part, self._direction, change=change)}
+        is_variant = self._draw is not turns.turn_html
+        return {"html": turns.part_html(part, self._direction, change=change, read_only=is_variant)}
 
     def _for_stored_turn(self, turn_id: int) -> Fields:
         # A turn that could not be stored is left on the page as it was streamed.

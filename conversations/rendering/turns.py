@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from conversations.models import Turn
 from conversations.parts import DENIED_RESULT, Kind, Part, Role
 from conversations.providers.usage import dollars
-from conversations.rendering import markdown, plain
+from conversations.rendering import charts, markdown, plain
 from conversations.transcript import ShownTurn
 from memory.models import Change
 from memory.writing import Direction, direction_of
@@ -109,12 +109,17 @@ def _indented(text: str) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False) if is_structure else text
 
 
+def short_model_name(key: str) -> str:
+    """Without its provider, its publisher or its folder."""
+    return PurePath(key.partition(":")[2]).name
+
+
 def _figures(turn: Turn) -> list[_Figure]:
     if not turn.model:
         return []
-    figures = [_Figure(_("Model"), turn.model, PurePath(turn.model.partition(":")[2]).name)]
+    figures = [_Figure(_("Model"), turn.model, short_model_name(turn.model))]
     if turn.first_text_ms is not None:
-        seconds = _("%(seconds).2f s") % {"seconds": turn.first_text_ms / 1000}
+        seconds = charts.seconds(turn.first_text_ms)
         figures.append(_Figure(_("Time to first text"), seconds, seconds))
     if speed := turn.tokens_per_second:
         short = _("%(speed).0f tokens/s") % {"speed": speed}

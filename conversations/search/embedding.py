@@ -9,6 +9,7 @@ from django.db import Error as DatabaseError
 from django.db import transaction
 from django.db.models import F, Q, TextField
 from django.db.models.functions import Coalesce, Substr
+from filelock import AsyncFileLock
 
 from conversations.database import in_thread
 from conversations.models import Embedding, Passage
@@ -132,15 +133,25 @@ def _requeue_other_models(spec: ModelSpec) -> None:
 
 
 async def work_forever() -> None:
-    if not (spec := await _configured()):
+    if not settings.CHATSITE_EMBEDDING_MODEL:
         return
-    await in_thread(_requeue_other_models, spec)
-    pause = _SHORTEST_PAUSE
+    # One worker does it, or each would pay for the same passages.
+    lock = AsyncFileLock(settings.DATA_DIR / "embedding.lock", thread_local=False)
+    async with await lock.acquire(poll_interval=_SHORTEST_PAUSE):
+        await _embed_forever()
+
+
+async def _embed_forever() -> None:
+    pause, has_requeued = _SHORTEST_PAUSE, False
     while True:
         try:
-            # Read again, since its key may have been mended in the admin.
-            while await embed_next_batch(await _configured() or spec):
-                pass
+            # Read each time, since its key may have been mended in the admin.
+            while spec := await _configured():
+                if not has_requeued:
+                    await in_thread(_requeue_other_models, spec)
+                    has_requeued = True
+                if not await embed_next_batch(spec):
+                    break
             pause = _SHORTEST_PAUSE
         except (ModelFailure, DatabaseError) as error:
             pause = min(pause * 2, _LONGEST_PAUSE)

@@ -9,6 +9,7 @@ from conversations.context.material import RECALL_SHARE, Excerpt, Recalled
 from conversations.models import Attachment, Conversation, Passage, Shelf
 from conversations.parts import Attached, Role
 from conversations.search import finding, keys
+from conversations.search.hits import Hit, Scope
 from conversations.search.query import Query
 
 # A passage must hold this much of the message, by the rarity of its words, for any to be sent.
@@ -30,7 +31,7 @@ def folded_part(conversation: Conversation, through_id: int) -> Q:
     )
 
 
-def _best(message: str, scope: finding.Scope, *, gated: bool) -> list[finding.Hit]:
+def _best(message: str, scope: Scope, *, gated: bool) -> list[Hit]:
     """It uses words alone, since a reply must not wait for an embedding."""
     # Quote marks in a message are just punctuation.
     query = Query.parse(message, phrases=False, asks=True)
@@ -51,7 +52,7 @@ def recall(
 ) -> tuple[Recalled, ...]:
     """Best first."""
     unpinned = folded_part(conversation, through_id) & Q(message__pinned_in=None)
-    scope = finding.Scope(conversation.owner_id, Q(conversation=conversation), unpinned)
+    scope = Scope(conversation.owner_id, Q(conversation=conversation), unpinned)
     recalled, room = {}, budget * RECALL_SHARE
     for hit in _best(message, scope, gated=True):
         if hit.text and (size := tokens.estimate(hit.text)) <= room:
@@ -69,7 +70,7 @@ def excerpts(
     if not attachment_ids:
         return []
     files = Attachment.objects.filter(id__in=attachment_ids).values("file_id")
-    scope = finding.Scope(
+    scope = Scope(
         owner_id, Q(file__in=files), attachments=Q(id__in=attachment_ids), within_files=True
     )
     return [

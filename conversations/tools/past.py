@@ -14,7 +14,7 @@ from conversations.locale_choice import zone_named
 from conversations.models import UNFINISHED, Conversation, Message, Summary
 from conversations.parts import Kind, Source
 from conversations.search import embedding, finding, recall
-from conversations.search.finding import Hit
+from conversations.search.hits import Hit, Scope
 from conversations.search.meaning import Meaning
 from conversations.search.query import Query
 from conversations.search.snippets import snippet_of
@@ -73,7 +73,7 @@ def _search(
     allowed = elsewhere | recall.folded_part(here, summary.through_id if summary else 0)
     shelves = Q(conversation__private=False) | Q(file__isnull=False)
     files = Q(message__turn__conversation__private=False, message__turn__excluded=False)
-    scope = finding.Scope(here.owner_id, shelves, allowed, files, since=since, until=until)
+    scope = Scope(here.owner_id, shelves, allowed, files, since=since, until=until)
     excerpts = [_QUOTED]
     sources: list[Source] = []
     room = min(facts.longest_result, LONGEST_PAGE_TOKENS) - tokens.estimate(_QUOTED)
@@ -156,11 +156,15 @@ def _read(facts: TurnFacts, conversation_id: str, message_id: int, offset: int) 
     except (Conversation.DoesNotExist, ValueError) as error:
         raise ToolFailed("There is no such conversation.") from error
     readable = _readable(conversation.id)
+    if facts.trial_after is not None and conversation == facts.conversation:
+        # A variant must not read the reply that it is compared with.
+        readable = readable.filter(turn_id__lte=facts.trial_after)
     wanted = readable.filter(id=message_id) if message_id else readable.filter(turn__on_branch=True)
     if not (first := wanted.first()):
         raise ToolFailed("That conversation has no such message.")
     # An offset means that this page follows another.
     earlier, later = _around(first, before=_MESSAGES_BEFORE * (offset < 0), after=_MESSAGES_A_PAGE)
+    later = list(readable.filter(id__in=[message.id for message in later]))
     lines = [_QUOTED, f"“{conversation.title}”"]
     room = max(min(facts.longest_result, LONGEST_PAGE_TOKENS) - 120, 60)
     for message in (*earlier, first, *later):

@@ -19,7 +19,8 @@ from django.utils.translation import gettext as _
 
 from conversations.files import disk
 from conversations.refusals import Invalid, TooLarge
-from memory.text import encoding_of, one_line
+from memory.decoding import encoding_of
+from memory.text import one_line
 
 MOST_BYTES = 20 * 2**30
 MOST_FILES = 200_000

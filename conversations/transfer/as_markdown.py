@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from conversations import prompts
 from conversations.parts import Kind
+from conversations.transfer.fences import fenced
 from conversations.transfer.records import ConversationRecord, MessageRecord
 
 
@@ -36,9 +37,9 @@ def _reply_block(message: MessageRecord) -> str:
     if message.kind == Kind.THINKING:
         return _quoted(f"*{_('Thinking')}*\n\n{message.content}")
     if message.kind == Kind.TOOL_CALL:
-        return f"**{message.tool_name}**\n\n{_fenced(message.tool_args, 'json')}"
+        return f"**{message.tool_name}**\n\n{fenced(message.tool_args, 'json')}"
     if message.kind == Kind.TOOL_RESULT:
-        return f"**{_('Failed') if message.failed else _('Result')}**\n\n{_fenced(message.content)}"
+        return f"**{_('Failed') if message.failed else _('Result')}**\n\n{fenced(message.content)}"
     pages = "".join(f"\n- {source.title}: <{source.url}>" for source in message.sources)
     # A reply that was cut off inside a code block must not swallow the rest of the file.
     closing = "\n```" * (len(re.findall(r"^ {0,3}```", message.content, re.MULTILINE)) % 2)
@@ -47,8 +48,3 @@ def _reply_block(message: MessageRecord) -> str:
 
 def _quoted(text: str) -> str:
     return "\n".join(f"> {line}".rstrip() for line in text.splitlines())
-
-
-def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"

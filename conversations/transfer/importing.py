@@ -3,7 +3,7 @@
 import io
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -62,31 +62,33 @@ class _Importer:
         is_ours = PurePosixPath(member.name).name.lower().startswith("conversations")
         strange: list[tuple[str, str]] = []
         number = 0
-        try:
-            with member.as_text() as (stream, position):
-                for number, entry in enumerate(entries_of(stream), 1):
-                    where = _("%(file)s, entry %(number)d") % {
-                        "file": member.name,
-                        "number": number,
-                    }
-                    if isinstance(entry, Broken):
-                        strange.append((entry.reason, where))
-                        self._report.incomplete |= entry.is_final and is_ours
-                        self._advice = self._advice or f"{where}: {entry.reason}"
-                    elif self._take(loose.mapping(entry), where):
-                        is_ours = self._is_an_export = True
-                    elif not self._is_manifest(loose.mapping(entry)):
-                        strange.append((_("It has no messages."), _named(entry, where)))
-                    if is_ours and self._is_an_export:
-                        self._skip_all(strange)
-                    elif len(strange) > _MOST_STRANGE:
-                        return
-                    on_progress(position())
-        except archive.DAMAGE as error:
-            self._found.unopened.append((member.name, archive.explain(error)))
+        for number, (entry, position) in enumerate(self._entries_in(member), 1):
+            where = _("%(file)s, entry %(number)d") % {"file": member.name, "number": number}
+            if isinstance(entry, Broken):
+                strange.append((entry.reason, where))
+                self._report.incomplete |= entry.is_final and is_ours
+                self._advice = self._advice or f"{where}: {entry.reason}"
+            elif self._take(loose.mapping(entry), where):
+                is_ours = self._is_an_export = True
+            elif not self._is_manifest(loose.mapping(entry)):
+                strange.append((_("It has no messages."), _named(entry, where)))
+            if is_ours and self._is_an_export:
+                self._skip_all(strange)
+            elif len(strange) > _MOST_STRANGE:
+                return
+            on_progress(position)
         if is_ours:
             self._is_an_export |= not (number or strange or member.size > 100)
             self._skip_all(strange)
+
+    def _entries_in(self, member: Member) -> Iterator[tuple[object, int]]:
+        """Each with how far into the file it ends. They stop where the file is damaged."""
+        try:
+            with member.as_text() as (stream, position):
+                for entry in entries_of(stream):
+                    yield entry, position()
+        except archive.DAMAGE as error:
+            self._found.unopened.append((member.name, archive.explain(error)))
 
     def _skip_all(self, strange: list[tuple[str, str]]) -> None:
         for reason, name in strange:

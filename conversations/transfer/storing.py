@@ -79,7 +79,7 @@ class Store:
                 [(p, one) for p, turns in zip(places, ready, strict=True) for one in turns]
             )
             heads = {p.id: p.turn_ids[r.head] for p, r in zip(places, records, strict=True)}
-            rows.update(Conversation, "head_id", heads)
+            rows.set_each(Conversation, "head_id", heads)
             for place, record in zip(places, records, strict=True):
                 _add_summaries(place, record)
         return [place.id for place in places]
@@ -127,14 +127,22 @@ class Store:
         incoming = {uid for turn in record.turns for uid in (turn.uid, *turn.earlier_uids)}
         place = _Place(conversation.id, Shelf(), known | {None: None}, set())
         new, stands_in, added = self._sort_out(conversation, place, record)
+        newest = max(filter(None, known.values()), default=0)
         for batch in _batches(new):
             ready = [(place, self._ready(turn)) for turn in batch]
             with transaction.atomic():
                 if not Conversation.locked(id=place.id):
                     return added
                 place.shelf = indexing.shelf_of(place.id)
+                # Another import of the same export may be at work too.
+                since = conversation.turns.filter(id__gt=newest).values_list("uid", "id")
+                place.turn_ids.update(since)
+                ready = [
+                    (place, one) for _place, one in ready if one.turn.uid not in place.turn_ids
+                ]
                 self._insert(ready)
-            added += sum(len(turn.messages) for turn in batch)
+                newest = conversation.turns.latest("id").id
+            added += sum(len(one.turn.messages) for _place, one in ready)
             let_others_write()
         is_news = bool(added) or (conversation.head_id is None and bool(record.head))
         # The branch on screen follows the export only while the user has added nothing here.
@@ -208,7 +216,7 @@ class Store:
             place.turn_ids[one.turn.uid] = turn_id
             if one.turn.parent:
                 parents[turn_id] = place.turn_ids[one.turn.parent]
-        rows.update(Turn, "parent_id", parents)
+        rows.set_each(Turn, "parent_id", parents)
         self._insert_messages(turns)
 
     def _insert_messages(self, turns: list[tuple[_Place, _Ready]], skip: int = 0) -> None:
@@ -225,15 +233,18 @@ class Store:
                 question_id = id
                 for attachment in one.attachments:
                     Attachment.objects.filter(id=attachment.id).update(message_id=id)
-            if message.change and question_id:
+            if message.change:
+                if skip:
+                    turn_id = place.turn_ids[one.turn.uid] or 0
+                    question_id = Message.objects.get(turn_id=turn_id, position=0).id
                 change = Change.objects.create(
                     owner_id=self._owner_id, source_id=question_id, **vars(message.change)
                 )
                 Message.objects.filter(id=id).update(change_id=change.id)
         rows.insert(Passage, passages)
         shelves = {place.shelf.id: place.shelf for place, _one in turns}
-        rows.update(Shelf, "passage_count", {id: s.passage_count for id, s in shelves.items()})
-        rows.update(Shelf, "word_count", {id: s.word_count for id, s in shelves.items()})
+        rows.set_each(Shelf, "passage_count", {id: s.passage_count for id, s in shelves.items()})
+        rows.set_each(Shelf, "word_count", {id: s.word_count for id, s in shelves.items()})
 
 
 def _columns(record: object, left_out: set[str]) -> dict[str, Any]:

@@ -137,7 +137,7 @@ class AgentRun:
         fitting = Fitting(setting, material, self._draft, self._outcome, self._report_progress)
         fitting.require_room_for_message()
 
-        await pacing.take_turn()
+        await pacing.wait_to_start()
         async with _agent.run_stream_events(
             **self._opening(),
             model=model,

@@ -52,7 +52,11 @@ class RunningTurn:
         self._begun = begun
         self._spec: ModelSpec | None = None
         self._outcome = store.Outcome(
-            outside=turn.outside, first_text_ms=turn.first_text_ms, writing_ms=turn.writing_ms
+            notice=turn.notice,
+            excluded=turn.excluded,
+            outside=turn.outside,
+            first_text_ms=turn.first_text_ms,
+            writing_ms=turn.writing_ms,
         )
         self._failure: Failure | None = None
         self._active_at = time.monotonic()

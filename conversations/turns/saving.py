@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from django.db import Error as DatabaseError
 
-from conversations import background
+from conversations import background, events, watchers
 from conversations.database import first_line, in_turn_thread
 from conversations.gathering import Manifest
 from conversations.models import Status, Turn
@@ -88,9 +88,12 @@ class Saver:
         try:
             return await self._finish(outcome, _PAUSES_BEFORE_STORING_AGAIN)
         except DatabaseError:
-            trying = self._finish(outcome, _PAUSES_AFTER_GIVING_UP)
-            background.spawn(trying, f"Storing turn {self._turn.id} late")
+            background.spawn(self._finish_late(outcome), f"Storing turn {self._turn.id} late")
             raise
+
+    async def _finish_late(self, outcome: store.Outcome) -> None:
+        await self._finish(outcome, _PAUSES_AFTER_GIVING_UP)
+        watchers.publish(self._turn.conversation_id, events.Changed())
 
     async def _finish(self, outcome: store.Outcome, pauses: tuple[float, ...]) -> Status:
         draft = self._draft

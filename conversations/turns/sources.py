@@ -45,7 +45,7 @@ def _pages_in(content: object) -> Iterator[Source]:
 def _page(url: object, title: object) -> Source | None:
     if not isinstance(url, str) or not url.startswith(("https://", "http://")):
         return None
-    url = one_line(url)
+    url = one_line(url).replace(" ", "%20")
     try:
         host = urlsplit(url).netloc
     except ValueError:

@@ -93,3 +93,10 @@ def _first_message(conversation_id: UUID) -> str:
 
 def _opening_of(message: str) -> str:
     return (commands.note_in(message) or message).strip()[:_CHARACTERS_READ]
+
+
+def drop_made(conversation: Conversation) -> None:
+    """A title made from the first message would give its words away."""
+    if conversation.titled_by_model:
+        Conversation.objects.filter(id=conversation.id).update(title="")
+        indexing.set_title(conversation.id, "")

@@ -3,7 +3,6 @@
 from typing import Any
 from uuid import UUID
 
-from django.contrib.auth.decorators import login_required
 from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
@@ -23,6 +22,7 @@ from conversations.refusals import Refusal
 from conversations.rendering.comparison import comparison_html
 from conversations.rendering.inspection import inspection_html
 from conversations.rendering.turns import turn_html
+from conversations.views.access import logged_in
 from conversations.views.sidebar import page_of
 
 TURNS_A_PAGE = 20
@@ -30,34 +30,32 @@ MOST_TURNS_AT_ONCE = 500
 
 
 @require_safe
-@login_required
+@logged_in()
 @never_cache
 @ensure_csrf_cookie
 async def page(request: HttpRequest, conversation_id: UUID | None = None) -> HttpResponse:
-    request.user = await request.auser()
     return await in_page_thread(_page, request, conversation_id)
 
 
 @require_safe
-@login_required
+@logged_in()
 @never_cache
 async def turns(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
     """The turns that end with `tip`, or those that come `after` one."""
-    request.user = await request.auser()
     return await in_page_thread(_turns, request, conversation_id)
 
 
 @require_safe
-@login_required
+@logged_in()
 @never_cache
 async def sidebar(request: HttpRequest) -> HttpResponse:
-    owner_id, offset = (await request.auser()).pk or 0, _number(request, "offset")
+    owner_id, offset = request.user.pk or 0, _number(request, "offset")
     context = await in_page_thread(page_of, owner_id, offset, archived="archived" in request.GET)
     return HttpResponse(await in_page_thread(render_to_string, "chat/list.html", context))
 
 
 @require_safe
-@login_required
+@logged_in()
 @never_cache
 async def comparison(
     request: HttpRequest, conversation_id: UUID, comparison_id: int
@@ -72,18 +70,17 @@ async def comparison(
             transcript.show(conversation_id, list(variants.values_list("id", flat=True)))
         )
 
-    request.user = await request.auser()
     return HttpResponse(await in_page_thread(columns))
 
 
 @require_safe
-@login_required
+@logged_in()
 @never_cache
 async def inspector(
     request: HttpRequest, conversation_id: UUID, turn_id: int | None = None
 ) -> HttpResponse:
     """The next request, or the one that produced this turn's reply."""
-    owner_id = (await request.auser()).pk or 0
+    owner_id = request.user.pk or 0
     try:
         conversation = await organising.get(owner_id, conversation_id)
         if turn_id is None:
@@ -99,10 +96,10 @@ async def inspector(
 
 
 @require_safe
-@login_required
+@logged_in()
 @never_cache
 async def results(request: HttpRequest) -> HttpResponse:
-    owner_id, text = (await request.auser()).pk or 0, request.GET.get("q", "")
+    owner_id, text = request.user.pk or 0, request.GET.get("q", "")
     found = await searching.search(owner_id, text, searching.DEFAULT_RESULTS, while_typing=True)
     return HttpResponse(
         await in_page_thread(render_to_string, "chat/results.html", {"results": found})

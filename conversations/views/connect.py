@@ -24,6 +24,7 @@ from conversations.providers.discovery import list_models
 from conversations.providers.failures import ModelFailure
 from conversations.refusals import Invalid, Refusal
 from conversations.streaming import ndjson_response
+from conversations.views.access import logged_in
 
 _OFFERED_KINDS = [
     ProviderKind.GOOGLE,
@@ -35,18 +36,15 @@ _OFFERED_KINDS = [
     ProviderKind.COMPATIBLE,
     ProviderKind.BUILTIN,
 ]
-_may_connect = permission_required(
-    [
-        f"conversations.{action}_{model}"
-        for action in ("add", "change")
-        for model in ("provider", "chatmodel")
-    ],
-    raise_exception=True,
-)
+_MAY_CONNECT = [
+    f"conversations.{action}_{model}"
+    for action in ("add", "change")
+    for model in ("provider", "chatmodel")
+]
 
 
 @login_required
-@_may_connect
+@permission_required(_MAY_CONNECT, raise_exception=True)
 def page(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         try:
@@ -73,8 +71,7 @@ def page(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-@login_required
-@_may_connect
+@logged_in(*_MAY_CONNECT)
 async def models(request: HttpRequest) -> HttpResponse:
     try:
         offered = await list_models((await in_thread(_valid_form, request)).endpoint())
@@ -84,8 +81,7 @@ async def models(request: HttpRequest) -> HttpResponse:
 
 
 @require_POST
-@login_required
-@_may_connect
+@logged_in(*_MAY_CONNECT)
 async def test(request: HttpRequest) -> HttpResponseBase:
     try:
         spec = (await in_thread(_valid_form, request)).spec()

@@ -48,6 +48,8 @@ class Command(BaseCommand):
         parser.add_argument("--no-browser", action="store_true", help="never open a browser")
         # A worker is started with the descriptor of the socket that it is to serve.
         parser.add_argument("--socket", type=int, dest="descriptor", help=SUPPRESS)
+        # And with the folder that relative paths start from, as a model's or an MCP server's.
+        parser.add_argument("--folder", help=SUPPRESS)
 
     def handle(self, host: str, port: int, descriptor: int | None, **options: Any) -> None:
         count = options["workers"]
@@ -68,6 +70,7 @@ class Command(BaseCommand):
         by_any_name = host in _EVERY_ADDRESS and not settings.CHATSITE_ALLOWED_HOSTS
         settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, "*" if by_any_name else name]
         if descriptor is not None:
+            os.chdir(options["folder"])
             return self._work(socket.socket(fileno=descriptor))
 
         opens_browser = not options["no_browser"] and sys.stdout.isatty()

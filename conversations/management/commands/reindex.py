@@ -10,13 +10,16 @@ class Command(DataCommand):
 
     def handle(self, **options: Any) -> None:
         ids = list(Conversation.objects.order_by("created_at").values_list("id", flat=True))
-        files = list(File.objects.filter(text_tokens__gt=0))
         if rebuilding.is_damaged():
             backends.reset()
         with progress_bar(self.stderr) as bar:
             for conversation_id in bar.track(ids, description="Conversations"):
                 rebuilding.mend_conversation(conversation_id)
+            files = list(File.objects.filter(text_tokens__gt=0))
             for file in bar.track(files, description="Files") if files else ():
-                rebuilding.mend_file(file)
+                try:
+                    rebuilding.mend_file(file)
+                except FileNotFoundError as error:
+                    self.stderr.write(f"Skipped a file that is gone: {error.filename}")
         backends.scrub()
         self.stdout.write(f"Indexed {len(ids):,} conversations and {len(files):,} files.")

@@ -20,9 +20,9 @@ from pydantic_ai.usage import RequestUsage
 
 from conversations.providers.builtin.engine import Finish, engine_for
 
-# A small model can ramble without end. A reply cut off here can be continued.
 # The setting that holds the Caller of a request that is made without an agent.
 CALLER = "builtin_caller"
+# A small model can ramble without end. A reply cut off here can be continued.
 _OUTPUT_TOKENS = 768
 
 

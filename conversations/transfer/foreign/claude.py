@@ -6,6 +6,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from conversations.parts import Kind
+from conversations.transfer.fences import fenced
 from conversations.transfer.foreign import loose
 from conversations.transfer.foreign.loose import Unusable, mapping, objects, text
 from conversations.transfer.foreign.tree import Node, conversation_of
@@ -94,6 +95,5 @@ def _text_of(found: dict[str, Any]) -> str:
 
 def _as_code(artifact: re.Match[str]) -> str:
     about, body = dict(_ATTRIBUTE.findall(artifact[1])), artifact[2].strip("\n")
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
     title = f"**{about['title']}**\n\n" if about.get("title") else ""
-    return f"\n{title}{fence}{about.get('language', '')}\n{body}\n{fence}\n"
+    return f"\n{title}{fenced(body, about.get('language', ''))}\n"

@@ -1,5 +1,7 @@
 // The chat page: joins its parts. A new conversation is made only when its first message is sent.
 
+import "./menus.js";
+import "./theme.js";
 import { showCompactions } from "./compaction.js";
 import { enableComparing } from "./compare.js";
 import { Composer } from "./composer.js";

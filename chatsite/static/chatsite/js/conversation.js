@@ -81,7 +81,10 @@ export class Conversation extends EventTarget {
       return;
     }
     if (transcript.isBehind && event.type !== "snapshot" && event.turn_id) {
-      return ["turn_started", "done"].includes(event.type) && this.#tell("running", event.type !== "done");
+      if (["turn_started", "done"].includes(event.type)) {
+        this.#tell("running", event.type !== "done");
+      }
+      return event.type === "done" && this.#tell("ended", event.status);
     }
     announceEvent(event);
     switch (event.type) {

@@ -1,4 +1,4 @@
-// Menus that close when left, the confirmation dialog, and the theme switch.
+// Menus that close when left.
 
 function openMenus() {
   return document.querySelectorAll("details.menu[open]");
@@ -31,24 +31,3 @@ document.addEventListener("keydown", (event) => {
     }
   }
 });
-
-document.getElementById("theme").addEventListener("click", () => {
-  const root = document.documentElement;
-  const systemIsDark = matchMedia("(prefers-color-scheme: dark)").matches;
-  const isDark = root.dataset.theme === "auto" ? systemIsDark : root.dataset.theme === "dark";
-  const other = isDark ? "light" : "dark";
-  root.dataset.theme = isDark === systemIsDark ? other : "auto";
-  // The admin reads the same key.
-  localStorage.setItem("theme", root.dataset.theme);
-});
-
-export function confirmDeletion(question, consequence) {
-  const dialog = document.getElementById("confirm");
-  dialog.querySelector("h2").textContent = question;
-  dialog.querySelector("p").textContent = consequence;
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
-  });
-}

@@ -51,7 +51,8 @@ export function onOptionChange(save) {
   dialog.addEventListener("submit", (event) => {
     event.preventDefault();
     instructions.defaultValue = instructions.value.trim();
-    dialog.close();
+    // This closes the dialog, and lets the box follow what is stored again.
+    instructions.form.reset();
     showConsequences();
     save({ instructions: instructions.defaultValue });
   });

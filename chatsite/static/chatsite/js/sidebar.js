@@ -1,7 +1,7 @@
 // The list of conversations: opening and closing it, loading more, renaming and deleting.
 
 import { api, fetchHtml } from "./http.js";
-import { confirmDeletion } from "./menus.js";
+import { confirmDeletion } from "./confirming.js";
 import { followDirection, isComposing } from "./typing.js";
 
 const list = document.getElementById("conversations");

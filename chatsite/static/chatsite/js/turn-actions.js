@@ -5,7 +5,7 @@ import { compact } from "./compaction.js";
 import { offerComparison, showComparison } from "./compare.js";
 import { api } from "./http.js";
 import { inspect } from "./inspector.js";
-import { confirmDeletion } from "./menus.js";
+import { confirmDeletion } from "./confirming.js";
 import { clearProblem } from "./problems.js";
 import { goToBottom } from "./scrolling.js";
 import { followDirection, submitOnEnter } from "./typing.js";

@@ -1,4 +1,4 @@
-"""What becomes of turns when the server starts, stops, or has died."""
+"""What a server process does in the background, from its start until it stops."""
 
 import asyncio
 import logging
@@ -6,9 +6,10 @@ from uuid import UUID
 
 from django.db import Error as DatabaseError
 
-from conversations import background, credentials, events, housekeeping, jobs, relay, watchers
+from conversations import background, credentials, events, housekeeping, relay, watchers
 from conversations.compaction import compactor
 from conversations.database import first_line, in_thread
+from conversations.jobs import runner
 from conversations.models import Status, Turn
 from conversations.search import embedding
 from conversations.turns import store
@@ -28,7 +29,7 @@ def start() -> None:
     if _sweeper is not None:
         return
     _sweeper = background.spawn(_sweep_forever(), "Looking for abandoned turns")
-    background.spawn(jobs.work_forever(), "Running jobs")
+    background.spawn(runner.work_forever(), "Running jobs")
     background.spawn(embedding.work_forever(), "Embedding")
     background.spawn(housekeeping.work_forever(), "Housekeeping")
     background.spawn(credentials.check_forever(), "Checking sockets' logins")
@@ -43,6 +44,9 @@ def _on_relayed(message: relay.Message) -> None:
             watchers.take_relayed(UUID(conversation_id), class_name, text)
         case ["stop", conversation_id]:
             background.spawn(_stop_as_requested(UUID(conversation_id)), "Stopping")
+        case ["stop compacting", conversation_id]:
+            if compaction := compactor.under_way.get(UUID(conversation_id)):
+                compaction.task.cancel()
 
 
 async def _stop_as_requested(conversation_id: UUID) -> None:
@@ -53,8 +57,6 @@ async def _stop_as_requested(conversation_id: UUID) -> None:
         )
         ids = await in_thread(lambda: set(requested.values_list("id", flat=True)))
         await asyncio.gather(*(turn.stop() for turn in own if turn.draft.turn_id in ids))
-    elif compaction := compactor.under_way.get(conversation_id):
-        compaction.task.cancel()
 
 
 async def _sweep_forever() -> None:

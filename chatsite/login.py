@@ -1,0 +1,24 @@
+from typing import Any
+
+from django.contrib.auth import views
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from conversations import locale_choice
+from conversations.models import Preferences
+
+
+class LoginView(views.LoginView):
+    template_name = "accounts/login.html"
+    redirect_authenticated_user = True
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if not User.objects.exists():
+            return render(request, "accounts/no_account.html")
+        return super().dispatch(request, *args, **kwargs)
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        response = super().form_valid(form)
+        locale_choice.remember(response, Preferences.of(form.get_user().id))
+        return response

@@ -1,0 +1,12 @@
+// The dialog that asks before something is deleted.
+
+export function confirmDeletion(question, consequence) {
+  const dialog = document.getElementById("confirm");
+  dialog.querySelector("h2").textContent = question;
+  dialog.querySelector("p").textContent = consequence;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+  });
+}

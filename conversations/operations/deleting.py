@@ -1,0 +1,137 @@
+"""Deleting for good: a turn, a conversation, all of a user's data, or the user."""
+
+from uuid import UUID
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Q, Subquery
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from conversations import attachments, events, housekeeping, transcript, watchers
+from conversations.compaction import store as summaries
+from conversations.database import in_bulk_thread, in_thread, let_others_write
+from conversations.jobs import kinds, runner
+from conversations.models import (
+    UNFINISHED,
+    Attachment,
+    Conversation,
+    Job,
+    Preferences,
+    Summary,
+    Turn,
+)
+from conversations.operations import chatting
+from conversations.operations.moving import imports_of
+from conversations.refusals import Busy
+from conversations.search import backends
+from conversations.turns import titles
+from conversations.turns.lookup import at_rest, turn_of
+from memory import notes
+
+_TURNS_ERASED_AT_ONCE = 200
+
+
+async def delete_turn(owner_id: int, conversation_id: UUID, turn_id: int, versions: bool) -> None:
+    """For good. With `versions`, so are the other turns in its place, which may repeat it."""
+
+    @transaction.atomic
+    def delete() -> None:
+        conversation = at_rest(owner_id, conversation_id)
+        parent_id = turn_of(conversation, turn_id).parent_id
+        siblings = conversation.turns.filter(parent_id=parent_id).values_list("id", flat=True)
+        for doomed in list(siblings) if versions else [turn_id]:
+            remove_turn(conversation, doomed, parent_id)
+        if parent_id is None:
+            titles.drop_made(conversation)
+        conversation.save(update_fields=["head", "deleted_turns"])
+
+    await in_thread(delete)
+    watchers.publish(conversation_id, events.Changed())
+    await housekeeping.after_deleting(owner_id)
+
+
+def remove_turn(conversation: Conversation, turn_id: int, parent_id: int | None) -> None:
+    summaries.outdate_summaries_of(conversation.id, turn_id, erase=True)
+    if parent_id:
+        Summary.objects.filter(through_id=turn_id).update(through_id=parent_id)
+    conversation.turns.filter(parent_id=turn_id).update(parent_id=parent_id)
+    doomed = conversation.turns.filter(id=turn_id)
+    if conversation.origin:
+        conversation.deleted_turns += doomed.values_list("uid", flat=True)
+    doomed.delete()
+    if conversation.head_id == turn_id:
+        # Another version, if there is one, or the turns that follow would be out of reach.
+        conversation.head_id = None
+        transcript.move_head(conversation, transcript.newest_tip_under(conversation.id, parent_id))
+
+
+async def delete_conversation(owner_id: int, conversation_id: UUID) -> None:
+    await chatting.stop(owner_id, conversation_id)
+    await in_bulk_thread(erase, conversation_id)
+    watchers.publish(conversation_id, events.Deleted())
+    await housekeeping.after_deleting(owner_id)
+
+
+def erase(conversation_id: UUID) -> None:
+    """Newest turns first and a few at a time, so that a long one keeps no other writer waiting."""
+    newest = Turn.objects.filter(conversation_id=conversation_id).order_by("-id")
+    while True:
+        with transaction.atomic():
+            if not (conversation := Conversation.locked(id=conversation_id)):
+                return
+            ids = list(newest.values_list("id", flat=True)[: _TURNS_ERASED_AT_ONCE + 1])
+            if len(ids) <= _TURNS_ERASED_AT_ONCE:
+                conversation.delete()
+                return
+            Turn.objects.filter(id__in=ids[:-1]).delete()
+            tip = newest.filter(on_branch=True).values("id")[:1]
+            Conversation.objects.filter(id=conversation_id).update(head=Subquery(tip))
+        let_others_write()
+
+
+async def delete_everything(owner_id: int) -> None:
+    """Conversations, notes, instructions, files and the index. The account and its usage stay."""
+    # One that was cancelled writes on until its worker notices.
+    at_work = Q(state__in=[Job.State.QUEUED, Job.State.RUNNING]) | Q(
+        heartbeat__gt=timezone.now() - runner.STALE_AFTER
+    )
+    if await in_thread(imports_of(owner_id).filter(at_work).exists):
+        raise Busy(_("An import is under way. Wait for it, or cancel it first."))
+    await _empty_account(owner_id)
+    await in_bulk_thread(backends.scrub)
+
+
+async def delete_user(owner_id: int) -> None:
+    await _empty_account(owner_id)
+    await in_bulk_thread(User.objects.filter(id=owner_id).delete)
+    await in_bulk_thread(attachments.remove_folder_of, owner_id)
+
+
+async def _empty_account(owner_id: int) -> None:
+    unfinished = Turn.objects.filter(conversation__owner_id=owner_id, status__in=UNFINISHED)
+    for conversation_id in await in_thread(
+        lambda: set(unfinished.values_list("conversation_id", flat=True))
+    ):
+        await chatting.stop(owner_id, conversation_id)
+    owned = Conversation.objects.filter(owner_id=owner_id).values_list("id", flat=True)
+    for conversation_id in await in_thread(lambda: list(owned)):
+        await in_bulk_thread(erase, conversation_id)
+        watchers.publish(conversation_id, events.Deleted())
+    await in_bulk_thread(_delete_the_rest, owner_id)
+    await housekeeping.after_deleting(owner_id)
+
+
+@transaction.atomic
+def _delete_the_rest(owner_id: int) -> None:
+    for job in imports_of(owner_id):
+        kinds.upload_of(job).unlink(missing_ok=True)
+    imports_of(owner_id).delete()
+    # Their reports name conversations by title.
+    compactions = Job.objects.filter(kind=Job.Kind.COMPACT).exclude(report="")
+    for job_id, owner_ids in list(compactions.values_list("id", "arguments__owner_ids")):
+        if owner_id in (owner_ids or ()):
+            compactions.filter(id=job_id).update(report="")
+    Attachment.objects.filter(owner_id=owner_id).delete()
+    notes.of(owner_id).delete()
+    Preferences.objects.filter(owner_id=owner_id).update(instructions="")
