@@ -1,5 +1,7 @@
 """The `chatsite` command, which is also `manage.py`."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -19,4 +21,6 @@ def main() -> None:
         import_module(settings_module)
     except ImproperlyConfigured as error:
         sys.exit(str(error))
+    # Or ending would first look through all that was imported for garbage.
+    atexit.register(gc.freeze)
     execute_from_command_line(sys.argv)

@@ -1,5 +1,6 @@
 """Django's settings. The ones that users set are described in docs/running.md."""
 
+import gc
 import os
 from datetime import timedelta
 from pathlib import Path
@@ -12,8 +13,12 @@ from chatsite import data_folder, environment, services
 # Lets `ModelAdmin[Conversation]` and the like be written as they are type-checked.
 django_stubs_ext.monkeypatch()
 
-_above_package = Path(__file__).resolve().parent.parent
-CHECKOUT = _above_package if (_above_package / "manage.py").is_file() else None
+# Importing makes many objects that live for good, and collecting as often as usual slows it.
+gc.set_threshold(20_000, 20, 20)
+
+# Where a subprocess is started, so that it finds the same code.
+CODE_DIR = Path(__file__).resolve().parent.parent
+CHECKOUT = CODE_DIR if (CODE_DIR / "manage.py").is_file() else None
 
 _env_file = environment.text("CHATSITE_ENV_FILE") or (CHECKOUT or Path.cwd()) / ".env"
 environment.load_env_file(Path(_env_file))

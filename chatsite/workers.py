@@ -9,6 +9,8 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from django.conf import settings
+
 logger = logging.getLogger(__name__)
 
 BACKLOG = 2_048
@@ -33,7 +35,7 @@ def _start(listening: socket.socket, host: str) -> subprocess.Popen[bytes]:
     # Its standard input closes when this process ends, however that does, and tells it to stop.
     return subprocess.Popen(
         [sys.executable, "-m", "django", *arguments],
-        cwd=Path(__file__).parent.parent,
+        cwd=settings.CODE_DIR,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         pass_fds=[listening.fileno()],

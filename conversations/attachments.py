@@ -13,6 +13,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import IO
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -115,7 +116,7 @@ def _read_in_subprocess(path: Path) -> Facts:
     command = [sys.executable, "-m", reading.__name__, str(path)]
     try:
         ran = subprocess.run(
-            command, cwd=Path(__file__).parent.parent, capture_output=True, timeout=_SECONDS_TO_READ
+            command, cwd=settings.CODE_DIR, capture_output=True, timeout=_SECONDS_TO_READ
         )
     except subprocess.TimeoutExpired as error:
         raise Unreadable(Fault.TOO_LARGE) from error

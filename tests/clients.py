@@ -1,6 +1,7 @@
 """A program that uses the API and the socket."""
 
 import json
+import ssl
 from contextlib import contextmanager
 
 import httpx2
@@ -18,6 +19,8 @@ PROTOCOLS = [
     "anthropic:claude-haiku-5-5",
     "local:small",
 ]
+# Loading the trusted certificates anew would take longer than most tests.
+_CLIENT = {"timeout": 120, "verify": ssl.create_default_context()}
 
 
 def words(count):
@@ -44,7 +47,7 @@ class Api(httpx2.Client):
     def __init__(self, server, token, user=None):
         self.server, self.token, self.user = server, token, user
         headers = {"Authorization": f"Bearer {token}"}
-        super().__init__(base_url=f"{server.url}/api", headers=headers, timeout=120)
+        super().__init__(base_url=f"{server.url}/api", headers=headers, **_CLIENT)
 
     def chat(self, **fields):
         """A new conversation. Unless told otherwise it has a title, so no model names it."""
@@ -145,7 +148,7 @@ class Visitor(httpx2.Client):
 
     def __init__(self, server, user=None, **options):
         cookies = {"sessionid": user.session} if user else {}
-        options = {"base_url": server.url, "follow_redirects": True, "timeout": 120} | options
+        options = {"base_url": server.url, "follow_redirects": True} | _CLIENT | options
         super().__init__(cookies=cookies, **options)
 
     def submit(self, path, *, form_page=None, **fields):

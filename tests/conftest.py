@@ -5,6 +5,7 @@ The tests' own process opens that server's database, so nothing is rolled back b
 
 import os
 import shlex
+import signal
 import sqlite3
 import sys
 import uuid
@@ -25,6 +26,9 @@ from tests.clients import Api
 from tests.exports import as_bytes, import_path
 from tests.provider import ScriptedProvider
 from tests.server import ROOT, Server, eventually, run
+
+# A shell ignores it in what it runs in the background, and our subprocesses would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)

@@ -52,8 +52,8 @@ def test_a_token_is_shown_once_stored_hashed_and_can_be_revoked(server, new_user
     chat = Api(server, secret).chat()
     with chat.socket() as socket:
         visitor.submit(**revoke)
-        socket.say("Still here?")
         with pytest.raises(ConnectionClosed):
+            socket.say("Still here?")
             socket.next()
     assert chat.api.get("/conversations").status_code == 401
 

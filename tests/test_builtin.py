@@ -48,7 +48,7 @@ def test_it_downloads_converses_and_can_be_stopped(model_hub, own_api, tmp_path)
     # Once downloaded, it needs no network.
     api.server.environment["HF_HUB_OFFLINE"] = "1"
     api.server.restart()
-    assert "4" in text_of(api.chat().say("What is 2 + 2?"))
+    assert "Rome" in text_of(api.chat().say("What is the capital of Italy?"))
 
 
 def test_a_failed_download_says_what_to_do_and_keeps_the_message(own_api, provider, tmp_path):

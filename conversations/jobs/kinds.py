@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
+
 from conversations.compaction import bulk, report
 from conversations.database import in_thread
 from conversations.files import disk
@@ -46,7 +48,7 @@ async def import_upload(job: Job) -> None:
         *(sys.executable, "-m", "django", "import_conversations", upload_of(job), "--json"),
         *(f"--user={username}", f"--name={job.arguments['name']}"),
         f"--language={job.arguments['language']}",
-        cwd=Path(__file__).parent.parent,
+        cwd=settings.CODE_DIR,
         stdout=asyncio.subprocess.PIPE,
         limit=2**22,
     )

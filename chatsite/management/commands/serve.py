@@ -154,7 +154,6 @@ def _new_server() -> "ChatServer":
 
     # What was imported lives for good, and a full collection would walk it all every time.
     gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
     return ChatServer()
 
 
