@@ -22,7 +22,7 @@ from hypothesis import settings as hypothesis_settings
 from conversations.models import ApiToken, Conversation, Provider, ToolServer
 from conversations.operations import deleting
 from conversations.tools import connections, remote
-from tests.clients import Api
+from tests.clients import PROTOCOLS, Api
 from tests.exports import as_bytes, import_path
 from tests.provider import ScriptedProvider
 from tests.server import ROOT, Server, eventually, run
@@ -36,9 +36,18 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 
+def _is_left_out(item):
+    if not settings.POSTGRES:
+        return item.get_closest_marker("postgresql_only")
+    # One protocol shows what the database does with any of them.
+    model = item.callspec.params.get("model") if hasattr(item, "callspec") else None
+    return model in PROTOCOLS[1:] or any(
+        map(item.get_closest_marker, ["sqlite_only", "any_database"])
+    )
+
+
 def pytest_collection_modifyitems(config, items):
-    others = ["sqlite_only", "any_database"] if settings.POSTGRES else ["postgresql_only"]
-    left_out = [item for item in items if any(map(item.get_closest_marker, others))]
+    left_out = list(filter(_is_left_out, items))
     items[:] = [item for item in items if item not in left_out]
     config.hook.pytest_deselected(items=left_out)
 

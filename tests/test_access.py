@@ -58,6 +58,7 @@ def test_a_token_is_shown_once_stored_hashed_and_can_be_revoked(server, new_user
     assert chat.api.get("/conversations").status_code == 401
 
 
+@pytest.mark.any_database
 def test_create_token_prints_the_token_alone(server, new_user):
     printed = server.manage("create_token", new_user().username).stdout
     assert len(printed.splitlines()) == 1

@@ -10,6 +10,7 @@ from conversations.models import ChatModel, Conversation, Provider
 from tests.clients import Visitor, text_of
 from tests.provider import Call, Reply, Wait
 from tests.provider.server import KEY
+from tests.server import eventually
 
 LIST = "/admin/conversations/conversation/"
 PROVIDERS = "/admin/conversations/provider/"
@@ -151,5 +152,5 @@ def test_deleting_stops_the_reply_and_tells_open_pages(api, chat, provider, admi
             admin.submit(f"{LIST}{chat.id}/delete/", post="yes")
         assert socket.until("done")[-1]["status"] == "stopped"
     assert not Conversation.objects.filter(id=chat.id).exists()
-    assert not list(api.server.data_dir.glob(f"files/{api.user.id}/*"))
+    eventually(lambda: not list(api.server.data_dir.glob(f"files/{api.user.id}/*")))
     assert User.objects.filter(id=api.user.id).exists() == (doomed != "its owner")

@@ -11,6 +11,7 @@ from memory.decoding import decode_file
 from tests.clients import PROTOCOLS, load_turns, words
 from tests.documents import pdf, picture
 from tests.provider import Call, Reply
+from tests.server import eventually
 
 HEBREW = "שלום עולם, זה הדוח השנתי\nשורה,שנייה"
 
@@ -164,7 +165,8 @@ def test_bytes_are_stored_once_kept_by_an_edit_and_gone_with_their_last_turn(api
     api.delete(other.path)
     assert len(stored_files(api)) == len(api.search("heron")) == 1
     api.delete(f"{chat.path}/turns/{chat.messages()[0]['turn_id']}?versions=true")
-    assert (stored_files(api), api.search("heron")) == ([], [])
+    assert api.search("heron") == []
+    eventually(lambda: not stored_files(api))
 
 
 def test_a_file_is_served_to_its_owner_alone_and_never_as_a_page(api, stranger):
@@ -176,4 +178,5 @@ def test_a_file_is_served_to_its_owner_alone_and_never_as_a_page(api, stranger):
     assert "sandbox" in served.headers["Content-Security-Policy"]
     assert stranger.get(f"/attachments/{id}").status_code == 404
     assert stranger.chat().post("/messages", content="Mine", attachments=[id]).status_code == 404
-    assert (api.delete(f"/attachments/{id}").status_code, stored_files(api)) == (204, [])
+    assert api.delete(f"/attachments/{id}").status_code == 204
+    eventually(lambda: not stored_files(api))

@@ -34,6 +34,7 @@ def start(api, *options):
     return subprocess.Popen(command, env=api.server.environment, text=True, **pipes)
 
 
+@pytest.mark.any_database
 def test_it_forecasts_compacts_what_is_large_and_then_finds_nothing(api, provider, large, stranger):
     big = large(title="[red]Big[/oops]", model="google:gemini-3.8-flash")
     small, others = api.chat(), stranger.chat(context_tokens=1000)
@@ -77,6 +78,7 @@ def test_it_skips_recent_and_running_conversations(api, provider, large):
         running.api.delete(running.path)
 
 
+@pytest.mark.any_database
 def test_it_backs_off_goes_on_past_a_failure_and_names_it(api, provider, large):
     limited, broken = large(), large(model="local:large", title="The broken one")
     refusals = iter([Reply(error="rate_limit")] * 4)
@@ -99,6 +101,7 @@ def test_two_copies_pay_for_each_summary_once(api, provider, large):
     assert len(provider.requests("summary")) == 6
 
 
+@pytest.mark.any_database
 def test_ctrl_c_keeps_what_was_finished_and_holds_nothing(api, provider, large):
     chats = [large(), large()]
     provider.script(Reply("The gist."), Reply(wait := Wait()), purpose="summary")
@@ -112,6 +115,7 @@ def test_ctrl_c_keeps_what_was_finished_and_holds_nothing(api, provider, large):
     assert sorted(len(summaries(chat)) for chat in chats) == [0, 1]
 
 
+@pytest.mark.any_database
 def test_bad_options_are_named(api):
     assert "from 1 to 64" in compact_all(api, "--concurrency", 0).stderr
     assert "no user named" in api.server.manage("compact_all", "--user", "nobody").stderr

@@ -65,6 +65,7 @@ def test_an_export_gives_the_same_transcript_and_next_request(
     assert counts(bring(export)) == counts(bring(export, user=stranger.user)) == (0, 0, 1)
 
 
+@pytest.mark.any_database
 def test_the_commands_move_a_user_to_an_empty_install(api, provider, fresh_server, tmp_path):
     chat, path = lived_in(api, provider, PROTOCOLS[0]), tmp_path / "all.zip"
     api.server.manage("export_conversations", "--user", api.user.username, "--output", path)

@@ -9,6 +9,7 @@ from conversations.turns.agent import MAX_MODEL_REQUESTS
 from tests.clients import PROTOCOLS, of_type, steps, text_of
 from tests.provider import Call, Reply, Think, Wait
 from tests.provider.server import KEY
+from tests.server import eventually
 
 pytestmark = pytest.mark.any_database
 
@@ -82,6 +83,8 @@ def test_a_reply_at_the_length_limit_is_marked_and_can_be_continued(api, provide
 
 def test_a_silent_provider_times_out_and_is_hung_up_on(own_api, provider):
     chat = own_api(CHATSITE_MODEL_TIMEOUT="2").chat()
+    # On a busy machine, loading the SDK can take longer than that.
+    eventually(lambda: chat.api.chat().say("Warm up")[-1]["status"] == "done", 60)
     provider.script(Reply("Well", Wait()))
     failure = error_of(chat.say("Hello"))
     assert failure["cause"] == "timeout"

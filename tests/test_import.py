@@ -236,6 +236,7 @@ def test_an_order_inside_an_import_cannot_write_to_memory(api, bring, provider):
     assert api.notes() == []
 
 
+@pytest.mark.any_database
 def test_the_command_reports_its_counts_with_reasons(api, tmp_path):
     broken = {"title": "Lost \x1b[31m", "create_time": 1}
     (path := tmp_path / "export.json").write_text(json.dumps([broken, exchange("Fine", "a", "b")]))

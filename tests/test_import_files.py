@@ -33,6 +33,7 @@ PACKINGS = {
 
 
 @pytest.mark.parametrize("packing", PACKINGS)
+@pytest.mark.any_database
 def test_any_packing_reads_the_same(api, bring, packing):
     report = bring(PACKINGS[packing])
     assert (counts(report), report.problems) == ((2, 0, 0), [])
@@ -85,6 +86,7 @@ def test_a_file_that_ends_early_gives_what_it_holds_and_says_so(bring):
     ],
     ids=range(6),
 )
+@pytest.mark.any_database
 def test_a_wrong_file_is_told_which_is_the_right_one(bring, content, advice):
     with pytest.raises(Invalid, match=advice):
         bring(content)
@@ -122,6 +124,7 @@ JSON = st.recursive(
 
 
 @given(st.lists(st.dictionaries(st.text('a"}'), JSON)), st.integers(1, 9))
+@pytest.mark.any_database
 def test_entries_are_what_json_reads_wherever_the_chunks_fall(listed, chunk):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(entries, "_CHUNK", chunk)

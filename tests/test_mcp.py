@@ -34,6 +34,7 @@ def append(path, text="x"):
     return Call("shop_append", {"path": str(path), "text": text})
 
 
+@pytest.mark.any_database
 def test_pasted_json_adds_a_server_whose_secrets_reach_it_alone(api, stranger, provider):
     admin = Visitor(api.server, stranger.user)
     about = {"command": sys.executable, "args": [SERVER], "env": {"SHOP_TOKEN": "s3cret\nmore"}}
@@ -70,6 +71,7 @@ def test_only_a_superuser_adds_servers_and_bad_json_is_explained(server, new_use
         assert complaint in unescape(admin.submit(f"{ADMIN}paste/", text=text).text)
 
 
+@pytest.mark.any_database
 def test_a_server_over_http(api, stranger, provider):
     port = free_port()
     process = subprocess.Popen([sys.executable, SERVER, str(port)], stderr=subprocess.DEVNULL)
@@ -107,6 +109,7 @@ def test_tools_are_offered_only_where_their_server_is_switched_on(api, chat, wor
     assert "shop_add" not in provider.last.tools
 
 
+@pytest.mark.any_database
 def test_a_connection_is_reused_and_made_again_after_its_server_dies(shop, provider):
     def process_id():
         return int(result_of(shop, provider, "shop_about")["content"].split()[0])
@@ -175,6 +178,7 @@ def test_stop_or_a_new_message_denies_the_call(shop, provider, tmp_path, ending)
     assert not (tmp_path / "log").exists()
 
 
+@pytest.mark.any_database
 def test_the_wait_survives_a_restart(workshop, own_api, provider, tmp_path):
     chat = own_api().chat(tool_servers=["shop"], model=PROTOCOLS[0])
     provider.script(Reply(append(tmp_path / "log")))
@@ -201,6 +205,7 @@ def test_a_comparison_runs_no_tool_that_needs_approval(shop, provider, tmp_path)
     assert not (tmp_path / "log").exists()
 
 
+@pytest.mark.any_database
 def test_the_manuals_python_tools_work_as_written(own_api, provider, tmp_path):
     source = (ROOT / "docs/tools.md").read_text().split("```python\n")[1].split("```")[0]
     (path := tmp_path / "my_tools.py").write_text(source)

@@ -27,6 +27,7 @@ def test_after_a_kill_the_checkpointed_text_is_there_and_the_chat_goes_on(own_ap
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.any_database
 def test_a_shutdown_keeps_all_that_was_shown(own_api, provider, how):
     chat = own_api().chat()
     provider.script(Reply(*(f"{number} " for number in range(5000)), gap=0.005))

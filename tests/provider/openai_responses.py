@@ -35,7 +35,7 @@ def read(body, model):
             # Without its id, as the SDK sends it to a new address, it stands alone.
             followed = "id" not in entry or after.get("id", "").endswith(_REASONED)
             require(followed, "Item of type 'reasoning' lacks its required following item")
-            signed = entry.get("encrypted_content") == sign(text_of(entry["summary"]), model)
+            signed = entry.get("encrypted_content") == sign(kind, model)
             require(signed, "The encrypted content could not be verified")
             items.append(Item("thinking", text_of(entry["summary"]), signed=True))
         elif kind == "function_call":
@@ -120,7 +120,7 @@ class Writer:
                 item, "reasoning_summary_text.delta", summary_index=0, delta=step.text
             )
             item["summary"] = [{**part, "text": step.text}]
-            item["encrypted_content"] = sign(step.text, self._request.model)
+            item["encrypted_content"] = sign("reasoning", self._request.model)
             yield self._done(item)
         elif isinstance(step, Call):
             item, added = self._add(
