@@ -174,7 +174,7 @@ def test_deleting_everything_leaves_nothing_of_one_user_and_all_of_another(
     assert not File.objects.filter(owner=api.user).exists()
     assert not Shelf.objects.filter(owner=api.user).exists()
     assert not Passage.objects.filter(terms__contains="xylophon").exists()
-    assert list(api.server.data_dir.glob(f"files/{api.user.id}/*")) == []
+    eventually(lambda: not list(api.server.data_dir.glob(f"files/{api.user.id}/*")))
     assert (
         json.loads(
             zipfile.ZipFile(io.BytesIO(api.get("/export").content)).read("conversations.json")

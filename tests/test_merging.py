@@ -57,6 +57,7 @@ def test_the_fast_path_gives_the_same_stored_result_as_the_plain_one(api, own_ap
     @example(
         PROTOCOLS[3], ["a", "\ud83d", "\ude00", "<think>", "b", "c", "</think>", "d"], True, "stop"
     )
+    @example(PROTOCOLS[2], [Think("a\x00b")], False, "stop")
     def check(model, steps, calls, ending):
         script = model, steps, calls, ending
         assert stored(api, provider, *script) == stored(plain, provider, *script)

@@ -172,8 +172,11 @@ def storable(message: ModelMessage) -> ModelMessage:
         return replace(message, instructions=None)
     parts: list[ModelResponsePart] = []
     for part in message.parts:
-        if isinstance(part, TextPart | ThinkingPart):
+        if isinstance(part, TextPart):
             part = replace(part, content=clean_text(part.content))
+        elif isinstance(part, ThinkingPart):
+            # Its signature covers its NULs too, and JSON can store them.
+            part = replace(part, content="\0".join(map(clean_text, part.content.split("\0"))))
         elif isinstance(part, ToolCallPart):
             part = replace(part, args=_clean_arguments(part.args))
         if not isinstance(part, TextPart) or part.content.strip():
