@@ -11,9 +11,10 @@ Direction = Literal["ltr", "rtl"]
 _RIGHT_TO_LEFT = {"HEBREW", "ARABIC", "SYRIAC", "THAANA", "NKO"}
 _CODE_AND_ADDRESSES = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|\b(?:https?://|www\.)\S+", re.DOTALL)
 # Points and marks belong to their word, and a path or a dotted name counts once.
+_LATIN_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_./\\'’-]*")
 _WORD = re.compile(
-    r"[A-Za-z][A-Za-z0-9_./\\'’-]*"
-    r"|[^\W\d_A-Za-z](?:[^\W\d_A-Za-z]|[\u0591-\u05bd\u05c1\u05c2\u064b-\u0652])*"
+    _LATIN_WORD.pattern
+    + r"|[^\W\d_A-Za-z](?:[^\W\d_A-Za-z]|[\u0591-\u05bd\u05c1\u05c2\u064b-\u0652])*"
 )
 # Other scripts borrow Latin terms far more often than the reverse, and use fewer words.
 _NON_LATIN_WEIGHT = 1.6
@@ -28,8 +29,17 @@ def script_of(letter: str) -> str:
 
 def words_by_script(text: str) -> Counter[str]:
     """Counts the words of prose, leaving out code and web addresses."""
-    prose = _CODE_AND_ADDRESSES.sub(" ", text[:_SAMPLE_CHARACTERS])
-    return Counter(script_of(word[0]) for word in _WORD.findall(prose))
+    return _count_words(text[:_SAMPLE_CHARACTERS]).copy()
+
+
+# Drawing a live paragraph asks about the same text three times over.
+@lru_cache(maxsize=1)
+def _count_words(text: str) -> Counter[str]:
+    if "`" in text or "://" in text or "www." in text:
+        text = _CODE_AND_ADDRESSES.sub(" ", text)
+    if text.isascii():
+        return +Counter(LATIN=len(_LATIN_WORD.findall(text)))
+    return Counter(script_of(word[0]) for word in _WORD.findall(text))
 
 
 def dominant_script(text: str) -> str | None:

@@ -17,7 +17,7 @@ SHORTEST_PAUSE, LONGEST_PAUSE = 0.05, 0.25
 _PIECES_A_SECOND_IN_ALL = 400
 _MOST_BYTES_AHEAD = 2**20
 
-_END_OF_EVENT = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)")
+_END_OF_EVENT = re.compile(rb"(\n\r?\n)")
 _EVENT = re.compile(rb"((?:event: [\w.]+\r?\n)?data: ?)(\{[^\r\n]*\})(\r?\n\r?\n)")
 # These differ from chunk to chunk, and only the last one's matters.
 _RUNNING_FIELDS = ("created", "createTime", "obfuscation", "sequence_number", "usageMetadata")
@@ -86,9 +86,9 @@ def _as_run(frame: bytes) -> _Run | None:
 
 def merged(data: bytes) -> tuple[bytes, bytes, bool]:
     """The whole events in it, what is left of the next, and whether any was text."""
-    *frames, rest = _END_OF_EVENT.split(data)
+    *cut, rest = _END_OF_EVENT.split(data)
     pieces: list[bytes | _Run] = []
-    for frame in frames:
+    for frame in map(bytes.__add__, cut[::2], cut[1::2]):
         run, before = _as_run(frame), pieces[-1] if pieces else None
         # A blank chunk at the start of a reply is dropped for some models, so it stays apart.
         if (
