@@ -94,6 +94,10 @@ def server(_server, provider):
     yield _server
     # Work left in the background must not reach the provider during the next test.
     provider.release_all()
+    running = Conversation.objects.filter(turns__status="running")
+    for conversation_id, owner_id in set(running.values_list("id", "owner_id")):
+        with Api(_server, ApiToken.issue(owner_id, "tidying")) as api:
+            api.post(f"/conversations/{conversation_id}/stop")
     eventually(lambda: not Conversation.objects.exclude(compacting_until=None).exists())
     for conversation_id in Conversation.objects.values_list("id", flat=True):
         deleting.erase(conversation_id)

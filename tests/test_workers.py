@@ -76,6 +76,8 @@ def test_of_two_workers_that_are_sent_a_message_at_once_one_takes_it(chat, there
     with ThreadPoolExecutor() as pool:
         assert sorted(pool.map(send, [chat, there] * 3)) == [200] + [409] * 5
     wait.release()
+    assert [message["content"] for message in chat.settled()] == ["Go", "One"]
+    assert len(provider.requests()) == 1
 
 
 def test_a_call_is_allowed_from_another_worker(workshop, chat, there, provider, tmp_path):
