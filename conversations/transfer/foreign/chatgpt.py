@@ -15,6 +15,8 @@ from conversations.transfer.records import ConversationRecord
 _REFERENCE = re.compile(" ?\ue200([^\ue200\ue201]*)\ue201")
 # The pair around a quoted sentence, what is left of a broken reference, and older citations.
 _MARKERS = re.compile("[\ue200-\ue206]| ?【[^【】]{0,200}†[^【】]{0,200}】")
+# Far quicker to look for than the two above, and most text has none.
+_MARKER_START = re.compile("[\ue200-\ue206【]")
 _CANVAS = re.compile(r"^:::\w+\{[^\n]*\}[ \t]*$\n?|^:::[ \t]*$\n?", re.MULTILINE)
 _HIDDEN = ("user_editable_context", "model_editable_context", "reasoning_recap")
 
@@ -97,7 +99,8 @@ def _files(content: dict[str, Any], about: dict[str, Any]) -> list[dict[str, Any
 
 
 def _without_markers(said: str) -> str:
-    said = _MARKERS.sub("", _REFERENCE.sub(_words_of, said))
+    if _MARKER_START.search(said):
+        said = _MARKERS.sub("", _REFERENCE.sub(_words_of, said))
     return _CANVAS.sub("", said) if ":::writing{" in said else said
 
 
