@@ -169,7 +169,7 @@ def _for_message(name: Name, text: str) -> list[Section]:
 def _preface(name: Name, text: str) -> list[Section]:
     # An exchange of its own keeps roles alternating, and leaves the turns after it untouched.
     said = ai.ModelRequest([ai.UserPromptPart(text)])
-    return [Section.of(name, [said, ai.ModelResponse([ai.TextPart(prompts.NOTED)])])]
+    return [Section.of(name, [said, ai.ModelResponse([ai.TextPart(prompts.ACKNOWLEDGEMENT)])])]
 
 
 def _message_section(material: Material, question: str) -> list[Section]:
