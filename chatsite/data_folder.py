@@ -7,6 +7,9 @@ from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 from platformdirs import user_data_path
 
+# Its presence keeps a forgotten DATABASE_URL from bringing the old SQLite data back into use.
+MOVED = "moved-to-postgresql"
+
 
 def prepare(configured: str, checkout: Path | None) -> Path:
     default = checkout / "data" if checkout else user_data_path("chatsite", appauthor=False)

@@ -12,10 +12,12 @@ from memory.decoding import decode_file
 
 def load_env_file(path: Path) -> None:
     """Add the file's settings to the environment. Those already there win."""
-    if not path.is_file():
-        return
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise ImproperlyConfigured(f"Cannot read settings from {path}: {error.strerror}.") from None
     values = {}
-    for line in parse_stream(io.StringIO(decode_file(path.read_bytes()), newline=None)):
+    for line in parse_stream(io.StringIO(decode_file(data), newline=None)):
         if line.error or (line.key and line.value is None):
             source = line.original.string
             number = line.original.line + source[: -len(source.lstrip())].count("\n")

@@ -1,8 +1,22 @@
-"""Keeps the API's errors JSON where Django or ninja would answer with a page or plain text."""
+"""What is answered when no view did: JSON in the API, and elsewhere a page with the cause."""
 
+import sys
+
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
+
+from conversations.requests import database_failure
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    error = sys.exception()
+    cause = database_failure(error) if isinstance(error, OperationalError) else ""
+    return HttpResponse(
+        render_to_string("500.html", {"cause": cause}), status=503 if cause else 500
+    )
 
 
 @csrf_exempt

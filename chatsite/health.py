@@ -5,7 +5,7 @@ from django.db import Error as DatabaseError
 from django.http import HttpRequest, JsonResponse
 
 from conversations import relay
-from conversations.database import first_line, in_thread
+from conversations.database import in_thread
 
 logger = logging.getLogger(__name__)
 
@@ -14,7 +14,7 @@ async def check(request: HttpRequest) -> JsonResponse:
     try:
         await in_thread(User.objects.exists)
     except DatabaseError as error:
-        logger.error("The database does not answer: %s", first_line(error))
+        logger.error("The database does not answer: %s", error)
         return _down("The database does not answer.")
     if relay.is_used() and not await relay.is_up():
         return _down("Redis does not answer.")

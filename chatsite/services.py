@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
@@ -40,15 +41,25 @@ def _postgresql(url: str) -> dict[str, Any]:
         parsed: dict[str, Any] = dict(dj_database_url.parse(url, conn_health_checks=True))
     except ValueError:
         raise ImproperlyConfigured(advice) from None
-    pool = {"min_size": 1, "max_size": _MOST_CONNECTIONS, "timeout": 10}
+    if not (parsed["NAME"] or "service" in parsed.get("OPTIONS", {})):
+        raise ImproperlyConfigured(advice)
+    # Left to go on, a try to reconnect waits twice as long each time, and no other may start.
+    pool = {"min_size": 1, "max_size": _MOST_CONNECTIONS, "timeout": 3, "reconnect_timeout": 2}
     parsed["OPTIONS"] = {"connect_timeout": 5, **parsed.get("OPTIONS", {}), "pool": pool}
-    return parsed
+    return parsed | {"ENGINE": "chatsite.postgresql"}
+
+
+def _is_redis_address(url: str) -> bool:
+    try:
+        return url.startswith(("redis://", "rediss://", "unix://")) and urlsplit(url).port != 0
+    except ValueError:
+        return False
 
 
 def channel_layers(url: str, secret_key: str) -> dict[str, Any]:
     if not url:
         return {}
-    if not url.startswith(("redis://", "rediss://", "unix://")):
+    if not _is_redis_address(url):
         raise ImproperlyConfigured("REDIS_URL must look like redis://HOST:6379, or be unset.")
     # Publishing ignores the database number, so two sites on one Redis need their own names.
     site = hashlib.sha256(f"relay {secret_key}".encode()).hexdigest()[:12]

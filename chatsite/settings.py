@@ -20,8 +20,10 @@ gc.set_threshold(20_000, 20, 20)
 CODE_DIR = Path(__file__).resolve().parent.parent
 CHECKOUT = CODE_DIR if (CODE_DIR / "manage.py").is_file() else None
 
-_env_file = environment.text("CHATSITE_ENV_FILE") or (CHECKOUT or Path.cwd()) / ".env"
-environment.load_env_file(Path(_env_file))
+if _env_file := environment.text("CHATSITE_ENV_FILE"):
+    environment.load_env_file(Path(_env_file))
+elif (_usual_file := (CHECKOUT or Path.cwd()) / ".env").is_file():
+    environment.load_env_file(_usual_file)
 
 DATA_DIR = data_folder.prepare(environment.text("CHATSITE_DATA_DIR"), CHECKOUT)
 CHATSITE_MODEL = environment.text("CHATSITE_MODEL")
@@ -40,8 +42,9 @@ CHATSITE_TOOL_FILES = [
 
 # The processes that the server starts run in another folder, where a relative path is wrong.
 os.environ["CHATSITE_DATA_DIR"] = str(DATA_DIR)
-os.environ["CHATSITE_ENV_FILE"] = str(Path(_env_file).absolute())
 os.environ["CHATSITE_TOOL_FILES"] = ",".join(CHATSITE_TOOL_FILES)
+# They inherit what the file held.
+os.environ["CHATSITE_ENV_FILE"] = os.devnull
 
 DEBUG = False
 SECRET_KEY = environment.text("CHATSITE_SECRET_KEY") or data_folder.stored_secret(

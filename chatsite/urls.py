@@ -12,6 +12,8 @@ password_change = auth.PasswordChangeView.as_view(
 )
 password_changed = auth.PasswordChangeDoneView.as_view(template_name="accounts/password.html")
 
+handler500 = errors.server_error
+
 urlpatterns = [
     path("healthz", health.check),
     path("setup/<str:secret>", first_run.create_owner, name="setup"),

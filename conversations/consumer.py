@@ -101,9 +101,9 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         request_id = ""
         try:
             frame = requests.parse(_frames, text_data)
-            if not await self._still_signed_in():
-                return
             request_id = clean_text(getattr(frame, "request_id", ""))
+            if frame.type != "ping" and not await self._still_signed_in():
+                return
             self._just_checked = isinstance(frame, _MessageFrame)
             await self._act_on(frame)
         except AlreadyAccepted:

@@ -70,11 +70,16 @@ async def _send_all() -> None:
             async with asyncio.timeout(_SECONDS_TO_SEND):
                 await layer.group_send(_GROUP, batch)
         except _failures() as error:
-            if not _is_failing:
-                logger.error("Redis does not answer, so other workers are not told: %r", error)
-            _is_failing = True
+            _note_failure(error)
         else:
             _is_failing = False
+
+
+def _note_failure(error: Exception) -> None:
+    global _is_failing
+    if not _is_failing:
+        logger.error("Redis does not answer at REDIS_URL, so other workers are not told: %r", error)
+    _is_failing = True
 
 
 def _failures() -> tuple[type[Exception], ...]:
@@ -116,5 +121,5 @@ async def _join(layer: Any) -> str:
             await layer.group_add(_GROUP, channel)
             return channel
         except _failures() as error:
-            logger.error("Redis does not answer: %r", error)
+            _note_failure(error)
             await asyncio.sleep(_SECONDS_BETWEEN_PULSES)

@@ -51,6 +51,9 @@ def test_serve_names_what_stops_it(fresh_server, server):
     assert "Redis" in refusal(fresh_server, "--workers", 2)
     assert "PROVIDER:NAME" in refusal(fresh_server, "--port", 0, CHATSITE_MODEL="gemini")
     assert "CHATSITE_MODEL_TIMEOUT must" in refusal(fresh_server, CHATSITE_MODEL_TIMEOUT="soon")
+    assert "typo.env: No such file" in refusal(fresh_server, CHATSITE_ENV_FILE="typo.env")
+    assert "DATABASE_URL must" in refusal(fresh_server, DATABASE_URL="postgres://me@127.0.0.1")
+    assert "REDIS_URL must" in refusal(fresh_server, REDIS_URL="redis://127.0.0.1:abc")
 
 
 def test_djangos_own_commands_work_on_an_empty_folder(fresh_server):

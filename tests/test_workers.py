@@ -9,11 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 from django.conf import settings
+from django.db import connection
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from conversations.models import ApiToken
-from tests.clients import Api, Chat, Socket, Visitor, load_turns, text_of, words
+from conversations.models import ApiToken, Turn
+from tests.clients import Api, Chat, Socket, Visitor, load_turns, of_type, text_of, words
 from tests.provider import Call, Reply, Wait
 from tests.server import ROOT, Server, eventually, free_port, is_listening
 from tests.services import program
@@ -127,6 +128,44 @@ def test_without_redis_chats_go_on_and_watchers_catch_up_afterwards(chat, there)
         eventually(lambda server=server: httpx2.get(f"{server.url}/healthz").is_success)
 
 
+def test_without_postgresql_a_reply_stops_and_what_was_shown_is_stored_later(chat, provider):
+    provider.script(Reply("Half", wait := Wait(), " and more", Wait()))
+    with chat.socket() as socket:
+        socket.say("Go")
+        socket.until_text("Half")
+        settings.POSTGRES.stop()
+        try:
+            wait.release()
+            assert "could not be saved" in socket.until("error")[-1]["content"]
+            refused = chat.api.get("/conversations")
+            assert (refused.status_code, "127.0.0.1" in refused.text) == (503, False)
+            socket.send("ping")
+            assert of_type(socket.until("pong"), "error") == []
+        finally:
+            settings.POSTGRES.start()
+            # This process's own connection did not survive either.
+            connection.close()
+    turn = eventually(Turn.objects.filter(conversation_id=chat.id, status="failed").first, 60)
+    assert (chat.contents(), "database failed" in turn.error) == (["Go", "Half and more"], True)
+    assert chat.say("Again")[-1]["status"] == "done"
+
+
+def test_without_postgresql_a_page_says_so(own_api):
+    api = own_api()
+    settings.POSTGRES.stop()
+    try:
+        page = Visitor(api.server, api.user).get("/")
+    finally:
+        settings.POSTGRES.start()
+        connection.close()
+    assert (page.status_code, "no connection to PostgreSQL" in page.text) == (503, True)
+
+
+def test_a_wrong_database_is_refused_with_postgresqls_own_reason(fresh_server):
+    refusal = fresh_server.manage("serve", DATABASE_URL=settings.POSTGRES.url("misspelt")).stderr
+    assert '"misspelt" does not exist' in refusal
+
+
 def test_a_sqlite_install_moves_to_postgresql_whole(fresh_server, provider):
     target, fresh_server.environment["DATABASE_URL"] = fresh_server.environment["DATABASE_URL"], ""
     fresh_server.manage("createsuperuser", "--noinput", "--username=owner", "--email=a@example.org")
@@ -143,6 +182,7 @@ def test_a_sqlite_install_moves_to_postgresql_whole(fresh_server, provider):
 
     fresh_server.environment["DATABASE_URL"] = target
     assert "Copied" in fresh_server.manage("move_to_postgresql").stdout
+    assert "was moved" in fresh_server.manage("serve", DATABASE_URL="").stderr
     fresh_server.start()
     assert (chat.messages(), api.search("heron"), chat.get("/context")) == before
     assert chat.say("More")[-1]["status"] == "done"

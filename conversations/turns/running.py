@@ -27,8 +27,8 @@ from conversations.turns.draft import Draft
 
 logger = logging.getLogger(__name__)
 
-# Text that cannot be saved is not shown for longer than this many checkpoints.
-_MOST_FAILED_CHECKPOINTS = 10
+# Text that cannot be saved is not shown for longer than this.
+_MOST_SECONDS_UNSAVED = 5
 
 # The turns that this process runs, by id.
 running: dict[int, "RunningTurn"] = {}
@@ -60,7 +60,7 @@ class RunningTurn:
         )
         self._failure: Failure | None = None
         self._active_at = time.monotonic()
-        self._failed_checkpoints = 0
+        self._unsaved_since: float | None = None
         self._needs_title = not (begun.conversation.title or self.is_variant)
 
         running[turn.id] = self
@@ -148,21 +148,24 @@ class RunningTurn:
         # Only now, or a server that answers one request at a time might put the title first.
         if self.draft.has_text:
             self._start_naming()
+        self._unsaved_since = self._unsaved_since or time.monotonic()
         try:
             if status := await self._saver.checkpoint():
                 self._end_early(status)
         except DatabaseError as error:
             failure = self._storage_failure(error)
-            self._failed_checkpoints += 1
-            if self._failed_checkpoints >= _MOST_FAILED_CHECKPOINTS:
+            if time.monotonic() - self._unsaved_since >= _MOST_SECONDS_UNSAVED:
                 self._end_early(Status.FAILED, failure)
         else:
-            self._failed_checkpoints = 0
+            self._unsaved_since = None
 
     async def _finish(self) -> None:
         self.draft.close(waiting=self._outcome.status == Status.WAITING)
         if self._failure:
             self._outcome.error = self._failure.text
+            if self._failure.cause == Cause.STORAGE:
+                # Whoever reads this is reading a reply that was saved after all.
+                self._outcome.error = _("The reply stopped here because the database failed.")
             self.draft.emit(events.Failed(content=self._failure.text, cause=self._failure.cause))
         try:
             self._outcome.status = await self._saver.finish()

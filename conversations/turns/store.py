@@ -126,6 +126,11 @@ def _finish_late(turn: Turn, parts: list[Part], new: list[Part], outcome: Outcom
         _write(turn.id, parts[1:])
         indexing.add_turn(turn.conversation_id, turn.id)
         _record_expense(turn, new, outcome)
+        # Calls that were to wait for approval have been closed meanwhile.
+        if outcome.status != Status.WAITING:
+            ending = {"status": outcome.status, "error": outcome.error, "cut_off": outcome.cut_off}
+            rows.change(Turn, turn.id, ending)
+            return outcome.status
     return Status(status or Status.INTERRUPTED)
 
 

@@ -11,7 +11,7 @@ from django.db import DatabaseError, connection, connections, transaction
 from django.db.models import Model
 from filelock import FileLock, Timeout
 
-from chatsite import services
+from chatsite import data_folder, services
 from conversations import rows
 from conversations.management.base import is_migrated, progress_bar
 
@@ -41,8 +41,10 @@ class Command(BaseCommand):
             ) from error
         except DatabaseError as error:
             raise CommandError(f"Nothing was moved: {error}") from error
+        (settings.DATA_DIR / data_folder.MOVED).touch()
         self.stdout.write(
-            f"Copied {copied:,} rows. {source['NAME']} is unchanged, and no longer used."
+            f"Copied {copied:,} rows. {source['NAME']} is unchanged, and no longer used. "
+            "Keep DATABASE_URL set from now on, in .env for example."
         )
 
     def _move(self) -> int:

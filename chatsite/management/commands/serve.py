@@ -18,7 +18,7 @@ from django.db import DatabaseError, connection
 from filelock import FileLock, Timeout
 from twisted.internet.error import CannotListenError
 
-from chatsite import first_run, workers
+from chatsite import data_folder, first_run, workers
 from conversations import tools
 from conversations.management.base import is_migrated
 from conversations.models import ProviderKind
@@ -85,7 +85,8 @@ class Command(BaseCommand):
     def _announce(self, name: str, setup_path: str | None, opens_browser: bool, port: int) -> None:
         address = f"http://{name}:{port}"
         self.stdout.write(f"Chatsite is running at {address}/ (Ctrl-C stops it)")
-        self.stdout.write(f"Its data is in {settings.DATA_DIR}")
+        also = "" if connection.vendor == "sqlite" else ", and in PostgreSQL"
+        self.stdout.write(f"Its data is in {settings.DATA_DIR}{also}")
         if setup_path:
             link = address + setup_path
             self.stdout.write(f"\nCreate your account with this one-time link:\n\n  {link}\n")
@@ -129,6 +130,11 @@ def _folder_to_ourselves() -> Iterator[None]:
 
 def _prepare() -> str | None:
     """Returns the path of the set-up page, while there is no account."""
+    if connection.vendor == "sqlite" and (moved := settings.DATA_DIR / data_folder.MOVED).exists():
+        raise CommandError(
+            "This site was moved to PostgreSQL, so set DATABASE_URL. To use SQLite again, without "
+            f"anything said since, delete {moved}."
+        )
     try:
         with FileLock(settings.DATA_DIR / "migrate.lock"):
             if not is_migrated():

@@ -1,0 +1,1 @@
+"""The database back end for PostgreSQL. Django looks for `base` in it."""
