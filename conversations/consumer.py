@@ -10,6 +10,7 @@ from uuid import UUID
 
 from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncWebsocketConsumer
+from django.contrib.auth.models import User
 from django.db import Error as DatabaseError
 from django.utils import translation
 from django.utils.translation import gettext as _
@@ -73,14 +74,9 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         translation.activate(scope["language"])
         self._credential: Credential = scope["credential"]
         self._conversation_id: UUID = scope["url_route"]["kwargs"]["conversation_id"]
-        user = await in_thread(self._credential.user)
-        if user is None:
+        if (user := await self._owner()) is None:
             return await self.close()
         self._owner_id = user.id
-        try:
-            await organising.get(user.id, self._conversation_id)
-        except NotFound:
-            return await self.close()
         await self.accept()
         credentials.admit(self._credential, user, self._dismiss)
         wants_html = "html" in parse_qs(scope["query_string"].decode("latin-1"))
@@ -91,6 +87,18 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         # The snapshot comes before any answer to a frame.
         await self._opened.wait()
         return None
+
+    async def _owner(self) -> User | None:
+        """The caller, if this conversation is known to be theirs."""
+        try:
+            if user := await in_thread(self._credential.user):
+                await organising.get(user.id, self._conversation_id)
+        except NotFound:
+            return None
+        except DatabaseError as error:
+            requests.database_failure(error)
+            return None
+        return user
 
     def _dismiss(self) -> None:
         if self._forwarding:

@@ -10,7 +10,7 @@ import httpx2
 import pytest
 from django.conf import settings
 from django.db import connection
-from websockets.exceptions import ConnectionClosed
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from conversations.models import ApiToken, Turn
@@ -130,7 +130,7 @@ def test_without_redis_chats_go_on_and_watchers_catch_up_afterwards(chat, there)
 
 def test_without_postgresql_a_reply_stops_and_what_was_shown_is_stored_later(chat, provider):
     provider.script(Reply("Half", wait := Wait(), " and more", Wait()))
-    with chat.socket() as socket:
+    with chat.socket("?html=1") as socket:
         socket.say("Go")
         socket.until_text("Half")
         settings.POSTGRES.stop()
@@ -139,6 +139,9 @@ def test_without_postgresql_a_reply_stops_and_what_was_shown_is_stored_later(cha
             assert "could not be saved" in socket.until("error")[-1]["content"]
             refused = chat.api.get("/conversations")
             assert (refused.status_code, "127.0.0.1" in refused.text) == (503, False)
+            with pytest.raises(InvalidStatus), chat.socket():
+                pass
+            assert socket.until("done")[-1]["status"] == "failed"
             socket.send("ping")
             assert of_type(socket.until("pong"), "error") == []
         finally:

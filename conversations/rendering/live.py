@@ -1,17 +1,22 @@
 """Adds HTML to the events that go to one page."""
 
 import asyncio
+import logging
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from uuid import UUID
 
+from django.db import OperationalError
+
 from conversations import events, transcript
-from conversations.database import in_page_thread
+from conversations.database import first_line, in_page_thread
 from conversations.models import Status, Turn
 from conversations.parts import Kind, Part, Role
 from conversations.rendering import markdown, turns
 from memory.writing import Direction
+
+logger = logging.getLogger(__name__)
 
 # An open block up to this long takes about a millisecond, less than a trip to a thread is worth.
 _CHARACTERS_RENDERED_IN_PLACE = 600
@@ -83,7 +88,11 @@ class LivePage:
 
     def _for_stored_turn(self, turn_id: int) -> Fields:
         # A turn that could not be stored is left on the page as it was streamed.
-        shown = transcript.show_just_ended(self._conversation_id, turn_id)
+        try:
+            shown = transcript.show_just_ended(self._conversation_id, turn_id)
+        except OperationalError as error:
+            logger.error("Turn %s could not be read: %s", turn_id, first_line(error))
+            return {}
         if shown and shown.turn.status != Status.RUNNING:
             return {"html": self._draw(shown)}
         return {}

@@ -17,6 +17,8 @@ export class Conversation extends EventTarget {
   #stale = false;
   #outOfStep = false;
   #lastError = "";
+  // Shown apart from its turn until that has been stored.
+  #storageError = "";
 
   constructor(id) {
     super();
@@ -108,8 +110,13 @@ export class Conversation extends EventTarget {
         return transcript.showProgress(event.turn_id, event.content);
       case "error":
         this.#lastError = event.content;
-        // A turn's own error is part of the turn, which comes with `done`.
-        return event.turn_id ? undefined : showProblem(event.content);
+        if (event.cause === "storage") {
+          this.#storageError = event.content;
+        } else if (event.turn_id) {
+          // A turn's own error is part of the turn, which comes with `done`.
+          return;
+        }
+        return showProblem(event.content);
       case "done":
         return this.#showEnd(event);
       case "title":
@@ -153,6 +160,7 @@ export class Conversation extends EventTarget {
     this.#tell("comparing", snapshot.comparison);
     this.#tell("running", isRunning || Boolean(snapshot.comparison));
     if (!isRunning && !snapshot.comparison) {
+      clearProblem(this.#storageError);
       this.#tell("ended", snapshot.status);
     }
     this.#tell("title", snapshot.title);
@@ -162,6 +170,9 @@ export class Conversation extends EventTarget {
   }
 
   async #showEnd(done) {
+    if (done.html) {
+      clearProblem(this.#storageError);
+    }
     if (done.html && this.#stale) {
       this.#stale = false;
       await this.#transcript.endAt(done.turn_id, true);
