@@ -8,7 +8,8 @@ expect.set_options(timeout=20_000)
 
 
 def pytest_itemcollected(item):
-    item.add_marker("any_database")
+    if not item.get_closest_marker("postgresql_only"):
+        item.add_marker("any_database")
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,8 @@ import re
 import signal
 
 import pytest
+from django.conf import settings
+from django.db import connection
 from playwright.sync_api import expect
 
 from tests.browser.steps import last_reply, press, say, send
@@ -177,3 +179,24 @@ def test_the_starter_model_is_called_what_it_is(page):
     expect(page.locator("#starter")).to_be_hidden()
     page.select_option("#model", label="SmolLM2-360M-Instruct")
     expect(page.locator("#starter")).to_contain_text("English only, and without tools")
+
+
+@pytest.mark.postgresql_only
+def test_a_reply_that_cannot_be_saved_says_so_until_it_is(open_page, own_api, provider):
+    api = own_api()
+    page = open_page(api.server, api.user)
+    provider.script(Reply("Half", wait := Wait(), " and more", Wait()))
+    send(page, "Go")
+    expect(last_reply(page)).to_have_text("Half")
+    settings.POSTGRES.stop()
+    try:
+        wait.release()
+        expect(page.locator("#problem")).to_contain_text("could not be saved")
+        expect(page.get_by_role("button", name="Stop", exact=True)).to_be_hidden()
+        expect(last_reply(page)).to_have_text("Half and more")
+    finally:
+        settings.POSTGRES.start()
+        connection.close()
+    expect(page.locator(".turn")).to_contain_text("the database failed", timeout=60_000)
+    expect(page.locator("#problem")).to_be_hidden()
+    expect(last_reply(page)).to_contain_text("Half and more")
