@@ -52,4 +52,5 @@ async def embed(
         vectors = np.array(result.embeddings, np.float32).reshape(len(texts), -1)
     except Exception as error:
         raise ModelFailure(explain(error, spec.endpoint)) from error
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return vectors
