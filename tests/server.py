@@ -36,10 +36,14 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def run(coroutine):
-    """The browser tests leave an event loop running in the main thread, so this takes another."""
+def in_own_thread(function, *arguments):
+    """For what starts an event loop, since the browser tests leave one running in this thread."""
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, coroutine).result()
+        return thread.submit(function, *arguments).result()
+
+
+def run(coroutine):
+    return in_own_thread(asyncio.run, coroutine)
 
 
 class Server:

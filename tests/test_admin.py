@@ -1,5 +1,4 @@
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.contrib.auth.models import Permission, User
@@ -10,7 +9,7 @@ from conversations.models import ChatModel, Conversation, Provider
 from tests.clients import Visitor, text_of
 from tests.provider import Call, Reply, Wait
 from tests.provider.server import KEY
-from tests.server import eventually
+from tests.server import eventually, in_own_thread
 
 LIST = "/admin/conversations/conversation/"
 PROVIDERS = "/admin/conversations/provider/"
@@ -73,17 +72,12 @@ def test_queries_do_not_grow_with_the_rows_and_transcripts_are_paged(api, new_us
             page = client.get(f"{LIST}{chat.id}/change/").text
         return len(captured), page.count("<article")
 
-    def queries():
-        # Django's test client cannot share a thread with the browser tests' event loop.
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(count).result()
-
     chat.say("Hello")
-    few = queries()
+    few = in_own_thread(count)
     for _ in range(30):
         chat.say("Again")
         Conversation.objects.create(owner=api.user)
-    assert queries() == (few[0], 25)
+    assert in_own_thread(count) == (few[0], 25)
 
 
 def test_a_server_is_added_listed_and_used_and_its_key_is_never_shown(admin, api, provider):

@@ -10,6 +10,7 @@ from conversations.models import Expense, Preferences, Wording
 from conversations.operations.accounting import Period
 from tests.clients import PROTOCOLS, Visitor, load_turns, words
 from tests.provider import Call, Reply
+from tests.server import in_own_thread
 
 PASSWORD = "correct horse battery"
 
@@ -97,15 +98,20 @@ def test_the_usage_page_needs_its_permission_and_a_fixed_number_of_queries(
     assert "Nothing yet" in Visitor(api.server, staff).get("/settings/usage").text
     staff.user_permissions.add(Permission.objects.get(codename="view_expense"))
     client.force_login(staff, backend="django.contrib.auth.backends.ModelBackend")
+
+    def load():
+        with CaptureQueriesContext(connection) as queries:
+            html = client.get(page).content.decode()
+        return len(queries), html
+
     counts = []
     for _ in range(2):
         for number in range(8):
             Expense.objects.create(
                 owner=new_user(), model=f"<b>{number}", input_tokens=9**9, purpose="reply"
             )
-        with CaptureQueriesContext(connection) as queries:
-            html = client.get(page).content.decode()
-        counts.append(len(queries))
+        count, html = in_own_thread(load)
+        counts.append(count)
     assert (counts[0], "<b>0" in html, "Others" in html) == (counts[1], False, True)
     assert len(re.findall("<figure", html)) == 5
 
