@@ -1,5 +1,6 @@
 """Plain values that every layer shares: a message, an attached file, and what a model can take."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -61,6 +62,19 @@ class Attached:
             "pages": self.pages,
             "encoding": self.encoding,
         }
+
+
+@dataclass(frozen=True)
+class FilePage:
+    """The stretch of a file's text, from `start` to `end`, that the `read_file` tool returned."""
+
+    attached: Attached
+    start: int
+    end: int
+    # The number of characters in the file's whole text.
+    length: int
+    # If the file is a table, the position in its text at which each row ends, the header first.
+    row_ends: Sequence[int] = ()
 
 
 # The largest PDF that is sent as a file rather than as text. These are under every provider's

@@ -10,9 +10,9 @@ from pydantic_ai import Tool
 
 from conversations import tools
 from conversations.context import loader
+from conversations.context.config import RequestConfig
 from conversations.context.history import PastTurn
 from conversations.context.inputs import ContextInputs
-from conversations.context.loader import RequestConfig
 from conversations.events import Event, Progress
 from conversations.models import Conversation, Turn
 from conversations.providers.catalog import Catalog, ModelSpec

@@ -15,8 +15,8 @@ from django.db.models.functions import Length
 from conversations.compaction import compactor, plan
 from conversations.compaction.summary_writer import Backoff
 from conversations.context import builder, loader
+from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
-from conversations.context.loader import RequestConfig
 from conversations.exceptions import Busy, Invalid, NotFound
 from conversations.models import Conversation, Message, Summary
 from conversations.providers.catalog import Catalog

@@ -13,9 +13,9 @@ from django.utils.translation import gettext as _
 from conversations import events
 from conversations.compaction import plan, summaries
 from conversations.compaction.summary_writer import Backoff, SummaryWriter
-from conversations.context import builder, loader
+from conversations.context import builder, history_loader, loader
+from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs, SummaryText
-from conversations.context.loader import RequestConfig
 from conversations.exceptions import Busy, NotFound, ServiceError
 from conversations.models import Conversation, Expense, Summary
 from conversations.providers import abilities
@@ -266,7 +266,9 @@ async def summary_writer_for(
     else:
         spec = await abilities.up_to_date(spec, about_to_ask=True)
         limits = await limits_of(spec)
-    calibration = await asyncio.to_thread(loader.calibration_for_summary, spec, inputs, count)
+    calibration = await asyncio.to_thread(
+        history_loader.calibration_for_summary, spec, inputs, count
+    )
     budget = min(limits.budget, config.limits.budget)
     if limits.window:
         # The summary itself has to fit in the window too.

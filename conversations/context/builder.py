@@ -5,7 +5,7 @@ Nothing here does any I/O. Sections that rarely change come first, so that provi
 hit.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import groupby
@@ -26,6 +26,8 @@ from conversations.context.inputs import (
     Recalled,
     shorten_results,
 )
+from conversations.shortfalls import Reason, Shortfall
+from conversations.values import FilePage
 
 # The running turn's tool results may take this much of the budget before history gives way.
 _STEPS_SHARE = 1 / 2
@@ -108,6 +110,9 @@ class Request:
     # The passages for which there was room. Samples come first among the excerpts.
     recalled: list[Recalled]
     excerpts: list[Excerpt]
+    shortfalls: list[Shortfall]
+    # The estimated tokens that a compaction has to leave free for this turn.
+    reserved: int
 
     @property
     def estimate(self) -> int:
@@ -285,6 +290,7 @@ def assemble(
     question: str,
     steps: Sequence[ai.ModelMessage] = (),
     limit: int | None = None,
+    pages_read: Mapping[str, FilePage] | None = None,
 ) -> Request:
     """Build the request for a new message, within the limit if that is possible at all.
 
@@ -354,6 +360,11 @@ def assemble(
         sections = [*fixed, *summary, *pins, *past, *notes, *passages, *message, *own_steps]
     else:
         sections = [*fixed, *notes, *summary, *pins, *past, *passages, *message, *own_steps]
+    shortfalls = []
+    if dropped_count:
+        shortfalls.append(Shortfall(Reason.DROPPED_TURNS, sent=len(kept), total=len(turns)))
+    if inputs.lacks_tools:
+        shortfalls.append(Shortfall(Reason.NO_TOOLS))
     return Request(
         sections,
         limit=limit,
@@ -363,6 +374,8 @@ def assemble(
         shortened_by=cut_from_steps + cut_from_summary + sum(turn.shortened_by for turn in kept),
         recalled=chosen.recalled,
         excerpts=[*chosen.samples, *chosen.excerpts],
+        shortfalls=shortfalls,
+        reserved=_size(message, own_steps),
     )
 
 

@@ -36,6 +36,17 @@ class SummaryText:
 
 
 @dataclass(frozen=True)
+class Backlog:
+    """The older turns of a history that is too long to summarise unless the user asks for it."""
+
+    # The last of these turns.
+    through_id: int
+    turn_count: int
+    # Their estimated tokens.
+    tokens: int
+
+
+@dataclass(frozen=True)
 class Pin:
     """A message that the user pinned, which is sent word for word even after it is compacted."""
 
@@ -100,11 +111,15 @@ class ContextInputs:
     has_own_instructions: bool = False
     # The definitions of the tools on offer, as JSON.
     tools: str = ""
+    # Whether the model was found to have no tools, which nobody chose.
+    lacks_tools: bool = False
     with_tool_history: bool = True
     summary: SummaryText | None = None
     pins: tuple[Pin, ...] = ()
     # The turns since the summary, oldest first, without the excluded ones.
     turns: tuple[PastTurn, ...] = ()
+    # The turns between the summary and `turns`, if there are too many to load.
+    backlog: Backlog | None = None
     # The ids of the turns since the summary that the user has excluded.
     excluded: tuple[int, ...] = ()
     # If the newest summary is stale and must be written again, the last turn that it covered.
@@ -129,6 +144,10 @@ class ContextInputs:
         This depends on the budget alone, so that a turn is sent the same way every time.
         """
         return int(self.limits.budget * RESULT_SHARE)
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self.files) or any(turn.files for turn in self.turns)
 
     @property
     def has_native_files(self) -> bool:

@@ -1,15 +1,55 @@
-"""Loads the inputs of a past request from its manifest, so that the inspector can show it."""
+"""Records a request in a manifest, and loads it again so that the inspector can show it."""
+
+from uuid import UUID
 
 from conversations import transcript
-from conversations.context import loader
+from conversations.context import history_loader
+from conversations.context.builder import Request
 from conversations.context.file_loader import load_files, with_files
 from conversations.context.history import PastTurn
 from conversations.context.inputs import ContextInputs, Excerpt, NoteText, Recalled
-from conversations.context.loader import as_pins, as_summary_text
+from conversations.context.loader import as_summary_text
 from conversations.context.manifest import Manifest
+from conversations.context.pins import as_pins
 from conversations.models import Attachment, Message, Passage, Summary, Turn, Wording
 from conversations.values import Role
 from memory import notes
+
+
+def manifest_of(
+    inputs: ContextInputs, assembled: Request, conversation_id: UUID, own_messages: int
+) -> Manifest:
+    """Return the record from which the inspector can rebuild this request."""
+    # A Wording is a row that stores a text once, however many manifests refer to it. One with
+    # the user's own instructions belongs to the conversation, and is deleted with it.
+    belongs_to = conversation_id if inputs.has_own_instructions else None
+    instructions = Wording.of(inputs.instructions, belongs_to)
+    tools = Wording.of(inputs.tools)
+    return Manifest(
+        instructions=instructions.digest,
+        tools=tools.digest,
+        limits=inputs.limits,
+        limit=assembled.limit,
+        calibration=inputs.calibration,
+        with_tool_history=inputs.with_tool_history,
+        summary_id=inputs.summary.id if inputs.summary else None,
+        through_id=inputs.summary.through_id if inputs.summary else None,
+        pin_ids=[pin.message_id for pin in inputs.pins],
+        excluded=list(inputs.excluded),
+        turn_count=len(inputs.turns),
+        estimate=assembled.estimate,
+        dropped_count=len(assembled.dropped),
+        own_messages=own_messages,
+        note_ids=[note.id for note in inputs.notes],
+        notes_left_out=inputs.notes_left_out,
+        recalled=[
+            [passage.message_id, passage.start, len(passage.text)] for passage in assembled.recalled
+        ],
+        excerpts=[[excerpt.attachment_id, excerpt.start] for excerpt in assembled.excerpts],
+        sample_count=sum(excerpt.is_sample for excerpt in assembled.excerpts),
+        modalities=inputs.modalities,
+        wordings=[instructions, tools],
+    )
 
 
 def load_past_inputs(turn: Turn, manifest: Manifest) -> ContextInputs:
@@ -55,7 +95,7 @@ def _turns_as_sent(turn: Turn, manifest: Manifest) -> list[PastTurn]:
         if manifest.through_id is not None and turn_id <= manifest.through_id:
             break
         turn_ids.add(turn_id)
-    turns = loader.load_turns(turn_ids - set(manifest.excluded))
+    turns = history_loader.load_turns(turn_ids - set(manifest.excluded))
     if turn.comparison:
         # A variant may have been given only the newest turns.
         return turns[max(len(turns) - manifest.turn_count, 0) :]

@@ -244,6 +244,13 @@ class Turn(ModelUse):
     error = models.TextField(blank=True)
     # A warning for the user about something that did not stop the turn.
     notice = models.TextField(blank=True)
+    # What the reply lacked, as a list of `Shortfall.to_json()`.
+    shortfalls = models.JSONField(default=list, blank=True)
+    # Whether a local connection wrote the reply. Null if that was not recorded.
+    local = models.BooleanField(null=True, blank=True)
+    # The budget of this turn alone, as when the user asks again with all of a file. Null means the
+    # conversation's budget.
+    context_tokens = models.PositiveIntegerField(null=True, blank=True)
     first_text_ms = models.PositiveIntegerField(null=True, blank=True)
     writing_ms = models.PositiveIntegerField(null=True, blank=True)
     # The turn as pydantic-ai's own JSON, which carries a provider's signatures back to it. This is

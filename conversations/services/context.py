@@ -9,9 +9,10 @@ from django.utils.translation import gettext as _
 
 from conversations import events, token_count
 from conversations.compaction import compactor, plan, summaries
-from conversations.context import builder, loader
+from conversations.context import builder
+from conversations.context.config import RequestConfig
 from conversations.context.inputs import PIN_SHARE, ContextInputs
-from conversations.context.loader import RequestConfig
+from conversations.context.pins import as_pins, pins_on_branch
 from conversations.exceptions import Busy, Invalid, NotFound, UpstreamFailed
 from conversations.models import UNFINISHED, Conversation, Message, Summary
 from conversations.providers.failures import ModelFailure
@@ -178,7 +179,7 @@ def _require_pinnable(conversation: Conversation, message: Message, budget: int)
 
 def pins_size(conversation: Conversation, *more: Message) -> int:
     """Return the estimated tokens of the current branch's pins, with `more` messages pinned too."""
-    pins = loader.as_pins([*loader.pins_on_branch(conversation), *more])
+    pins = as_pins([*pins_on_branch(conversation), *more])
     return sum(section.estimate for section in builder.pins_section(pins))
 
 

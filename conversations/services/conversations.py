@@ -8,8 +8,8 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from conversations import events, transcript
+from conversations.context.config import RequestConfig
 from conversations.context.inputs import PIN_SHARE
-from conversations.context.loader import RequestConfig
 from conversations.exceptions import Invalid, ReplyInProgress
 from conversations.models import UNFINISHED, Conversation, ToolServer
 from conversations.providers.catalog import Catalog

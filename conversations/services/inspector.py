@@ -11,10 +11,10 @@ from django.utils.translation import gettext as _
 from pydantic_ai import messages as ai
 
 from conversations import token_count, transcript
-from conversations.context import builder, history, loader, recorded
+from conversations.context import builder, history, history_loader, loader, recorded
 from conversations.context.builder import Request, Section, SectionName
+from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
-from conversations.context.loader import RequestConfig
 from conversations.context.manifest import Manifest
 from conversations.exceptions import NotFound
 from conversations.models import Conversation, Turn
@@ -112,7 +112,7 @@ def inspect_turn(turn: Turn) -> Inspection:
     if manifest is None:
         raise NotFound(_("No request was recorded for this turn."))
     inputs = recorded.load_past_inputs(turn, manifest)
-    [past_turn] = loader.load_turns([turn.id])
+    [past_turn] = history_loader.load_turns([turn.id])
     steps = history.steps_of(past_turn, manifest.own_messages)
     assembled = builder.assemble(inputs, past_turn.parts[0].content, steps, manifest.limit)
     left_out = _left_out(turn.conversation, inputs, assembled, is_past=True)

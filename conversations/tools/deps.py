@@ -1,10 +1,10 @@
 """What a tool knows about the running turn, and what it can show on its card in the page."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from conversations.models import Conversation
 from conversations.providers.builtin.model import Caller
-from conversations.values import Source, VariantScope
+from conversations.values import FilePage, Source, VariantScope
 
 
 @dataclass(kw_only=True)
@@ -26,6 +26,9 @@ class ToolDeps(Caller):
     untrusted: bool = False
     # Set if the turn is one variant of a comparison. A variant must not change anything.
     variant_scope: VariantScope | None = None
+    # What `read_file` has returned in this run, by the text of each result. A page counts as read
+    # for as long as its result is sent whole.
+    pages_read: dict[str, FilePage] = field(default_factory=dict)
 
     @property
     def needs_confirming(self) -> bool:

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from conversations import transcript
-from conversations.context import loader
+from conversations.context import history_loader
 from conversations.files import storage
 from conversations.models import Conversation, File, Summary, Turn
 from conversations.transfer import notes, records, serializers
@@ -82,7 +82,7 @@ def _calibration(conversation: Conversation, model: str) -> tuple[int, int] | No
     if summary:
         excluded = excluded.filter(id__gt=summary.through_id)
     excluded_ids = sorted(excluded.values_list("id", flat=True))
-    calibration = loader.calibration_of(branch, model, summary, excluded_ids)
+    calibration = history_loader.calibration_of(branch, model, summary, excluded_ids)
     return (calibration.estimated, calibration.reported) if calibration.reported else None
 
 

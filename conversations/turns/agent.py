@@ -25,8 +25,8 @@ from pydantic_ai.toolsets import FunctionToolset
 
 from conversations import prompts, tools
 from conversations.context import history, loader
+from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
-from conversations.context.loader import RequestConfig
 from conversations.exceptions import Invalid
 from conversations.models import Status
 from conversations.providers import abilities, clients, model_settings

@@ -11,19 +11,18 @@ from pydantic_ai import messages as ai
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 
-from conversations import events, token_count
+from conversations import events, shortfall_text, token_count
 from conversations.compaction import compactor, plan
-from conversations.context import builder, counting, file_loader, loader
-from conversations.context.builder import Request, SectionName
+from conversations.context import builder, counting, file_loader, loader, recorded
+from conversations.context.builder import Request
+from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
-from conversations.context.loader import RequestConfig
-from conversations.context.manifest import Manifest
 from conversations.exceptions import ServiceError
-from conversations.models import Wording
 from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import Cause, Failure, ModelFailure, explain
 from conversations.providers.limits import limits_of
 from conversations.runtime.threads import in_thread
+from conversations.shortfalls import Reason, Shortfall, ShortfallKind
 from conversations.token_count import Calibration
 from conversations.tools.deps import ToolDeps
 from conversations.turns import learning
@@ -59,7 +58,9 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         self._question = draft.parts[0].content
         self._limit = self._full_limit()
         self._overflows = 0
-        self._compaction_failed = False
+        # Why no summary could be made, once this turn has given up on one.
+        self._compaction_failure = ""
+        self._cut: Shortfall | None = None
         self._last_request: Request | None = None
         # The provider's error, between an overflow and the retry that follows it.
         self._overflow_error: Exception | None = None
@@ -105,28 +106,22 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         """Replace the agent's messages with the full request, and record what went into it."""
         # The first message is the placeholder prompt. The rest are this turn's steps so far.
         steps = request_context.messages[1:]
-        self._say_if_without_tools()
         if steps:
             self._apply_rates(steps)
-        assembled = self._assemble(steps)
-        if assembled.dropped and self._config.variant_scope:
-            self._notify(_("The oldest turns did not fit, and a comparison never compacts."))
-        elif (
-            assembled.dropped or self._inputs.stale_summary_through
-        ) and not self._compaction_failed:
-            this_turn_tokens = sum(
-                section.estimate
-                for section in assembled.sections
-                if section.name in (SectionName.MESSAGE, SectionName.STEPS)
-            )
-            await self._compact(reserved=this_turn_tokens)
+        assembled = await self._assemble(steps, ctx.deps)
+        needs_summary = assembled.dropped or self._inputs.stale_summary_through
+        if needs_summary and not (self._config.variant_scope or self._compaction_failure):
+            await self._compact(reserved=assembled.reserved)
             self._apply_rates(steps)
-            assembled = self._assemble(steps)
+            assembled = await self._assemble(steps, ctx.deps)
         self._require_sendable(assembled)
         self._last_request = assembled
         self._overflow_error = None
         ctx.deps.untrusted |= any(passage.untrusted for passage in assembled.recalled)
-        self._outcome.manifest = self._manifest(assembled)
+        self._outcome.manifest = recorded.manifest_of(
+            self._inputs, assembled, self._config.conversation.id, len(self._draft.parts)
+        )
+        self._record_shortfalls(assembled)
         self._count_savings()
         messages = assembled.messages
         if self._inputs.has_native_files:
@@ -142,16 +137,30 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         instructions = [ai.InstructionPart(self._inputs.instructions)]
         return replace(offered, function_tools=[], native_tools=[], instruction_parts=instructions)
 
-    def _say_if_without_tools(self) -> None:
-        """Tell the user if the model was found to have no tools, which nobody chose."""
-        spec = self._config.spec
-        if not spec.has_tools and spec.tools_allowed is None and not spec.is_builtin:
-            self._notify(
-                _(
-                    "This model cannot use tools, so it answers without them. It cannot search, "
-                    "save notes or use a tool server."
-                )
-            )
+    def _record_shortfalls(self, assembled: Request) -> None:
+        """Put this request's shortfalls in place of those of the turn's earlier requests."""
+        if self._config.variant_scope:
+            cause = _("A comparison never compacts.")
+        else:
+            cause = self._compaction_failure
+        shortfalls = [
+            replace(shortfall, cause=cause)
+            if shortfall.reason == Reason.DROPPED_TURNS
+            else shortfall
+            for shortfall in assembled.shortfalls
+        ]
+        if self._cut:
+            shortfalls.append(self._cut)
+        self._outcome.shortfalls = tuple(shortfalls)
+        # Programs that predate shortfalls learn of these kinds from the `notice` event.
+        notice = " ".join(
+            shortfall_text.describe(shortfall)
+            for shortfall in shortfalls
+            if shortfall.kind not in (ShortfallKind.FILE, ShortfallKind.TOOL_RESULT)
+        )
+        if notice != self._outcome.notice:
+            self._outcome.notice = notice
+            self._draft.emit(events.Notice(content=notice))
 
     def _count_savings(self) -> None:
         """Add up the tokens saved by the summary and by leaving out the tool history."""
@@ -190,7 +199,8 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         )
         if cut:
             calibration = replace(calibration, reported=cut.sent)
-            self._notify(learning.cut_notice(cut, reported))
+            self._cut = Shortfall(Reason.CUT_BY_SERVER, sent=reported, total=cut.sent)
+            self._record_shortfalls(request)
             await self._take_in_cut(request, cut)
         else:
             self._use_spec(learning.learn_rates(self._config.spec, self._inputs, request, reported))
@@ -267,8 +277,15 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         script_rate = max(calibration.script_rate, self._inputs.calibration.script_rate)
         self._use_calibration(replace(calibration, script_rate=script_rate))
 
-    def _assemble(self, steps: list[ai.ModelMessage]) -> Request:
-        return builder.assemble(self._inputs, self._question, steps, self._limit)
+    async def _assemble(self, steps: list[ai.ModelMessage], deps: ToolDeps) -> Request:
+        inputs = self._inputs
+        assemble = partial(
+            builder.assemble, inputs, self._question, steps, self._limit, deps.pages_read
+        )
+        # Fitting files to the room takes long enough to hold up other users' replies.
+        if inputs.has_files:
+            return await asyncio.to_thread(assemble)
+        return assemble()
 
     def _require_sendable(self, assembled: Request) -> None:
         """Raise if the request is over its limit, or no smaller than one that just overflowed."""
@@ -314,16 +331,9 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         self._report_progress("")
         await self._reload_inputs()
 
-    def _give_up_compacting(self, notice: str) -> None:
+    def _give_up_compacting(self, cause: str) -> None:
         """Go on without the oldest turns, so that a failing summary cannot block every reply."""
-        self._compaction_failed = True
-        self._notify(notice)
-
-    def _notify(self, notice: str) -> None:
-        """Add to the turn's notice, unless it says this already."""
-        if notice not in self._outcome.notice:
-            self._outcome.notice = f"{self._outcome.notice} {notice}".strip()
-            self._draft.emit(events.Notice(content=self._outcome.notice))
+        self._compaction_failure = cause
 
     def _turns_to_compact(self, reserved: int, fresh: ContextInputs) -> int:
         """Return how many turns to compact, given the inputs that the compaction has loaded."""
@@ -358,38 +368,3 @@ class ContextBudget(AbstractCapability[ToolDeps]):
             if done:
                 return
             self._report_progress(compaction.progress)
-
-    def _manifest(self, assembled: Request) -> Manifest:
-        """Return the record from which the inspector can rebuild this request."""
-        inputs = self._inputs
-        # A Wording is a row that stores a text once, however many manifests refer to it. One with
-        # the user's own instructions belongs to the conversation, and is deleted with it.
-        belongs_to = self._config.conversation.id if inputs.has_own_instructions else None
-        instructions = Wording.of(inputs.instructions, belongs_to)
-        tools = Wording.of(inputs.tools)
-        return Manifest(
-            instructions=instructions.digest,
-            tools=tools.digest,
-            limits=inputs.limits,
-            limit=assembled.limit,
-            calibration=inputs.calibration,
-            with_tool_history=inputs.with_tool_history,
-            summary_id=inputs.summary.id if inputs.summary else None,
-            through_id=inputs.summary.through_id if inputs.summary else None,
-            pin_ids=[pin.message_id for pin in inputs.pins],
-            excluded=list(inputs.excluded),
-            turn_count=len(inputs.turns),
-            estimate=assembled.estimate,
-            dropped_count=len(assembled.dropped),
-            own_messages=len(self._draft.parts),
-            note_ids=[note.id for note in inputs.notes],
-            notes_left_out=inputs.notes_left_out,
-            recalled=[
-                [passage.message_id, passage.start, len(passage.text)]
-                for passage in assembled.recalled
-            ],
-            excerpts=[[excerpt.attachment_id, excerpt.start] for excerpt in assembled.excerpts],
-            sample_count=sum(excerpt.is_sample for excerpt in assembled.excerpts),
-            modalities=inputs.modalities,
-            wordings=[instructions, tools],
-        )

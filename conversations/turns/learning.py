@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from conversations.context import counting
 from conversations.context.builder import Request
@@ -47,14 +46,6 @@ def find_cut(spec: ModelSpec, inputs: ContextInputs, request: Request, reported:
     return counting.find_cut(
         request, reported, inputs, spec.known.rates, spec.published.window, is_hosted=preset.hosted
     )
-
-
-def cut_notice(cut: Cut, reported: int) -> str:
-    return _(
-        "The model's server cut this request: it read only %(read)s of about %(sent)s tokens, "
-        "so the reply may miss part of the conversation or of your message. Later requests "
-        "will be smaller. Retry to ask again."
-    ) % {"read": f"{reported:,}", "sent": f"{cut.sent:,}"}
 
 
 def learn_from_cut(spec: ModelSpec, inputs: ContextInputs, request: Request, cut: Cut) -> ModelSpec:

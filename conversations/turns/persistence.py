@@ -34,6 +34,7 @@ from conversations.providers.usage import Usage
 from conversations.runtime import pubsub, tasks
 from conversations.runtime.threads import first_line, in_turn_thread
 from conversations.search import indexer
+from conversations.shortfalls import Shortfall
 from conversations.turns.draft import Draft
 from conversations.values import DENIED_RESULT, Approval, Kind, Part, results_for_open_calls
 
@@ -54,6 +55,7 @@ class Outcome:
     writing_ms: int | None = None
     replay: str = ""
     notice: str = ""
+    shortfalls: tuple[Shortfall, ...] = ()
     excluded: bool = False
     untrusted: bool = False
     manifest: Manifest | None = None
@@ -171,6 +173,7 @@ def _final_columns(turn: Turn, outcome: Outcome) -> dict[str, object]:
         "writing_ms": outcome.writing_ms,
         "replay": outcome.replay,
         "notice": outcome.notice,
+        "shortfalls": [shortfall.to_json() for shortfall in outcome.shortfalls],
         "excluded": outcome.excluded,
         "outside": outcome.untrusted,
         **(earlier + outcome.usage).as_columns(),

@@ -9,6 +9,7 @@ from conversations import token_count, transcript
 from conversations.compaction import plan, summaries
 from conversations.compaction.pieces import TextQueue
 from conversations.context import builder, loader
+from conversations.context.config import RequestConfig
 from conversations.models import Conversation, Message, ProviderKind, Summary
 from conversations.providers.catalog import Endpoint, ModelSpec
 from conversations.services import deletion as deletion_service
@@ -127,7 +128,7 @@ def test_every_request_is_valid_complete_and_within_the_budget(new_user):
         conversation = Conversation.objects.create(
             owner=owner, send_tool_history=send_tool_history, use_memory=budget > 2000
         )
-        config = loader.RequestConfig(conversation, None, SPEC, Limits(budget))
+        config = RequestConfig(conversation, None, SPEC, Limits(budget))
         for action in actions:
             act(config, *action)
 

@@ -1,0 +1,38 @@
+"""The settings that a request is loaded and built with."""
+
+from dataclasses import dataclass
+
+from conversations.models import (
+    Conversation,
+)
+from conversations.providers import abilities
+from conversations.providers.catalog import Catalog, ModelSpec
+from conversations.providers.limits import limits_of
+from conversations.runtime.threads import in_thread
+from conversations.values import Attached, Limits, VariantScope
+
+
+@dataclass(frozen=True)
+class RequestConfig:
+    """A conversation, with the model that it uses and that model's limits."""
+
+    conversation: Conversation
+    catalog: Catalog
+    spec: ModelSpec
+    limits: Limits
+    # The files attached to the new message.
+    attachments: tuple[Attached, ...] = ()
+    # Set if the request is for one variant of a comparison.
+    variant_scope: VariantScope | None = None
+    # A first turn has no history, so the queries for it are skipped.
+    is_first_turn: bool = False
+
+    @classmethod
+    async def of(
+        cls, conversation: Conversation, catalog: Catalog | None = None
+    ) -> "RequestConfig":
+        """Look up the conversation's model and its limits, loading the catalog if none is given."""
+        catalog = catalog or await in_thread(Catalog.load)
+        spec = catalog.require(conversation.model).in_conversation(conversation)
+        spec = await abilities.up_to_date(spec)
+        return cls(conversation, catalog, spec, await limits_of(spec, conversation.context_tokens))

@@ -1,0 +1,133 @@
+"""Loads what earlier turns add to a request: the summary, the turns since it and a calibration."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from django.db.models import QuerySet
+
+from conversations import token_rates, transcript
+from conversations.context.config import RequestConfig
+from conversations.context.file_loader import with_files
+from conversations.context.history import PastTurn
+from conversations.context.inputs import (
+    Backlog,
+    ContextInputs,
+    Pin,
+)
+from conversations.context.manifest import Manifest
+from conversations.context.pins import load_pins
+from conversations.models import (
+    Summary,
+    Turn,
+)
+from conversations.providers.catalog import ModelSpec
+from conversations.token_count import Calibration
+
+_TURNS_SEARCHED_FOR_CALIBRATION = 5
+_TURNS_PER_QUERY = 200
+# No turn is shorter than this, which bounds how many turns a budget can hold.
+_MIN_TOKENS_PER_TURN = 10
+
+
+@dataclass(frozen=True)
+class History:
+    """What the earlier turns add to a request. The fields are those of `ContextInputs`."""
+
+    summary: Summary | None = None
+    stale_summary_through: int | None = None
+    turns: tuple[PastTurn, ...] = ()
+    backlog: Backlog | None = None
+    excluded: tuple[int, ...] = ()
+    pins: tuple[Pin, ...] = ()
+    calibration: Calibration = field(default_factory=Calibration)
+
+
+def load_turns(turn_ids: Iterable[int]) -> list[PastTurn]:
+    """Load these turns, oldest first, without the contents of their files."""
+    remaining = iter(sorted(turn_ids))
+    turns = []
+    while batch := list(islice(remaining, _TURNS_PER_QUERY)):
+        parts = transcript.parts_by_turn(batch)
+        stored = Turn.objects.filter(id__in=batch).order_by("id")
+        for turn_id, model, replay, uid in stored.values_list("id", "model", "replay", "uid"):
+            turns.append(PastTurn(turn_id, tuple(parts[turn_id]), model, replay, uid))
+    return turns
+
+
+def load_history(config: RequestConfig, without_summary: int | None) -> History:
+    conversation = config.conversation
+    budget = config.limits.budget
+    summary, stale_summary_through = _usable_summary(config, without_summary)
+    finished = conversation.turns.on_current_branch().finished()
+    if config.variant_scope:
+        finished = finished.filter(id__lt=config.variant_scope.turn_id)
+
+    since_summary = finished.filter(id__gt=summary.through_id) if summary else finished
+    rows = since_summary.order_by("-id").values_list("id", "excluded")
+    if config.variant_scope:
+        # A variant may go without the summary, so read no more turns than could possibly fit.
+        rows = rows[: budget // _MIN_TOKENS_PER_TURN]
+    is_excluded = dict(rows)
+    excluded_ids = sorted(turn_id for turn_id in is_excluded if is_excluded[turn_id])
+    turns = load_turns(turn_id for turn_id in is_excluded if not is_excluded[turn_id])
+    return History(
+        summary=summary,
+        stale_summary_through=stale_summary_through,
+        turns=with_files(conversation.owner_id, turns, config.spec.modalities, budget),
+        excluded=tuple(excluded_ids),
+        pins=load_pins(config),
+        calibration=calibration_of(finished, config.spec.key, summary, excluded_ids),
+    )
+
+
+def _usable_summary(
+    config: RequestConfig, without_summary: int | None
+) -> tuple[Summary | None, int | None]:
+    """Return the summary to send and, if a newer summary is stale, the last turn of that one."""
+    summaries = Summary.on_branch_of(config.conversation)
+    if without_summary is not None:
+        summaries = summaries.exclude(id=without_summary)
+    if config.variant_scope:
+        if not config.variant_scope.with_summary:
+            return None, None
+        summaries = summaries.filter(through_id__lt=config.variant_scope.turn_id, stale=False)
+    newest = summaries.first()
+    if newest and newest.stale:
+        return summaries.filter(stale=False).first(), newest.through_id
+    return newest, None
+
+
+def calibration_of(
+    turns: QuerySet[Turn], model: str, summary: Summary | None, excluded: list[int]
+) -> Calibration:
+    """Return the calibration from the latest token count that this model reported in these turns.
+
+    Other models' counts are ignored, since their tokenizers differ. If the summary or the excluded
+    turns have changed since the count, it measured other text and is trusted less.
+    """
+    summary_id = summary.id if summary else None
+    for turn in turns.order_by("-id").defer("replay")[:_TURNS_SEARCHED_FOR_CALIBRATION]:
+        # A copied turn has no manifest, and keeps its two counts in `measured`.
+        if turn.measured and turn.model == model:
+            return Calibration(*turn.measured)
+        manifest = Manifest.of_turn(turn)
+        if manifest and manifest.reported and turn.model == model:
+            calibration = Calibration(manifest.estimate, manifest.cut_from or manifest.reported)
+            if manifest.summary_id == summary_id and manifest.excluded == excluded:
+                return calibration
+            return calibration.for_other_text()
+    return Calibration()
+
+
+def calibration_for_summary(spec: ModelSpec, inputs: ContextInputs, count: int) -> Calibration:
+    """Return the calibration for this model's requests to summarise the oldest `count` turns.
+
+    Any one turn may fill a request, so the turn with the costliest scripts sets the rate.
+    """
+    rates = [
+        spec.known.rates.rate_for(token_rates.mix_of("".join(part.content for part in turn.parts)))
+        for turn in inputs.turns[:count]
+    ]
+    calibration = inputs.calibration if spec.key == inputs.model else Calibration()
+    return replace(calibration, script_rate=max(rates, default=1))
