@@ -36,6 +36,8 @@ class NewMessage:
     time_zone: str = ""
     # The ids of the attachments. None keeps the attachments of the replaced message.
     attachments: Sequence[int] | None = None
+    # The budget of this turn alone. None means the conversation's budget.
+    context_tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,7 @@ def store_message(owner_id: int, conversation_id: UUID, message: NewMessage) -> 
             parent_id=conversation.head_id,
             model=(conversation.model or catalog.default_key) if asks_model else "",
             request_id=message.request_id,
+            context_tokens=message.context_tokens,
         )
         question = _store_turn(turn, message.content, files)
         conversation.head = turn
