@@ -7,7 +7,9 @@ routes' docstrings are published in the OpenAPI document.
 from conversations.api import (
     attachments,
     context,
+    controls,
     conversations,
+    inspector,
     memory,
     messages,
     search,
@@ -16,7 +18,18 @@ from conversations.api import (
 )
 from conversations.api.base import api
 
-for module in (conversations, messages, attachments, context, search, memory, transfer, settings):
+for module in (
+    conversations,
+    messages,
+    attachments,
+    context,
+    controls,
+    inspector,
+    search,
+    memory,
+    transfer,
+    settings,
+):
     api.add_router("", module.router)
 
 __all__ = ["api"]

@@ -1,4 +1,4 @@
-"""The routes that control and show what a model is sent: summaries, pins and the inspector."""
+"""The routes that compact a conversation, and list or change its summaries."""
 
 from datetime import datetime
 from typing import Any
@@ -7,15 +7,11 @@ from uuid import UUID
 from ninja import Field, Router, Schema, Status
 
 from conversations.api.base import Request
-from conversations.api.messages import MessageOut
 from conversations.models import Summary
 from conversations.runtime.threads import in_thread
 from conversations.schemas import RowId
 from conversations.services import context as context_service
 from conversations.services import conversations as conversation_service
-from conversations.services import deletion as deletion_service
-from conversations.services import inspector as inspector_service
-from conversations.services.inspector import Inspection
 
 router = Router(tags=["Context"])
 
@@ -51,14 +47,6 @@ class SummaryList(Schema):
     items: list[SummaryOut]
 
 
-class PinIn(Schema):
-    pinned: bool
-
-
-class Exclusion(Schema):
-    excluded: bool
-
-
 @router.post("/conversations/{uuid:id}/compact", response=CompactOut)
 async def compact(request: Request, id: UUID, up_to: CompactIn | None = None) -> Any:
     """Compact older turns into a summary, and answer once the summary is stored.
@@ -92,40 +80,3 @@ async def undo_summary(request: Request, id: UUID, summary_id: int) -> Status[No
     """Undo a compaction. The previous summary, or the turns themselves, are sent again."""
     await context_service.undo_summary(request.auth, id, summary_id)
     return Status(204, None)
-
-
-@router.patch("/conversations/{uuid:id}/messages/{int:message_id}", response=MessageOut)
-async def pin_message(request: Request, id: UUID, message_id: int, pin: PinIn) -> Any:
-    """Pin or unpin a message. A pinned message is always sent word for word."""
-    return await context_service.pin(request.auth, id, message_id, pin.pinned)
-
-
-@router.patch("/conversations/{uuid:id}/turns/{int:turn_id}", response=Exclusion)
-async def exclude_turn(request: Request, id: UUID, turn_id: int, change: Exclusion) -> Any:
-    """Exclude or restore a turn. An excluded turn is never sent, or compacted into a summary."""
-    await context_service.exclude(request.auth, id, turn_id, change.excluded)
-    return change
-
-
-@router.delete("/conversations/{uuid:id}/turns/{int:turn_id}", response={204: None})
-async def delete_turn(
-    request: Request, id: UUID, turn_id: int, versions: bool = False
-) -> Status[None]:
-    """Delete a turn permanently. With `versions`, also delete its edits and regenerations."""
-    await deletion_service.delete_turn(request.auth, id, turn_id, versions)
-    return Status(204, None)
-
-
-@router.get("/conversations/{uuid:id}/context", response=Inspection)
-async def inspect_next_request(
-    request: Request, id: UUID, texts: bool = True, message: str = ""
-) -> Inspection:
-    """Show what the next request will hold. Give `message` to see what it would recall."""
-    inspection = await inspector_service.next_request(request.auth, id, message)
-    return inspection if texts else inspection.without_texts()
-
-
-@router.get("/conversations/{uuid:id}/turns/{int:turn_id}/context", response=Inspection)
-async def inspect_past_request(request: Request, id: UUID, turn_id: int) -> Inspection:
-    """Show the request that produced a turn's reply. If the turn made several, show the last."""
-    return await inspector_service.past_request(request.auth, id, turn_id)

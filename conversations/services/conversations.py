@@ -16,7 +16,7 @@ from conversations.providers.catalog import Catalog
 from conversations.runtime import pubsub
 from conversations.runtime.threads import in_bulk_thread, in_thread
 from conversations.search import embedder, indexer
-from conversations.services import context as context_service
+from conversations.services import controls as control_service
 from conversations.transfer.fork import fork_conversation
 from memory.text.cleaning import one_line
 
@@ -107,7 +107,7 @@ async def _require_valid_budget(conversation: Conversation, budget: int) -> None
             _("The budget cannot be more than the model's window of %(window)s tokens.")
             % {"window": f"{window:,}"}
         )
-    pins = await in_thread(context_service.pins_size, conversation)
+    pins = await in_thread(control_service.pins_size, conversation)
     if pins > budget * PIN_SHARE:
         raise Invalid(
             _("Pins take %(pins)s tokens, and may take only half of the budget. Unpin some first.")

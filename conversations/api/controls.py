@@ -1,0 +1,56 @@
+"""The routes that pin messages, and exclude or delete turns."""
+
+from typing import Any
+from uuid import UUID
+
+from ninja import Router, Schema, Status
+
+from conversations.api.base import Request
+from conversations.api.messages import MessageOut
+from conversations.services import controls as control_service
+from conversations.services import deletion as deletion_service
+
+# The routes name their operation ids, because generated clients depend on the released ones.
+router = Router(tags=["Context"])
+
+
+class PinIn(Schema):
+    pinned: bool
+
+
+class Exclusion(Schema):
+    excluded: bool
+
+
+@router.patch(
+    "/conversations/{uuid:id}/messages/{int:message_id}",
+    response=MessageOut,
+    operation_id="conversations_api_context_pin_message",
+)
+async def pin_message(request: Request, id: UUID, message_id: int, pin: PinIn) -> Any:
+    """Pin or unpin a message. A pinned message is always sent word for word."""
+    return await control_service.pin(request.auth, id, message_id, pin.pinned)
+
+
+@router.patch(
+    "/conversations/{uuid:id}/turns/{int:turn_id}",
+    response=Exclusion,
+    operation_id="conversations_api_context_exclude_turn",
+)
+async def exclude_turn(request: Request, id: UUID, turn_id: int, change: Exclusion) -> Any:
+    """Exclude or restore a turn. An excluded turn is never sent, or compacted into a summary."""
+    await control_service.exclude(request.auth, id, turn_id, change.excluded)
+    return change
+
+
+@router.delete(
+    "/conversations/{uuid:id}/turns/{int:turn_id}",
+    response={204: None},
+    operation_id="conversations_api_context_delete_turn",
+)
+async def delete_turn(
+    request: Request, id: UUID, turn_id: int, versions: bool = False
+) -> Status[None]:
+    """Delete a turn permanently. With `versions`, also delete its edits and regenerations."""
+    await deletion_service.delete_turn(request.auth, id, turn_id, versions)
+    return Status(204, None)
