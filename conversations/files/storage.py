@@ -4,6 +4,7 @@ A file is stored as `files/OWNER_ID/DIGEST`, where the digest is the SHA-256 of 
 extracted text, or the copy of an image that models are sent, lies beside it with a suffix.
 """
 
+from io import TextIOWrapper
 from pathlib import Path
 
 from django.conf import settings
@@ -28,9 +29,14 @@ def path_of(owner_id: int, digest: str, suffix: str = "") -> Path:
     return root() / str(owner_id) / f"{digest}{suffix}"
 
 
+def open_text(owner_id: int, digest: str) -> TextIOWrapper:
+    """Open a file's extracted text for reading."""
+    return path_of(owner_id, digest, TEXT_SUFFIX).open(encoding="utf-8", newline="")
+
+
 def text_of(owner_id: int, digest: str, characters: int = -1) -> str:
     """Return a file's extracted text: all of it, or only the first `characters`."""
-    with path_of(owner_id, digest, TEXT_SUFFIX).open(encoding="utf-8", newline="") as text:
+    with open_text(owner_id, digest) as text:
         return text.read(characters)
 
 
