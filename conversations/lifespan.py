@@ -5,6 +5,7 @@ from uuid import UUID
 
 from conversations import auth, events
 from conversations.compaction import compactor
+from conversations.files import older_pdfs
 from conversations.jobs import cleanup
 from conversations.jobs import runner as job_runner
 from conversations.models import Turn
@@ -29,6 +30,7 @@ def start() -> None:
     tasks.spawn(job_runner.work_forever(), "Running jobs")
     tasks.spawn(embedder.work_forever(), "Embedding")
     tasks.spawn(cleanup.work_forever(), "Housekeeping")
+    tasks.spawn(older_pdfs.check_all(), "Checking older PDFs")
     tasks.spawn(auth.check_forever(), "Checking sockets' logins")
     if relay.is_enabled():
         tasks.spawn(relay.listen_forever(_on_relayed, pubsub.refresh_all_watchers), "Listening")

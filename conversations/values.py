@@ -47,6 +47,8 @@ class Attached:
     pages: int = 0
     # The code page that a text file was read as. Blank for Unicode.
     encoding: str = ""
+    # The numbers of a PDF's pages that are pictures, whose content is not in the extracted text.
+    unread_pages: tuple[int, ...] = ()
 
     def to_json(self) -> dict[str, object]:
         """Return the form that events publish."""
@@ -61,6 +63,7 @@ class Attached:
             "native_tokens": self.native_tokens,
             "pages": self.pages,
             "encoding": self.encoding,
+            "unread_pages": list(self.unread_pages),
         }
 
 

@@ -32,6 +32,9 @@ class AttachmentOut(Schema):
     )
     size: int
     pages: int
+    unread_pages: list[int] = Field(
+        description="The pages of a PDF that are pictures, which a model that is sent text misses."
+    )
     encoding: str = Field(description="The code page that it was read as. Blank for Unicode.")
     text_tokens: int = Field(
         description="Zero if it has no text, and so needs a model that can see."

@@ -9,7 +9,8 @@ import math
 import re
 import sys
 import warnings
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from memory.text.decoding import decode
 # The suffixes of a file's extracted text, and of the copy of an image that models are sent.
 TEXT_SUFFIX = ".txt"
 VIEW_SUFFIX = ".view"
+# The line above each page in a PDF's extracted text. A page without text has no such line.
+PAGE_MARK = re.compile(r"^\[page (\d{1,4})\]$", re.MULTILINE)
 MAX_PDF_PAGES = 5_000
 MAX_PDF_CHARACTERS = 30_000_000
 MAX_IMAGE_PIXELS = 120_000_000
@@ -64,6 +67,8 @@ class FileInfo:
     pages: int = 0
     # The code page that was guessed for a text file that is not Unicode.
     encoding: str = ""
+    # The numbers of a PDF's pages that are pictures.
+    unread_pages: list[int] = field(default_factory=list)
 
 
 def read(path: Path) -> FileInfo:
@@ -81,10 +86,27 @@ def read(path: Path) -> FileInfo:
     return FileInfo(FileKind.TEXT, "text/plain", encoding=code_page)
 
 
-def read_as_text(path: Path) -> FileInfo:
-    """Treat the file as UTF-8 text without identifying it, and write its text beside it."""
-    _write_text(path, path.read_bytes().decode())
-    return FileInfo(FileKind.TEXT, "text/plain")
+def read_as_text(path: Path, pages: int = 0, unread_pages: Sequence[int] = ()) -> FileInfo:
+    """Treat the file as UTF-8 text without identifying it, and write its text beside it.
+
+    The text may be all that an export kept of a PDF. If the export does not give that PDF's `pages`
+    and `unread_pages`, they are estimated from the text.
+    """
+    text = path.read_bytes().decode()
+    _write_text(path, text)
+    if not pages:
+        pages, unread_pages = pages_by_marks(text)
+    return FileInfo(FileKind.TEXT, "text/plain", pages=pages, unread_pages=list(unread_pages))
+
+
+def pages_by_marks(text: str, pages: int = 0) -> tuple[int, list[int]]:
+    """Return the number of a PDF's pages, and those that have no mark in its extracted text.
+
+    Unless `pages` is given, the PDF is taken to end at the last page that has text.
+    """
+    marked = set(map(int, PAGE_MARK.findall(text))) if PAGE_MARK.match(text) else set()
+    pages = pages or max(marked, default=0)
+    return pages, [number for number in range(1, pages + 1) if number not in marked]
 
 
 def _write_text(path: Path, text: str) -> None:
@@ -95,9 +117,11 @@ def _write_text(path: Path, text: str) -> None:
 def _read_pdf(path: Path) -> FileInfo:
     import pypdfium2
 
+    from conversations.files.pdf_pictures import is_picture
     from conversations.files.pdf_text import text_of
 
     pages: list[str] = []
+    unread_pages = []
     length = 0
     try:
         with pypdfium2.PdfDocument(path) as document:
@@ -105,8 +129,10 @@ def _read_pdf(path: Path) -> FileInfo:
                 raise UnreadableFile(Fault.TOO_LARGE)
             for page in document:
                 page_text = text_of(page.get_textpage()).strip()
-                page.close()
                 pages.append(page_text)
+                if is_picture(page, page_text):
+                    unread_pages.append(len(pages))
+                page.close()
                 length += len(page_text)
                 if length > MAX_PDF_CHARACTERS:
                     raise UnreadableFile(Fault.TOO_LARGE)
@@ -115,7 +141,7 @@ def _read_pdf(path: Path) -> FileInfo:
         raise UnreadableFile(fault) from error
     numbered = (f"[page {number}]\n{text}" for number, text in enumerate(pages, 1) if text)
     _write_text(path, "\n\n".join(numbered))
-    return FileInfo(FileKind.PDF, "application/pdf", pages=len(pages))
+    return FileInfo(FileKind.PDF, "application/pdf", pages=len(pages), unread_pages=unread_pages)
 
 
 def _read_image(path: Path) -> FileInfo:

@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -66,12 +67,16 @@ def save_upload(owner_id: int, name: str, source: IO[bytes]) -> Attachment:
     return _save(owner_id, name, data, _read_in_subprocess)
 
 
-def save_text(owner_id: int, name: str, text: str) -> Attachment:
+def save_text(
+    owner_id: int, name: str, text: str, pages: int = 0, unread_pages: Sequence[int] = ()
+) -> Attachment:
     """Store the text that another product extracted from a file, and return an attachment.
 
-    The content is always treated as text, even if it starts like a PDF or an image.
+    The content is always treated as text, even if it starts like a PDF or an image. `pages` and
+    `unread_pages` describe the PDF that the text came from, if they are known.
     """
-    return _save(owner_id, name, text.encode(), extract.read_as_text)
+    read = partial(extract.read_as_text, pages=pages, unread_pages=unread_pages)
+    return _save(owner_id, name, text.encode(), read)
 
 
 def save_error(name: str, error: OSError) -> Unavailable:
@@ -92,6 +97,8 @@ def _save(owner_id: int, name: str, data: bytes, read: Callable[[Path], FileInfo
     except UnreadableFile as error:
         raise Invalid(_fault_message(error.fault) % {"name": name}) from error
     file = attachment.file
+    if file and file.kind == FileKind.PDF and not file.pages_checked:
+        check_pages(file)
     if file and file.text_tokens:
         indexer.add_file(file, storage.text_of(owner_id, digest))
     return attachment
@@ -119,14 +126,17 @@ def _store_new(
         if info.kind == FileKind.TEXT and not text:
             raise Invalid(_("“%(name)s” is empty.") % {"name": name})
         text_tokens = token_count.estimate(text)
+        page_tokens = info.pages * _TOKENS_PER_PDF_PAGE if info.kind == FileKind.PDF else 0
         columns = {
             "kind": info.kind,
             "media_type": info.media_type,
             "pages": info.pages,
+            "unread_pages": info.unread_pages,
+            "pages_checked": True,
             "size": len(data),
             "encoding": info.encoding,
             "text_tokens": text_tokens,
-            "native_tokens": info.image_tokens or (info.pages * _TOKENS_PER_PDF_PAGE + text_tokens),
+            "native_tokens": info.image_tokens or (page_tokens + text_tokens),
         }
         with storage.change_lock():
             destination = storage.path_of(owner_id, digest).parent
@@ -137,6 +147,22 @@ def _store_new(
                 owner_id=owner_id, digest=digest, defaults=columns
             )
             return Attachment.objects.create(owner_id=owner_id, file=file, name=name)
+
+
+def check_pages(file: File) -> None:
+    """Read a stored PDF again, and record which of its pages are pictures."""
+    stored = File.objects.filter(id=file.id)
+    try:
+        # Reading writes the text beside the file, and the stored text must stay as it was indexed.
+        with tempfile.TemporaryDirectory(dir=storage.scratch_dir()) as folder:
+            copy = Path(folder, file.digest)
+            shutil.copyfile(storage.path_of(file.owner_id, file.digest), copy)
+            file.unread_pages = _read_in_subprocess(copy).unread_pages
+    except (OSError, UnreadableFile) as error:
+        # The file stays unchecked, so the next start of the server tries again.
+        logger.warning("The pages of file %s could not be checked: %r", file.id, error)
+        return
+    stored.update(unread_pages=file.unread_pages, pages_checked=True)
 
 
 def _read_in_subprocess(path: Path) -> FileInfo:

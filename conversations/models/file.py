@@ -30,6 +30,11 @@ class File(models.Model):
     text_tokens = models.PositiveIntegerField(default=0)
     native_tokens = models.PositiveIntegerField(default=0)
     pages = models.PositiveIntegerField(default=0)
+    # The numbers of a PDF's pages that are pictures, such as scans, and so are not in its text.
+    # For a PDF that an earlier release stored, this is null at first, and then an estimate until
+    # `pages_checked` is set. See `files/older_pdfs.py`.
+    unread_pages = models.JSONField(null=True)
+    pages_checked = models.BooleanField(default=False)
     # The code page that a text file was read as, such as "Windows-1255". Blank for Unicode.
     encoding = models.CharField(max_length=20, blank=True)
 
@@ -85,4 +90,5 @@ class Attachment(models.Model):
             file.native_tokens,
             file.pages,
             file.encoding,
+            tuple(file.unread_pages or ()),
         )
