@@ -7,7 +7,7 @@ Pydantic AI's own JSON, which keeps the details that only the model that wrote i
 import hashlib
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -36,6 +36,12 @@ from memory.text.cleaning import clean_json, clean_text
 
 logger = logging.getLogger(__name__)
 
+# What the model is sent in place of a tool's result that quotes an excluded turn.
+WITHHELD_RESULT = (
+    "This result is left out, because it quoted something that the user has since excluded. "
+    "Call the tool again if you need the rest of it."
+)
+
 
 @dataclass(frozen=True)
 class PastTurn:
@@ -50,10 +56,27 @@ class PastTurn:
     uid: str = ""
     # The files attached to the user's message.
     files: tuple[SentFile, ...] = ()
+    # The ids of the tool results whose text `without_results` has replaced.
+    withheld: tuple[int, ...] = ()
 
     @property
     def used_tools(self) -> bool:
         return any(part.kind == Kind.TOOL_CALL for part in self.parts)
+
+
+def without_results(turn: PastTurn, message_ids: Collection[int]) -> PastTurn:
+    """Return the turn with a notice in place of each tool result that has one of these ids.
+
+    The replay goes too, since it holds the results and the model's thinking about them.
+    """
+    withheld = tuple(part.id for part in turn.parts if part.id and part.id in message_ids)
+    if not withheld:
+        return turn
+    parts = tuple(
+        replace(part, content=WITHHELD_RESULT, sources=()) if part.id in withheld else part
+        for part in turn.parts
+    )
+    return replace(turn, parts=parts, replay="", withheld=withheld)
 
 
 def messages_of(turn: PastTurn, *, model: str, with_tools: bool) -> list[ModelMessage]:

@@ -220,8 +220,13 @@ class Turn(ModelUse):
     )
     # Whether the turn is on the current branch. `transcript.move_head` keeps this up to date.
     on_branch = models.BooleanField(default=True)
-    # The user has excluded the turn, so it is never sent to a model.
+    # The turn is never sent to a model. The user excluded it, or Chatsite did because its message
+    # was too long or was blocked, and would have held up the turns after it.
     excluded = models.BooleanField(default=False)
+    # Tells those two cases apart for a turn that failed. Read it through `is_withheld`.
+    excluded_by_user = models.BooleanField(default=False)
+    # The title that was made from this turn, kept here while the turn is excluded.
+    hidden_title = models.CharField(max_length=MAX_TITLE_LENGTH, blank=True)
     # The turn is untrusted: it, or a turn before it, read text that neither the user nor the model
     # wrote. The code calls this `untrusted`. The column keeps the name that it was released with.
     outside = models.BooleanField(default=False)
@@ -271,6 +276,9 @@ class Turn(ModelUse):
             models.Index(
                 fields=["conversation"], condition=models.Q(status="waiting"), name="waiting_turns"
             ),
+            models.Index(
+                fields=["conversation"], condition=models.Q(excluded=True), name="excluded_turns"
+            ),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -287,6 +295,14 @@ class Turn(ModelUse):
 
     def __str__(self) -> str:
         return f"Turn {self.pk}"
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether the user excluded this turn, so that not even a retry may send its message.
+
+        Chatsite excludes only turns that failed. Imports and early releases do not record who did.
+        """
+        return self.excluded and (self.excluded_by_user or self.status != Status.FAILED)
 
     @property
     def tokens_per_second(self) -> float | None:
