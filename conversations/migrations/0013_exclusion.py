@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("conversations", "0011_shortfalls"),
+        ("conversations", "0012_unread_pages"),
     ]
 
     operations = [
