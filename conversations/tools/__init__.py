@@ -1,9 +1,9 @@
 """The agent's tools, and the choice of which ones a conversation is offered.
 
-`clock`, `search` and `memory` hold the built-in tools, `custom` loads the operator's own, and
-`mcp_tools` wraps those of MCP servers, which it calls through `mcp_client`. `deps` is what a tool
-knows of its turn. The model reads a tool's docstring, so every word there costs tokens. Built-in
-tools are async, since a sync tool's thread would keep a database connection open.
+`clock`, `search`, `memory` and `files` hold the built-in tools, `custom` loads the operator's own,
+and `mcp_tools` wraps those of MCP servers, which it calls through `mcp_client`. `deps` is what a
+tool knows of its turn. The model reads a tool's docstring, so every word there costs tokens.
+Built-in tools are async, since a sync tool's thread would keep a database connection open.
 """
 
 import json
@@ -14,13 +14,16 @@ from pydantic_ai import Tool, ToolFailed
 
 from conversations.models import Conversation
 from conversations.providers.catalog import ModelSpec
-from conversations.tools import custom, mcp_tools, memory, search
+from conversations.tools import custom, files, mcp_tools, memory, search
 from conversations.tools.clock import current_time
 from conversations.tools.deps import ToolDeps
+from conversations.values import Attached, VariantScope
 
 # Under this budget, the search and memory tools are not offered, since their definitions would
 # leave next to no room for the conversation.
 MIN_BUDGET_FOR_ALL = 1_000
+# Under this budget, a page of `read_file` would have next to no room beside its own heading.
+MIN_BUDGET_FOR_FILES = 600
 
 # A tool's output is untrusted unless the tool has this as its `metadata`.
 TRUSTED = {"trusted_output": True}
@@ -37,7 +40,9 @@ _MEMORY: list[Tool[ToolDeps]] = [
     Tool(memory.load_memory, metadata=TRUSTED),
     Tool(memory.forget_memory, sequential=True, metadata=TRUSTED),
 ]
+_READ_FILE: Tool[ToolDeps] = Tool(files.read_file)
 
+# A tool file may not use these names. It may have a `read_file`, which replaces Chatsite's own.
 BUILT_IN_NAMES = {tool.name for tool in (*_ALWAYS, *_SEARCH, *_MEMORY)}
 
 
@@ -47,9 +52,18 @@ def has_trusted_output(tool: Tool[ToolDeps]) -> bool:
 
 
 def tools_to_offer(
-    conversation: Conversation, spec: ModelSpec, budget: int
+    conversation: Conversation,
+    spec: ModelSpec,
+    budget: int,
+    *,
+    new_files: Sequence[Attached] = (),
+    is_first_turn: bool = False,
+    variant_scope: VariantScope | None = None,
 ) -> list[Tool[ToolDeps]]:
-    """Return the tools to offer. Queries the database, so call it in a thread."""
+    """Return the tools to offer. Queries the database, so call it in a thread.
+
+    `new_files` are those of the new message, which need not be stored yet.
+    """
     if not spec.has_tools:
         return []
     tools = list(_ALWAYS)
@@ -60,11 +74,23 @@ def tools_to_offer(
             tools += _MEMORY
     tools += custom.load(BUILT_IN_NAMES)
     tools += mcp_tools.tools_of(conversation.tool_servers)
+    if budget >= MIN_BUDGET_FOR_FILES:
+        has_text = any(file.text_tokens for file in new_files)
+        if not has_text and not is_first_turn:
+            earlier_files = files.in_context(conversation, variant_scope)
+            has_text = earlier_files.filter(file__text_tokens__gt=0).exists()
+        if has_text:
+            tools.append(_READ_FILE)
     # If two tools have one name, the first is kept.
     by_name: dict[str, Tool[ToolDeps]] = {}
     for tool in tools:
         by_name.setdefault(tool.name, tool)
     return list(by_name.values())
+
+
+def can_read_files(offered: Sequence[Tool[ToolDeps]]) -> bool:
+    """Return whether Chatsite's own `read_file` is among these tools."""
+    return any(tool is _READ_FILE for tool in offered)
 
 
 async def _not_in_a_comparison(**arguments: object) -> NoReturn:

@@ -153,13 +153,15 @@ def test_no_tool_reaches_another_users_data(api, owned, stranger, provider):
         "current_time": {},
         "search_conversations": {"query": SECRET},
         "read_conversation": {"conversation_id": owned["id"], "message_id": owned["message_id"]},
+        "read_file": {"name": SECRET},
         "load_memory": {"query": SECRET},
         "forget_memory": {"note_id": owned["note_id"]},
         "save_memory": {"text": "x", "replaces": owned["note_id"]},
     }
-    assert calls.keys() == tools.BUILT_IN_NAMES
+    assert calls.keys() == {*tools.BUILT_IN_NAMES, "read_file"}
     provider.script(Reply(*(Call(*call) for call in calls.items())))
-    results = of_type(stranger.chat().say("Try"), "tool_result")
+    own_file = stranger.attach("own.txt", b"A file makes read_file available.")
+    results = of_type(stranger.chat().say("Try", attachments=[own_file]), "tool_result")
     assert len(results) == len(calls)
     assert SECRET not in json.dumps(results)
     assert api.notes() == [SECRET]
