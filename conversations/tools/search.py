@@ -1,4 +1,7 @@
-"""The tools that search and read the user's conversations."""
+"""The tools that search and read the user's conversations.
+
+`context/quotations.py` reads the lines that these tools write, to find what a result quotes.
+"""
 
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from uuid import UUID
@@ -84,12 +87,11 @@ def _search(
     if deps.variant_scope:
         summaries = summaries.filter(through_id__lt=deps.variant_scope.turn_id)
     summary = summaries.first()
+    unsent_through = deps.backlog_through or (summary.through_id if summary else None)
     scope = Scope(
         conversation.owner_id,
         shelves=Shelf.objects.visible_to_agent(),
-        passages=Passage.objects.visible_to_agent(
-            conversation, summary.through_id if summary else None
-        ),
+        passages=Passage.objects.visible_to_agent(conversation, unsent_through),
         attachments=Attachment.objects.visible_to_agent(),
         since=since,
         until=until,
