@@ -47,9 +47,10 @@ class _Words:
 
     def are_quoted_by(self, card: Part) -> bool:
         if card.tool_name == _READ_FILE:
-            # A page names its file in its first line, and a failure lists the files that there are.
-            heading = card.content if card.failed else card.content.partition("\n")[0]
-            return any(_has_name(heading, name) for name in self.file_names)
+            # A failure has no sources, but its text may name the files that there are.
+            if card.failed:
+                return any(_has_name(card.content, name) for name in self.file_names)
+            return any(source.title in self.file_names for source in card.sources)
         return (
             not self.titles.isdisjoint(_TITLE.findall(card.content))
             or not self.file_names.isdisjoint(_FILE_NAME.findall(card.content))
@@ -147,18 +148,17 @@ def _quoting(
     return found
 
 
+def may_quote(part: Part) -> bool:
+    return part.kind == Kind.TOOL_RESULT and part.tool_name in _QUOTING_TOOLS
+
+
 def withhold(conversation: Conversation, turns: Iterable[PastTurn]) -> list[PastTurn]:
     """Return these turns of a conversation, without the cards that quote an excluded turn.
 
     If the turns hold no card of a quoting tool, this makes no query.
     """
     turns = list(turns)
-    cards = [
-        (conversation.id, part)
-        for turn in turns
-        for part in turn.parts
-        if part.kind == Kind.TOOL_RESULT and part.tool_name in _QUOTING_TOOLS
-    ]
+    cards = [(conversation.id, part) for turn in turns for part in turn.parts if may_quote(part)]
     if not cards:
         return turns
     excluded = Turn.objects.owned_by(conversation.owner_id).filter(excluded=True)

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from conversations import events, transcript
 from conversations.compaction import summaries
+from conversations.context import quotations
 from conversations.exceptions import Busy
 from conversations.files import uploads
 from conversations.jobs import cleanup, handlers, runner
@@ -18,45 +19,102 @@ from conversations.models import (
     Attachment,
     Conversation,
     Job,
+    Message,
     Preferences,
     Summary,
     Turn,
 )
 from conversations.runtime import pubsub
-from conversations.runtime.threads import in_bulk_thread, in_thread, let_others_write
+from conversations.runtime.threads import (
+    in_bulk_thread,
+    in_page_thread,
+    in_thread,
+    let_others_write,
+)
 from conversations.search import backends
 from conversations.services import messages as message_service
 from conversations.services.transfer import imports_of
-from conversations.turns import titles
+from conversations.turns import exclusion, titles
 from memory import notes
 
 _TURNS_ERASED_AT_ONCE = 200
+# What is stored, and sent to the model, in place of a tool's result that quoted a deleted turn.
+ERASED_RESULT = "This result was erased, because it quoted something that the user has deleted."
 
 
 async def delete_turn(owner_id: int, conversation_id: UUID, turn_id: int, versions: bool) -> None:
-    """Delete a turn permanently. The turns that follow it are kept.
+    """Delete a turn permanently, with its continuations and the tool results that quote it.
 
-    With `versions`, also delete its siblings, which are edits or retries and may repeat its text.
+    The turns that follow it are kept. With `versions`, also delete its siblings, which are edits
+    or retries and may repeat its text.
     """
+
+    def doomed_turns() -> tuple[Conversation, list[Turn]]:
+        conversation = Conversation.objects.get_idle(owner_id, conversation_id)
+        turn = conversation.get_turn(turn_id)
+        ids = {turn_id}
+        if versions:
+            ids.update(exclusion.versions_of(turn).values_list("id", flat=True))
+        ids |= exclusion.continuations_of(ids)
+        # Newest first, so that a continuation goes before the turn that it continued.
+        doomed = conversation.turns.filter(id__in=ids).defer("replay").order_by("-id")
+        return conversation, list(doomed)
 
     @transaction.atomic
     def delete() -> None:
-        conversation = Conversation.objects.get_idle(owner_id, conversation_id)
-        turn = conversation.get_turn(turn_id)
-        titles.drop_if_made_from(conversation, turn)
-        parent_id = turn.parent_id
-        if versions:
-            siblings = conversation.turns.filter(parent_id=parent_id)
-            ids_to_delete = list(siblings.values_list("id", flat=True))
-        else:
-            ids_to_delete = [turn_id]
-        for id_to_delete in ids_to_delete:
-            remove_turn(conversation, id_to_delete, parent_id)
+        conversation, doomed = doomed_turns()
+        titles.hide_if_made_from(conversation, doomed)
+        _erase_file_names(conversation, doomed)
+        for turn in doomed:
+            remove_turn(conversation, turn.id, turn.parent_id)
         conversation.save(update_fields=["head", "deleted_turns"])
 
+    # The quotations go first, because they are found by the words of the turns.
+    _conversation, doomed = await in_thread(doomed_turns)
+    await _erase_quotations(owner_id, [turn.id for turn in doomed])
     await in_thread(delete)
     pubsub.publish(conversation_id, events.Changed())
     await cleanup.after_deleting(owner_id)
+
+
+async def _erase_quotations(owner_id: int, turn_ids: list[int]) -> None:
+    """Erase the tool results that quote these turns, in all of the user's conversations."""
+    cards = await in_page_thread(quotations.cards_quoting, owner_id, turn_ids)
+    for conversation_id, card_ids in cards.items():
+        await in_thread(_erase_results, conversation_id, card_ids)
+        pubsub.publish(conversation_id, events.Changed())
+
+
+@transaction.atomic
+def _erase_results(conversation_id: UUID, message_ids: list[int]) -> None:
+    """Erase these tool results, with the replays and the summaries that repeat them."""
+    Conversation.objects.lock(conversation_id)
+    results = Message.objects.filter(id__in=message_ids)
+    turn_ids = set(results.values_list("turn_id", flat=True))
+    results.update(content=ERASED_RESULT, sources=[])
+    Turn.objects.filter(id__in=turn_ids).update(replay="")
+    for turn_id in turn_ids:
+        summaries.mark_stale(conversation_id, turn_id, erase=True)
+
+
+def _erase_file_names(conversation: Conversation, doomed: list[Turn]) -> None:
+    """Take the names of these turns' files out of what later replies say that they lacked."""
+    files = dict(Attachment.objects.filter(message__turn__in=doomed).values_list("id", "name"))
+    if not files:
+        return
+    later = conversation.turns.filter(id__gt=min(turn.id for turn in doomed))
+    for turn in later.exclude(shortfalls=[]).only("conversation_id", "shortfalls"):
+        # A forked or imported shortfall has no attachment's id, so it is known by its name.
+        naming = [
+            stored
+            for stored in turn.shortfalls
+            if stored["attachment_id"] in files
+            or (stored["attachment_id"] is None and stored["name"] in files.values())
+        ]
+        for stored in naming:
+            stored.update(name=_("(a deleted file)"), attachment_id=None, budget=None)
+        if naming:
+            turn.save(update_fields=["shortfalls"])
 
 
 def remove_turn(conversation: Conversation, turn_id: int, parent_id: int | None) -> None:
@@ -84,6 +142,11 @@ async def delete_conversation(owner_id: int, conversation_id: UUID) -> None:
     """Stop whatever is running in a conversation, and delete it permanently."""
     await in_thread(Conversation.objects.get_owned, owner_id, conversation_id)
     await message_service.stop(owner_id, conversation_id)
+    # Once the excluded turns were gone, nothing would keep their quotations out of requests.
+    excluded = Turn.objects.filter(conversation_id=conversation_id, excluded=True)
+    await _erase_quotations(
+        owner_id, await in_thread(lambda: list(excluded.values_list("id", flat=True)))
+    )
     await in_bulk_thread(delete_in_batches, conversation_id)
     pubsub.publish(conversation_id, events.Deleted())
     await cleanup.after_deleting(owner_id)

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from conversations import transcript
+from conversations import prompts, transcript
 from conversations.exceptions import Busy, Invalid, NotFound, ReplyInProgress
 from conversations.files import uploads
 from conversations.models import Attachment, Conversation, Message, Turn
@@ -93,6 +93,7 @@ def store_message(owner_id: int, conversation_id: UUID, message: NewMessage) -> 
             quota.require_tokens_left(owner_id)
         replaced = _replaced_message(conversation, message.replaces)
         files = _files_of(owner_id, message, replaced)
+        _require_nothing_excluded(conversation, message, replaced, files)
         if is_blank(message.content) and not files:
             raise Invalid(_("The message is empty."))
         if files and (spec := catalog.get(conversation.model)):
@@ -107,7 +108,8 @@ def store_message(owner_id: int, conversation_id: UUID, message: NewMessage) -> 
             request_id=message.request_id,
             context_tokens=message.context_tokens,
         )
-        question = _store_turn(turn, message.content, files)
+        is_pinned = replaced is not None and replaced.pinned
+        question = _store_turn(turn, message.content, files, is_pinned)
         conversation.head = turn
         conversation.updated_at = turn.created_at
         conversation.archived = False
@@ -143,6 +145,32 @@ def _files_of(owner_id: int, message: NewMessage, replaced: Message | None) -> l
     return uploads.get_attachments(owner_id, message.attachments) if message.attachments else []
 
 
+def _require_nothing_excluded(
+    conversation: Conversation,
+    message: NewMessage,
+    replaced: Message | None,
+    files: list[Attachment],
+) -> None:
+    """Raise Invalid if the message would repeat or continue an excluded turn.
+
+    An edit is let through, since the user has chosen its words, but not with the turn's files.
+    """
+    if replaced and replaced.turn.is_withheld:
+        if message.content.split() == replaced.content.split():
+            raise Invalid(_("This turn is excluded. Include it again first."))
+        if files and message.attachments is None:
+            raise Invalid(
+                _(
+                    "This turn is excluded, and an edit would send its files. Include it again "
+                    "first, or send a new message."
+                )
+            )
+    if message.content == prompts.CONTINUE:
+        continued_id = replaced.turn.parent_id if replaced else conversation.head_id
+        if continued_id and conversation.get_turn(continued_id).excluded:
+            raise Invalid(_("This turn is excluded. Include it again first."))
+
+
 def _require_readable(files: list[Attachment], modalities: Modalities, model: str) -> None:
     """Raise Invalid for an image or a PDF that has no text and that this model cannot be sent."""
     for attachment in files:
@@ -159,7 +187,7 @@ def _require_readable(files: list[Attachment], modalities: Modalities, model: st
         raise Invalid(text % {"name": file.name, "model": model})
 
 
-def _store_turn(turn: Turn, content: str, files: list[Attachment]) -> Part:
+def _store_turn(turn: Turn, content: str, files: list[Attachment], is_pinned: bool) -> Part:
     """Save a new turn with the user's message and its files, and return that message."""
     # The column `outside` marks a turn as untrusted. Files make it so, as does an untrusted parent.
     parent_is_untrusted = (
@@ -170,8 +198,10 @@ def _store_turn(turn: Turn, content: str, files: list[Attachment]) -> Part:
     # Event 1 is `turn_started`, which carries the message that is stored here.
     turn.seq = 1
     turn.save(force_insert=True)
-    question = Part(0, Role.USER, Kind.TEXT, content)
-    message_id = Message.objects.create(**Message.columns_for(turn.id, question)).id
+    question = Part(0, Role.USER, Kind.TEXT, content, pinned=is_pinned)
+    pinned_in = turn.conversation if is_pinned else None
+    columns = Message.columns_for(turn.id, question)
+    message_id = Message.objects.create(**columns, pinned_in=pinned_in).id
     return replace(question, id=message_id, attachments=uploads.attach_to(message_id, files))
 
 
@@ -190,6 +220,8 @@ def store_comparison(
         files = list(question.attachments.select_related("file"))
         if not original.on_branch:
             raise Invalid(_("That turn is on another branch."))
+        if original.is_withheld:
+            raise Invalid(_("This turn is excluded. Include it again first."))
         if slash_commands.note_in(question.content) is not None or not (question.content or files):
             raise Invalid(_("That turn asked the model nothing, so there is nothing to compare."))
         quota.require_tokens_left(owner_id)
@@ -206,7 +238,7 @@ def store_comparison(
                 lane=lane,
                 variant=variant.to_json(),
             )
-            parts = [_store_turn(turn, question.content, files)]
+            parts = [_store_turn(turn, question.content, files, question.pinned)]
             # A comparison is identified by the id of its first turn.
             turn.comparison = started[0].turn.id if started else turn.id
             turn.save(update_fields=["comparison"])

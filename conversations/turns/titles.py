@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
@@ -115,9 +116,15 @@ def _store_title(
     # The user may also have deleted or excluded the turn, whose words the title would give away.
     if not conversation.turns.filter(id=turn_id, excluded=False).exists():
         return False
-    Conversation.objects.filter(id=conversation_id).update(title=title, titled_by_model=True)
-    indexer.set_title(conversation_id, title)
+    _set_generated_title(conversation, title)
     return True
+
+
+def _set_generated_title(conversation: Conversation, title: str) -> None:
+    conversation.title = title
+    conversation.titled_by_model = True
+    conversation.save(update_fields=["title", "titled_by_model"])
+    indexer.set_title(conversation.id, title)
 
 
 def _first_message(conversation_id: UUID) -> tuple[int, str] | None:
@@ -134,16 +141,35 @@ def _first_message(conversation_id: UUID) -> tuple[int, str] | None:
     return turn_id, opening or file_name or ""
 
 
-def drop_if_made_from(conversation: Conversation, turn: Turn) -> None:
-    """Clear a generated title that may hold this turn's words. The next turn makes another.
-
-    A title is made from the first turn that is not excluded.
-    """
-    if not conversation.titled_by_model:
-        return
+def _comes_first(turn: Turn) -> bool:
+    """Return whether every turn before this one is excluded, so that a title is made from it."""
     earlier = turn.parent
     while earlier and earlier.excluded:
         earlier = earlier.parent
-    if earlier is None:
-        Conversation.objects.filter(id=conversation.id).update(title="")
-        indexer.set_title(conversation.id, "")
+    return earlier is None
+
+
+def hide_if_made_from(conversation: Conversation, turns: Sequence[Turn]) -> None:
+    """Clear a generated title that may hold these turns' words. The next turn makes another.
+
+    The turns keep the title, for `restore` to bring back.
+    """
+    if not (conversation.titled_by_model and conversation.title):
+        return
+    if source_ids := [turn.id for turn in turns if _comes_first(turn)]:
+        Turn.objects.filter(id__in=source_ids).update(hidden_title=conversation.title)
+        _set_generated_title(conversation, "")
+
+
+def restore(conversation: Conversation, turns: Sequence[Turn]) -> None:
+    """Bring back the title of turns that are included again, unless the user has typed one."""
+    Turn.objects.filter(id__in=[turn.id for turn in turns]).update(hidden_title="")
+    if conversation.title and not conversation.titled_by_model:
+        return
+    first = _first_message(conversation.id)
+    if first is None:
+        return
+    first_id, message = first
+    if any(turn.id == first_id for turn in turns):
+        hidden = next((turn.hidden_title for turn in turns if turn.hidden_title), "")
+        _set_generated_title(conversation, hidden or choose_title("", message))
