@@ -7,6 +7,7 @@ from ninja import Router, Schema, Status
 
 from conversations.api.base import Request
 from conversations.api.messages import MessageOut
+from conversations.services import consequences
 from conversations.services import controls as control_service
 from conversations.services import deletion as deletion_service
 
@@ -16,10 +17,20 @@ router = Router(tags=["Context"])
 
 class PinIn(Schema):
     pinned: bool
+    # Pin or unpin every text of the reply that the message is part of.
+    whole_reply: bool = False
+    # Answer 413, and pin nothing, if the pinned messages' files would not fit whole.
+    whole_files: bool = False
 
 
 class Exclusion(Schema):
     excluded: bool
+
+
+class ConsequencesOut(Schema):
+    edited_summaries: list[str]
+    copies: list[str]
+    quotations: int
 
 
 @router.patch(
@@ -29,7 +40,14 @@ class Exclusion(Schema):
 )
 async def pin_message(request: Request, id: UUID, message_id: int, pin: PinIn) -> Any:
     """Pin or unpin a message. A pinned message is always sent word for word."""
-    return await control_service.pin(request.auth, id, message_id, pin.pinned)
+    return await control_service.pin(
+        request.auth,
+        id,
+        message_id,
+        pin.pinned,
+        whole_reply=pin.whole_reply,
+        whole_files=pin.whole_files,
+    )
 
 
 @router.patch(
@@ -41,6 +59,18 @@ async def exclude_turn(request: Request, id: UUID, turn_id: int, change: Exclusi
     """Exclude or restore a turn. An excluded turn is never sent, or compacted into a summary."""
     await control_service.exclude(request.auth, id, turn_id, change.excluded)
     return change
+
+
+@router.get(
+    "/conversations/{uuid:id}/turns/{int:turn_id}/consequences",
+    response=ConsequencesOut,
+    operation_id="conversations_api_context_turn_consequences",
+)
+async def turn_consequences(
+    request: Request, id: UUID, turn_id: int, action: consequences.Action = "exclude"
+) -> Any:
+    """Say what else would change if the turn were excluded, included again or deleted."""
+    return await consequences.of_action(request.auth, id, turn_id, action)
 
 
 @router.delete(

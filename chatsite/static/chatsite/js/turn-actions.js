@@ -9,6 +9,7 @@ import { confirmDeletion } from "./confirm-dialog.js";
 import { clearProblem } from "./problems.js";
 import { goToBottom } from "./scrolling.js";
 import { followDirection, submitOnEnter } from "./text-input.js";
+import { deleteTurn, mayEdit, toggleExcluded, togglePinned } from "./turn-controls.js";
 
 // Returns the fields of a message that would replace the turn's question with the same text.
 function questionOf(turn) {
@@ -18,8 +19,8 @@ function questionOf(turn) {
 }
 
 // Swaps the element's contents for a text box, until `save` succeeds or the user cancels. Returns
-// the text box.
-function openEditor(element, text, label, save) {
+// the text box. The box stays open if `maySave` resolves to false.
+function openEditor(element, text, label, save, maySave = () => true) {
   const form = document.getElementById("editor").content.firstElementChild.cloneNode(true);
   const box = form.querySelector("textarea");
   box.value = text;
@@ -37,6 +38,9 @@ function openEditor(element, text, label, save) {
   });
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
+    if (!(await maySave())) {
+      return;
+    }
     await save(box.value);
     clearProblem();
     form.remove();
@@ -56,7 +60,9 @@ async function ask(conversation, turn, question) {
 function edit(conversation, turn) {
   const { replaces, content } = questionOf(turn);
   const save = (edited) => ask(conversation, turn, { replaces, content: edited });
-  const box = openEditor(turn.querySelector(".question"), content, gettext("Send"), save);
+  const box = openEditor(turn.querySelector(".question"), content, gettext("Send"), save, () =>
+    mayEdit(turn),
+  );
   submitOnEnter(box);
 }
 
@@ -115,31 +121,9 @@ function approve(conversation, turn, button) {
   }
 }
 
-async function deleteTurn(conversation, turn) {
-  const consequence = turn.querySelector(".versions")
-    ? gettext("The message and its reply are erased in every version, with any summary of them.")
-    : gettext("The message and its reply are erased, with any summary of them.");
-  const notes = turn.querySelector(".memory-change.applied")
-    ? gettext("What it saved stays in Memory.")
-    : "";
-  if (await confirmDeletion(gettext("Delete this turn for good?"), `${consequence} ${notes}`)) {
-    await conversation.api("DELETE", `/turns/${turn.dataset.turn}?versions=true`);
-  }
-}
-
 async function switchVersion(conversation, turn, button) {
   await conversation.api("PUT", "/head", { turn_id: Number(button.dataset.turn) });
   conversation.catchUp();
-}
-
-function togglePinned(conversation, turn, button) {
-  const pinned = button.ariaPressed !== "true";
-  return conversation.api("PATCH", `/messages/${button.dataset.message}`, { pinned });
-}
-
-function toggleExcluded(conversation, turn) {
-  const excluded = !turn.matches(".excluded");
-  return conversation.api("PATCH", `/turns/${turn.dataset.turn}`, { excluded });
 }
 
 function decideMemoryChange(conversation, turn, button) {
@@ -156,7 +140,7 @@ const actions = {
   regenerate: (conversation, turn) => ask(conversation, turn, questionOf(turn)),
   version: switchVersion,
   pin: togglePinned,
-  exclude: confirmIfSummaryEdited(toggleExcluded),
+  exclude: toggleExcluded,
   fork,
   approve,
   compare: (conversation, turn) => offerComparison(turn.dataset.turn),

@@ -1,0 +1,64 @@
+"""Works out what else excluding, including or deleting a turn would change, to warn the user."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal
+from uuid import UUID
+
+from conversations import transcript
+from conversations.context import quotations
+from conversations.models import Conversation, Summary, Turn
+from conversations.runtime.threads import in_page_thread
+from conversations.turns import exclusion
+
+# "exclude" also stands for including an excluded turn again. "delete" takes every version.
+Action = Literal["exclude", "delete"]
+
+
+@dataclass(frozen=True)
+class Consequences:
+    # The titles of the conversations that would lose a summary which the user edited.
+    edited_summaries: list[str]
+    # The titles of the other conversations that hold a copy of the turn.
+    copies: list[str]
+    # How many tool results quote the turn.
+    quotations: int
+
+
+async def of_action(
+    owner_id: int, conversation_id: UUID, turn_id: int, action: Action
+) -> Consequences:
+    return await in_page_thread(_of_action, owner_id, conversation_id, turn_id, action)
+
+
+def _of_action(owner_id: int, conversation_id: UUID, turn_id: int, action: Action) -> Consequences:
+    turn = Conversation.objects.get_owned(owner_id, conversation_id).get_turn(turn_id)
+    related = Turn.objects.filter(id__in=exclusion.related_to(owner_id, turn))
+    if action == "delete":
+        turn_ids = set(exclusion.versions_of(turn).values_list("id", flat=True))
+        turn_ids |= exclusion.continuations_of(turn_ids)
+    else:
+        turn_ids = set(related.filter(excluded=turn.excluded).values_list("id", flat=True))
+    cards = quotations.cards_quoting(owner_id, turn_ids)
+    card_ids = [card_id for card_ids in cards.values() for card_id in card_ids]
+    quoting = Turn.objects.filter(messages__in=card_ids).values_list("id", flat=True)
+    holders = Conversation.objects.filter(id__in=related.values("conversation_id"))
+    return Consequences(
+        edited_summaries=_with_edited_summaries_of({*turn_ids, *quoting}),
+        copies=sorted(str(holder) for holder in holders.exclude(id=conversation_id)),
+        quotations=len(card_ids),
+    )
+
+
+def _with_edited_summaries_of(turn_ids: Collection[int]) -> list[str]:
+    """Return the titles of the conversations in which an edited summary covers any such turn."""
+    conversation_ids = Turn.objects.filter(id__in=turn_ids).values("conversation_id")
+    edited = Summary.objects.filter(
+        conversation_id__in=conversation_ids, edited=True, retired=False, stale=False
+    )
+    losing = set()
+    for summary in edited.select_related("conversation"):
+        covered = transcript.path_from(summary.conversation_id, summary.through_id)
+        if any(turn_id in turn_ids for turn_id in covered):
+            losing.add(summary.conversation)
+    return sorted(map(str, losing))
