@@ -106,7 +106,7 @@ def store_message(owner_id: int, conversation_id: UUID, message: NewMessage) -> 
             parent_id=conversation.head_id,
             model=(conversation.model or catalog.default_key) if asks_model else "",
             request_id=message.request_id,
-            context_tokens=message.context_tokens,
+            context_tokens=_budget_of(message, replaced),
         )
         is_pinned = replaced is not None and replaced.pinned
         question = _store_turn(turn, message.content, files, is_pinned)
@@ -143,6 +143,13 @@ def _files_of(owner_id: int, message: NewMessage, replaced: Message | None) -> l
     if message.attachments is None and replaced:
         return list(replaced.attachments.select_related("file"))
     return uploads.get_attachments(owner_id, message.attachments) if message.attachments else []
+
+
+def _budget_of(message: NewMessage, replaced: Message | None) -> int | None:
+    """Return the turn's own budget. A regeneration keeps that of the turn that it repeats."""
+    if message.context_tokens is None and replaced and replaced.content == message.content:
+        return replaced.turn.context_tokens
+    return message.context_tokens
 
 
 def _require_nothing_excluded(
@@ -236,6 +243,7 @@ def store_comparison(
                 on_branch=False,
                 model=spec.key,
                 lane=lane,
+                context_tokens=original.context_tokens,
                 variant=variant.to_json(),
             )
             parts = [_store_turn(turn, question.content, files, question.pinned)]
