@@ -89,12 +89,10 @@ async def _erase_quotations(owner_id: int, turn_ids: list[int]) -> None:
 def _erase_results(conversation_id: UUID, message_ids: list[int]) -> None:
     """Erase these tool results, with the replays and the summaries that repeat them."""
     Conversation.objects.lock(conversation_id)
-    results = Message.objects.filter(id__in=message_ids)
-    turn_ids = set(results.values_list("turn_id", flat=True))
-    results.update(content=ERASED_RESULT, sources=[])
-    Turn.objects.filter(id__in=turn_ids).update(replay="")
-    for turn_id in turn_ids:
-        summaries.mark_stale(conversation_id, turn_id, erase=True)
+    Message.objects.filter(id__in=message_ids).update(content=ERASED_RESULT, sources=[])
+    turns = Turn.objects.filter(messages__in=message_ids)
+    turns.update(replay="")
+    exclusion.outdate_summaries(conversation_id, turns, erase=True)
 
 
 def _erase_file_names(conversation: Conversation, doomed: list[Turn]) -> None:

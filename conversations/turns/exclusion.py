@@ -98,8 +98,8 @@ def exclude_new_copies(owner_id: int, after_id: int) -> None:
 
     `after_id` is what `newest_turn_id` returned before the copying began.
     """
-    older = Turn.objects.owned_by(owner_id).filter(excluded=True, id__lte=after_id)
-    withheld = iter([turn for turn in older.defer("replay", "manifest") if turn.is_withheld])
+    excluded = Turn.objects.owned_by(owner_id).filter(excluded=True)
+    withheld = iter([turn for turn in excluded.defer("replay", "manifest") if turn.is_withheld])
     while batch := list(islice(withheld, _TURNS_PER_QUERY)):
         turn_ids = set().union(*_copies(owner_id, [turn.id for turn in batch]).values())
         for turn in Turn.objects.filter(id__in=turn_ids).only("conversation_id", "parent_id"):
@@ -145,8 +145,7 @@ def _store(conversation_id: UUID, turns: QuerySet[Turn], excluded: bool) -> set[
     here = turns.filter(conversation=conversation)
     changed = list(here.exclude(excluded=excluded).defer("replay").order_by("id"))
     here.update(excluded=excluded, excluded_by_user=excluded)
-    for turn in changed:
-        summaries.mark_stale(conversation_id, turn.id)
+    outdate_summaries(conversation_id, here.filter(id__in=[turn.id for turn in changed]))
     if excluded:
         titles.hide_if_made_from(conversation, changed)
     else:
@@ -159,5 +158,15 @@ def _store(conversation_id: UUID, turns: QuerySet[Turn], excluded: bool) -> set[
 def _outdate_summaries_of(conversation_id: UUID, card_ids: list[int]) -> None:
     Conversation.objects.lock(conversation_id)
     # No summary has read the cards of a turn that is excluded itself.
-    for turn_id in _ids_of(Turn.objects.filter(messages__in=card_ids, excluded=False)):
-        summaries.mark_stale(conversation_id, turn_id)
+    outdate_summaries(conversation_id, Turn.objects.filter(messages__in=card_ids, excluded=False))
+
+
+def outdate_summaries(conversation_id: UUID, turns: QuerySet[Turn], *, erase: bool = False) -> None:
+    """Mark as stale every summary that covers any of these turns of one conversation."""
+    turn_ids = _ids_of(turns.filter(on_branch=False))
+    # Each marking walks the rest of the conversation. A summary that covers a turn of the current
+    # branch covers the earlier ones too, so the earliest stands for them all.
+    if on_branch_ids := _ids_of(turns.on_current_branch()):
+        turn_ids.add(min(on_branch_ids))
+    for turn_id in turn_ids:
+        summaries.mark_stale(conversation_id, turn_id, erase=erase)
