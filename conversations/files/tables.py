@@ -148,7 +148,8 @@ def _parse(lines: Iterable[str], start: int, delimiter: str) -> Iterator[tuple[l
                 if line.replace(delimiter, "").strip():
                     yield line.split(delimiter), end
         else:
-            if "".join(cells).strip():
+            # A table that was copied from a chat may end with the backticks of its code block.
+            if "".join(cells).strip() not in ("", "```"):
                 yield cells, position
 
 
@@ -194,7 +195,10 @@ def _looks_like_data(row: _Row, delimiter: str) -> bool:
     words = sum(len(cell.split()) for cell in row.cells)
     has_short_cell = any(len(cell.split()) == 1 for cell in row.cells)
     is_sentence = row.cells[-1].rstrip().endswith((".", "?", "!", ")"))
-    return delimiter == "\t" or (has_short_cell and words <= 3 * row.filled and not is_sentence)
+    if delimiter == "\t":
+        # A word processor saves a numbered paragraph as its number, a tab and its text.
+        return row.filled > 2 or not is_sentence
+    return has_short_cell and words <= 3 * row.filled and not is_sentence
 
 
 def _header_end(rows: list[_Row], start: int) -> int:

@@ -38,6 +38,10 @@ def test_a_table_is_split_into_its_header_and_rows(rows, named):
     assert pieces("".join(rows), named) == rows
 
 
+def test_the_backticks_of_a_code_block_are_not_rows():
+    assert pieces("```csv\nid,name\n1,Dana\n```\n") == ["```csv\nid,name\n", "1,Dana\n"]
+
+
 def test_one_column_is_a_table_only_if_the_name_says_so():
     rows = ["name\n", "Dana\n", '"Levi,\nOmer"\n', "Noa\n"]
     assert pieces("".join(rows)) == rows
@@ -50,6 +54,7 @@ def test_one_column_is_a_table_only_if_the_name_says_so():
         "When it rains, we stay at home.",
         "However, the tenant shall pay the rent by the first day",
         "שלום, מה שלומך היום?",
+        "1.\tThe tenant shall pay the rent.",
         "total = add(one, two);",
         "print(one, two)",
         "\treturn total",
