@@ -27,6 +27,16 @@ function encodingNote(file) {
   return file.encoding ? interpolate(gettext("Read as %s"), [file.encoding]) : "";
 }
 
+// A model that cannot take a PDF is sent its text, which lacks the pages that are pictures.
+function unreadPagesNote(file) {
+  const count = file.unread_pages?.length;
+  if (!count || "pdfs" in chosenModel()) {
+    return "";
+  }
+  const text = ngettext("Cannot read %s scanned page", "Cannot read %s scanned pages", count);
+  return interpolate(text, [count]);
+}
+
 class Tray {
   // Maps each list item to its file as the server stored it, or to a promise of that while it
   // uploads.
@@ -104,7 +114,7 @@ class Tray {
     for (const [item, file] of this.#files) {
       const isUploaded = Boolean(file.id);
       const note = isUploaded ? whyUnreadable(file) : gettext("Reading…");
-      item.querySelector("small").textContent = note || encodingNote(file);
+      item.querySelector("small").textContent = note || unreadPagesNote(file) || encodingNote(file);
       item.classList.toggle("unreadable", isUploaded && note !== "");
       const image = item.querySelector("img");
       if (file.kind === "image" && image.hidden) {
