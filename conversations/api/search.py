@@ -25,7 +25,8 @@ class ResultList(Schema):
 async def search(request: Request, query: Query[SearchIn]) -> Any:
     """Search your messages, best match first.
 
-    A match on a title is reported as that conversation's first message.
+    A match on a title is reported as that conversation's first message. A match on a file's name
+    is reported as the message that the file is attached to.
     """
     items = await search_service.search(
         request.auth, query.q, query.limit, while_typing=query.prefix

@@ -1,7 +1,8 @@
 """The one search that the page, the API, the admin, the command and the agent all use."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import islice
 
@@ -9,7 +10,7 @@ import numpy as np
 from django.db.models import Count, Max, QuerySet, Sum
 
 from conversations.models import Attachment, Passage, Shelf
-from conversations.search import backends, hits, keys, ranking, vectors
+from conversations.search import backends, file_names, hits, keys, ranking, vectors
 from conversations.search.hits import Hit, Scope
 from conversations.search.keys import Keys
 from conversations.search.query import MAX_WORDS, Query
@@ -29,13 +30,16 @@ class Found:
     passages: Iterator[Hit]
     # Given passages' slots, returns the largest share of the query that any one of them holds.
     coverage: Callable[[list[int]], float] = lambda slots: 0
+    # The files whose names match. They are not passages, so recall does not use them.
+    named_files: Iterable[Hit] = ()
 
     def messages(self, limit: int) -> list[Hit]:
-        """Return the best passage of each message, for at most `limit` messages."""
-        return list(islice(_first_hit_per_message(self.passages), limit))
+        """Return the best passage or file name of each message, for at most `limit` messages."""
+        best_first = heapq.merge(self.passages, self.named_files, key=lambda hit: -hit.score)
+        return list(islice(_first_hit_per_message(best_first), limit))
 
 
-def _first_hit_per_message(hits: Iterator[Hit]) -> Iterator[Hit]:
+def _first_hit_per_message(hits: Iterable[Hit]) -> Iterator[Hit]:
     seen = set()
     for hit in hits:
         if hit.message_id not in seen:
@@ -48,8 +52,14 @@ def find(query: Query, scope: Scope, meaning: QueryEmbedding | None = None) -> F
 
     This queries the database, and so does reading the result, so do both in a thread.
     """
+    if not query.text:
+        return Found(iter(()))
+    return replace(_find_passages(query, scope, meaning), named_files=file_names.find(query, scope))
+
+
+def _find_passages(query: Query, scope: Scope, meaning: QueryEmbedding | None) -> Found:
     collection = _collection_for(scope)
-    if not query.text or not len(collection.shelves):
+    if not len(collection.shelves):
         return Found(iter(()))
     if not query.words:
         return Found(hits.find_symbols(query.text, scope))

@@ -127,7 +127,7 @@ def _plain(name: str) -> str:
 def _list_of(files: list[_Listed], heading: str, tokens: int) -> tuple[str, list[_Listed]]:
     """Return a list of as many of the files as fit, and the files that are on it."""
     lines = [heading]
-    listed = []
+    listed: list[_Listed] = []
     room = tokens - token_count.estimate(heading) - _TOKENS_AFTER_A_LIST
     for file in files:
         size = file.attached.text_tokens
