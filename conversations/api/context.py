@@ -1,13 +1,16 @@
 """The routes that compact a conversation, and list or change its summaries."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID
 
-from ninja import Field, Router, Schema, Status
+from ninja import Field, Query, Router, Schema, Status
+from pydantic import StringConstraints
 
 from conversations.api.base import Request
-from conversations.models import Summary
+from conversations.compaction.compactor import Compaction
+from conversations.models import Summary, Weakness
+from conversations.models.conversation import MAX_MODEL_KEY_LENGTH
 from conversations.runtime.threads import in_thread
 from conversations.schemas import RowId
 from conversations.services import context as context_service
@@ -15,9 +18,34 @@ from conversations.services import conversations as conversation_service
 
 router = Router(tags=["Context"])
 
+ModelKey = Annotated[str, StringConstraints(max_length=MAX_MODEL_KEY_LENGTH)]
+_WAIT = "If false, the status is 202 at once, and the conversation's events tell the outcome."
+
 
 class CompactIn(Schema):
     through: RowId | None = Field(None, description="The last turn to compact.")
+    wait: bool = Field(True, description=_WAIT)
+
+
+class RedoIn(Schema):
+    model: ModelKey = Field("", description="The model to write it. Blank means the usual one.")
+    wait: bool = Field(True, description=_WAIT)
+
+
+class EstimateIn(Schema):
+    through: RowId | None = Field(None, description="The last turn to compact.")
+    redo: RowId | None = Field(None, description="The id of the summary to redo.")
+    model: ModelKey = Field("", description="The model to redo it with.")
+
+
+class EstimateOut(Schema):
+    turns: int
+    input_tokens: int
+    output_tokens: int = Field(description="The most that the model would write.")
+    cost: float | None = Field(description="In dollars. Null if the model's price is not known.")
+    model: str
+    local: bool
+    is_long: bool = Field(description="It is more than Chatsite summarises without being asked.")
 
 
 class CompactOut(Schema):
@@ -25,6 +53,7 @@ class CompactOut(Schema):
     tokens_after: int
     turns_folded: int = Field(description="Zero if there was nothing to compact.")
     summary_id: int | None
+    nothing_to_gain: bool = Field(description="A summary would not make the request smaller.")
 
 
 class SummaryIn(Schema):
@@ -41,19 +70,48 @@ class SummaryOut(Schema):
     tokens_before: int
     tokens_after: int
     created_at: datetime
+    weak: bool
+    weakness: Weakness | None
+    weakness_text: str = Field(description="Why it is weak, in words. Blank if it is not.")
+    shortened: bool = Field(description="It stayed too long, so part of it was cut.")
+
+    @staticmethod
+    def resolve_weak(summary: Summary) -> bool:
+        return bool(summary.weakness)
+
+    @staticmethod
+    def resolve_weakness(summary: Summary) -> str | None:
+        return summary.weakness or None
 
 
 class SummaryList(Schema):
     items: list[SummaryOut]
 
 
-@router.post("/conversations/{uuid:id}/compact", response=CompactOut)
+@router.post("/conversations/{uuid:id}/compact", response={200: CompactOut, 202: None})
 async def compact(request: Request, id: UUID, up_to: CompactIn | None = None) -> Any:
     """Compact older turns into a summary, and answer once the summary is stored.
 
     The status is 409 while a turn is running, and 502 if the model gave no summary.
     """
-    return await context_service.compact(request.auth, id, up_to.through if up_to else None)
+    through = up_to.through if up_to else None
+    wait = up_to.wait if up_to else True
+    compaction = await context_service.start_compacting(
+        request.auth, id, through, unattended=not wait
+    )
+    return await _answer(compaction, wait)
+
+
+async def _answer(compaction: Compaction, wait: bool) -> Status[Any]:
+    if wait:
+        return Status(200, await context_service.result_of(compaction))
+    return Status(202, None)
+
+
+@router.get("/conversations/{uuid:id}/compact/estimate", response=EstimateOut)
+async def estimate_compaction(request: Request, id: UUID, query: Query[EstimateIn]) -> Any:
+    """Say what compacting, or redoing a summary, would read and cost. No model is called."""
+    return await context_service.estimate(request.auth, id, query.through, query.redo, query.model)
 
 
 @router.get("/conversations/{uuid:id}/summaries", response=SummaryList)
@@ -69,10 +127,20 @@ async def edit_summary(request: Request, id: UUID, summary_id: int, summary: Sum
     return await context_service.edit_summary(request.auth, id, summary_id, summary.text)
 
 
-@router.post("/conversations/{uuid:id}/summaries/{int:summary_id}/redo", response=CompactOut)
-async def redo_summary(request: Request, id: UUID, summary_id: int) -> Any:
+@router.post(
+    "/conversations/{uuid:id}/summaries/{int:summary_id}/redo",
+    response={200: CompactOut, 202: None},
+)
+async def redo_summary(
+    request: Request, id: UUID, summary_id: int, redo: RedoIn | None = None
+) -> Any:
     """Have the model write the current summary again, for the same turns."""
-    return await context_service.redo_summary(request.auth, id, summary_id)
+    model = redo.model if redo else ""
+    wait = redo.wait if redo else True
+    compaction = await context_service.start_redoing(
+        request.auth, id, summary_id, model, unattended=not wait
+    )
+    return await _answer(compaction, wait)
 
 
 @router.delete("/conversations/{uuid:id}/summaries/{int:summary_id}", response={204: None})

@@ -1,5 +1,6 @@
 """Compaction replaces a conversation's oldest turns with a summary, in requests only.
 
-`compactor` runs one compaction: `plan` chooses the turns, `summary_writer` asks the model, and
-`summaries` stores the result. `bulk` compacts many conversations, and `report` prints what it did.
+`compactor` runs one compaction. `plan` chooses the turns, and `work` takes them from `reader` to
+`summary_writer`, which asks the model. `steps` stores the summary so far, `quality` judges the
+result, and `summaries` stores it. `bulk` compacts many conversations, and `report` prints that.
 """

@@ -5,7 +5,7 @@ import heapq
 import logging
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
 from uuid import UUID
 
@@ -13,8 +13,8 @@ from django.db.models import QuerySet, Sum
 from django.db.models.functions import Length
 
 from conversations.compaction import compactor, plan
-from conversations.compaction.summary_writer import Backoff
-from conversations.context import builder, loader
+from conversations.compaction.backoff import Backoff
+from conversations.compaction.work import size_of
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
 from conversations.exceptions import Busy, Invalid, NotFound
@@ -22,22 +22,21 @@ from conversations.models import Conversation, Message, Summary
 from conversations.providers.catalog import Catalog
 from conversations.providers.failures import ModelFailure
 from conversations.providers.limits import DEFAULT_BUDGET
-from conversations.providers.usage import Usage, estimate_cost
-from conversations.runtime.threads import in_thread
+from conversations.providers.usage import Usage
+from conversations.runtime.threads import in_bulk_thread, in_thread
 
 logger = logging.getLogger(__name__)
 
 # The report lists at most this many conversations, and this many failures.
 ROWS_KEPT = 50
 _CONVERSATIONS_PER_QUERY = 100
-# The seconds to pause after each rate limit in a row. After the last, the conversation fails.
-_PAUSES_AFTER_RATE_LIMITS = (1, 2, 5, 15, 30, 60)
 
 
 class Skip(StrEnum):
     """Why a conversation was skipped. Each value completes "Skipped 3 …" in the report."""
 
     SMALL = "under the threshold, or with nothing to compact"
+    NOTHING_TO_GAIN = "that a summary would not make smaller"
     RUNNING = "with a running turn"
     BUSY = "being compacted or changed by someone else"
 
@@ -93,7 +92,7 @@ class BulkCompaction:
     on_failure: Callable[[str], None] = lambda line: None
     on_progress: Callable[[int], None] = lambda done: None
     tally: Tally = field(default_factory=Tally)
-    _backoff: Backoff = field(default_factory=lambda: Backoff(_PAUSES_AFTER_RATE_LIMITS))
+    _backoff: Backoff = field(default_factory=Backoff)
 
     async def run(self, conversations: AsyncIterator[Conversation]) -> None:
         """Compact the conversations, `concurrency` of them at a time."""
@@ -128,10 +127,9 @@ class BulkCompaction:
         tally.done += 1
         self.on_progress(tally.done)
 
-    def _turns_to_compact(self, inputs: ContextInputs) -> int:
+    def _choose(self, inputs: ContextInputs) -> int | None:
         threshold = inputs.limits.budget // 2 if self.min_tokens is None else self.min_tokens
-        is_large = builder.assemble(inputs, "").tokens_before_cuts >= threshold
-        return plan.turns_to_compact_on_request(inputs) if is_large else 0
+        return plan.through_on_request(inputs) if size_of(inputs) >= threshold else None
 
     async def _compact(
         self, conversation: Conversation, catalog: Catalog
@@ -147,15 +145,20 @@ class BulkCompaction:
             if await in_thread(_uncompacted_characters, conversation) < threshold:
                 return Skip.SMALL
             raise
-        inputs = await in_thread(loader.load_inputs, config)
-        count = self._turns_to_compact(inputs)
-        if not count:
-            return Skip.SMALL
-        if self.dry_run:
-            return await self._forecast(config, inputs, count)
         goal = compactor.Goal(
-            self._turns_to_compact, urgent=False, waits_for_others=False, backoff=self._backoff
+            self._choose, urgent=False, waits_for_others=False, backoff=self._backoff
         )
+        inputs, work = await compactor.prepare(config, goal)
+        if work is None:
+            return Skip.SMALL
+        if not await in_thread(work.may_gain):
+            return Skip.NOTHING_TO_GAIN
+        if self.dry_run:
+            forecast = await in_bulk_thread(work.forecast)
+            self.tally.usage += forecast.usage
+            return compactor.Result(
+                size_of(inputs), forecast.tokens_after, len(work.turn_ids), usage=forecast.usage
+            )
         compaction = await compactor.start(conversation.id, goal)
         try:
             result = await compaction.result()
@@ -163,20 +166,9 @@ class BulkCompaction:
             compaction.task.cancel()
             await asyncio.wait([compaction.task])
             self.tally.usage += compaction.usage
+        if result.nothing_to_gain:
+            return Skip.NOTHING_TO_GAIN
         return result if result.turns_folded else Skip.BUSY
-
-    async def _forecast(
-        self, config: RequestConfig, inputs: ContextInputs, count: int
-    ) -> compactor.Result:
-        """Return what a compaction would do and cost, for a dry run. No model is called."""
-        writer = await compactor.summary_writer_for(config, inputs, count)
-        usage, summary = await asyncio.to_thread(writer.forecast)
-        usage = replace(usage, cost=estimate_cost(usage, writer.spec))
-        self.tally.usage += usage
-        after = await asyncio.to_thread(compactor.tokens_after, inputs, count, summary)
-        return compactor.Result(
-            builder.assemble(inputs, "").tokens_before_cuts, after, count, usage=usage
-        )
 
 
 async def iterate_in_batches(conversations: QuerySet[Conversation]) -> AsyncIterator[Conversation]:

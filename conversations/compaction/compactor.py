@@ -5,20 +5,23 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from uuid import UUID
 
 from django.db import Error as DatabaseError
+from django.db import transaction
 from django.utils.translation import gettext as _
 
 from conversations import events
-from conversations.compaction import plan, summaries
-from conversations.compaction.summary_writer import Backoff, SummaryWriter
-from conversations.context import builder, history_loader, loader
+from conversations.compaction import plan, steps, summaries
+from conversations.compaction.backoff import PATIENCE_OF_A_TURN_SECONDS, Backoff
+from conversations.compaction.summary_writer import Asking
+from conversations.compaction.work import SummaryWork, size_of
+from conversations.context import loader
 from conversations.context.config import RequestConfig
-from conversations.context.inputs import ContextInputs, SummaryText
+from conversations.context.inputs import ContextInputs
 from conversations.exceptions import Busy, NotFound, ServiceError
 from conversations.models import Conversation, Expense, Summary
-from conversations.providers import abilities
 from conversations.providers.failures import ModelFailure
 from conversations.providers.limits import limits_of
 from conversations.providers.usage import Usage
@@ -27,11 +30,12 @@ from conversations.runtime.threads import first_line, in_thread
 
 logger = logging.getLogger(__name__)
 
-# A compaction starts again if the conversation changes under it, up to this many attempts in all.
+# A compaction starts again if the conversation changes under it, up to this many attempts in a
+# row that get no further.
 _ATTEMPTS = 3
 _SECONDS_BETWEEN_CLAIMS = 0.25
 # For this long after a failure, no compaction starts in the background. A user may still ask for
-# one, and so may a turn that needs the room, unless the failure was costly.
+# one, and so may a turn that needs the room, unless the failure came partway.
 _SECONDS_OF_REST_AFTER_FAILURE = 300
 
 
@@ -39,16 +43,22 @@ _SECONDS_OF_REST_AFTER_FAILURE = 300
 class Goal:
     """What a compaction should do, and how it should behave meanwhile."""
 
-    # Given freshly loaded inputs, this returns how many of the oldest turns to compact.
-    choose: Callable[[ContextInputs], int]
+    # Given freshly loaded inputs, this returns the id of the last turn to compact, if any.
+    choose: Callable[[ContextInputs], int | None]
     # The id of a summary that is being made again, and that the new one replaces.
     instead_of: int | None = None
+    # The key of a model that the user chose for this summary. Blank means the usual one.
+    model: str = ""
+    # The budget of the turn that the compaction is for. None means the conversation's.
+    budget: int | None = None
     # Whether somebody is waiting for the result. The built-in model serves such requests first.
     urgent: bool = True
     # Whether to wait if another process is compacting the conversation. If not, Busy is raised.
     waits_for_others: bool = True
     # Whether to publish progress. A turn does not, since it reports that in its numbered events.
     announced: bool = True
+    # Whether the user asked for it without waiting, so that only an event can tell of an error.
+    unattended: bool = False
     backoff: Backoff = field(default_factory=Backoff)
 
 
@@ -62,16 +72,22 @@ class Result:
     turns_folded: int = 0
     summary_id: int | None = None
     usage: Usage = field(default_factory=Usage)
+    # There were turns to compact, but a summary of them would not make the request smaller.
+    nothing_to_gain: bool = False
 
 
 @dataclass(frozen=True)
 class FailedCompaction:
     """A compaction's failure, which is remembered so that it is not repeated at once."""
 
-    text: str
-    # Whether earlier pieces of the summary had been paid for. A retry would pay for them again.
-    was_costly: bool
+    cause: str
+    # Whether some of the turns had been read.
+    was_partway: bool
     failed_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_recent(self) -> bool:
+        return time.monotonic() - self.failed_at < _SECONDS_OF_REST_AFTER_FAILURE
 
 
 class Compaction:
@@ -93,6 +109,13 @@ class Compaction:
         """The progress to show outside a turn. It is blank if a turn reports the progress."""
         return self.progress if self._goal.announced else ""
 
+    def failure_text(self, error: Exception) -> str:
+        """Word a failure for a user who is not waiting for a reply."""
+        text = _("No summary was made, and nothing was changed. %(cause)s") % {"cause": error}
+        if self._share_read:
+            text += " " + _("The next try goes on from where this one stopped.")
+        return text
+
     async def result(self) -> Result:
         """Wait for the result. Raise ModelFailure or a ServiceError if the compaction failed.
 
@@ -100,7 +123,7 @@ class Compaction:
         """
         await asyncio.wait([self.task])
         if self.task.cancelled():
-            raise Busy(_("The compaction was stopped. Nothing was changed."))
+            raise Busy(_("The compaction was stopped before its summary was ready."))
         return self.task.result()
 
     def _on_done(self, task: asyncio.Task[Result]) -> None:
@@ -141,17 +164,18 @@ class Compaction:
         await self._claim()
         renewing = tasks.spawn(self._keep_claim(), "Renewing a compaction's claim")
         try:
-            for _attempt in range(_ATTEMPTS):
-                if result := await self._attempt():
-                    return result
-            raise Busy(_("The conversation kept changing while it was compacted. Try again."))
+            return await self._attempt_until_unchanged()
         except ModelFailure as error:
             cause = error.failure.cause
             logger.warning("Compacting conversation %s failed: %s", self._conversation_id, cause)
-            _failures[self._conversation_id] = FailedCompaction(
-                failure_text(error), was_costly=self._share_read > 0
+            _remember_failure(
+                self._conversation_id, FailedCompaction(str(error), self._share_read > 0)
             )
-            self._publish(events.CompactionFailed(content=failure_text(error)))
+            self._publish(events.CompactionFailed(content=self.failure_text(error)))
+            raise
+        except ServiceError as error:
+            if self._goal.unattended:
+                self._publish(events.CompactionFailed(content=self.failure_text(error)))
             raise
         finally:
             renewing.cancel()
@@ -165,63 +189,90 @@ class Compaction:
             except DatabaseError as error:
                 logger.error("Could not renew a compaction's claim: %s", first_line(error))
 
-    async def _attempt(self) -> Result | None:
-        """Write and store a summary. Return None if the conversation changed meanwhile."""
+    async def _attempt_until_unchanged(self) -> Result:
+        """Start again from the stored steps whenever the conversation changes meanwhile."""
+        attempts_left = _ATTEMPTS
+        furthest = 0.0
+        while attempts_left:
+            try:
+                return await self._attempt()
+            except summaries.Changed:
+                attempts_left = _ATTEMPTS if self._share_read > furthest else attempts_left - 1
+                furthest = max(furthest, self._share_read)
+        raise Busy(_("The conversation kept changing while it was compacted. Try again."))
+
+    async def _attempt(self) -> Result:
+        """Write and store a summary. Raise `summaries.Changed` if the conversation changes."""
         goal = self._goal
         conversation = await in_thread(_get_conversation, self._conversation_id)
-        config = await RequestConfig.of(conversation)
-        inputs = await in_thread(loader.load_inputs, config, without_summary=goal.instead_of)
-        count = goal.choose(inputs)
-        before = builder.assemble(inputs, "").tokens_before_cuts
-        if not count:
-            if inputs.stale_summary_through or goal.instead_of:
-                # The summary to be made again has no turns left to cover, so it is just retired.
-                await in_thread(summaries.save, conversation, None, goal.instead_of)
-                pubsub.publish(conversation.id, events.Changed())
-            return Result(before, before)
-        writer = await summary_writer_for(config, inputs, count)
-        try:
-            text = await writer.write(
-                urgent=goal.urgent,
-                backoff=goal.backoff,
-                on_progress=self._report_progress,
+        config = await _config_with(conversation, goal.budget)
+        inputs, work = await prepare(config, goal)
+        before = await asyncio.to_thread(size_of, inputs)
+        summary = None
+        if work and await in_thread(work.may_gain):
+            asking = Asking(
+                goal.urgent,
+                goal.backoff,
                 on_wait=self._report_wait,
                 before_request=lambda: in_thread(summaries.require_unchanged, conversation),
             )
-        except summaries.Changed:
-            return None
-        finally:
-            await asyncio.shield(self._record_usage(writer))
-        compacted_earlier = inputs.summary.tokens_compacted if inputs.summary else 0
-        compacted_now = sum(turn.estimate for turn in inputs.ready_turns[:count])
-        summary = Summary(
-            conversation=conversation,
-            through_id=inputs.turns[count - 1].id,
-            text=text,
-            model=writer.spec.key,
-            tokens_before=before,
-            tokens_folded=compacted_earlier + compacted_now,
-            tokens_after=await asyncio.to_thread(tokens_after, inputs, count, text),
-        )
-        if not await in_thread(summaries.save, conversation, summary, goal.instead_of):
-            return None
+            record_usage = partial(self._record_usage, work.spec.key)
+            summary = await work.write(asking, self._report_progress, record_usage)
+        if not (work and summary):
+            if await in_thread(_retire_stale, conversation, inputs, goal.instead_of):
+                pubsub.publish(conversation.id, events.Changed())
+            return Result(before, before, usage=self.usage, nothing_to_gain=work is not None)
+        await in_thread(_store, conversation, summary, goal.instead_of)
         _failures.pop(conversation.id, None)
         self._publish(events.Compacted(tokens_before=before, tokens_after=summary.tokens_after))
         self._publish(events.Changed())
-        return Result(before, summary.tokens_after, count, summary.id, self.usage)
+        return Result(before, summary.tokens_after, len(work.turn_ids), summary.id, self.usage)
 
-    async def _record_usage(self, writer: SummaryWriter) -> None:
-        """Add what the writer used to `usage`, and store it as an Expense for the usage pages."""
-        usage = writer.usage
+    async def _record_usage(self, model: str, usage: Usage) -> None:
+        """Add what one piece used to `usage`, and store it as an Expense for the usage pages."""
         self.usage += usage
         if usage.input_tokens or usage.output_tokens:
             await in_thread(
                 Expense.record,
                 self._conversation_id,
                 Expense.Purpose.SUMMARY,
-                writer.spec.key,
+                model,
                 usage.as_columns(),
             )
+
+
+async def prepare(config: RequestConfig, goal: Goal) -> tuple[ContextInputs, SummaryWork | None]:
+    """Load the conversation's inputs, and return them with the work that this goal asks for."""
+    inputs = await in_thread(loader.load_inputs, config, without_summary=goal.instead_of)
+    through_id = await asyncio.to_thread(goal.choose, inputs)
+    work = await SummaryWork.through(
+        through_id, config, inputs, instead_of=goal.instead_of, model=goal.model
+    )
+    return inputs, work
+
+
+async def _config_with(conversation: Conversation, budget: int | None) -> RequestConfig:
+    config = await RequestConfig.of(conversation)
+    return replace(config, limits=await limits_of(config.spec, budget)) if budget else config
+
+
+@transaction.atomic
+def _store(conversation: Conversation, summary: Summary, instead_of: int | None) -> None:
+    if not summaries.save(conversation, summary, instead_of):
+        raise summaries.Changed
+    if replaced := conversation.summaries.filter(id=instead_of, stale=False).first():
+        steps.forget_those_of(replaced, made_before_it=True)
+
+
+def _retire_stale(conversation: Conversation, inputs: ContextInputs, redone: int | None) -> bool:
+    """Retire a stale summary that was due to be made again, and return whether there was one.
+
+    Its turns are gone, or are no longer than a summary. A summary that is not stale stays in use.
+    """
+    is_due = bool(inputs.stale_summary_through)
+    if redone:
+        is_due = conversation.summaries.filter(id=redone, stale=True).exists()
+    return is_due and summaries.save(conversation, None, None)
 
 
 # This process's running compactions and latest failures, by conversation id.
@@ -237,64 +288,20 @@ def under_way(conversation_id: UUID) -> Compaction | None:
 def recent_failure(conversation_id: UUID) -> FailedCompaction | None:
     """Return the conversation's last failure in this process, if it was in the last few minutes."""
     failure = _failures.get(conversation_id)
-    if failure and time.monotonic() - failure.failed_at < _SECONDS_OF_REST_AFTER_FAILURE:
-        return failure
-    return None
+    return failure if failure and failure.is_recent else None
+
+
+def _remember_failure(conversation_id: UUID, failure: FailedCompaction) -> None:
+    """Remember this failure, and forget all those that are not recent."""
+    for other_id in [key for key, other in _failures.items() if not other.is_recent]:
+        del _failures[other_id]
+    _failures[conversation_id] = failure
 
 
 def _get_conversation(conversation_id: UUID) -> Conversation:
     if conversation := Conversation.objects.filter(id=conversation_id).first():
         return conversation
     raise NotFound(_("There is no such conversation."))
-
-
-def failure_text(error: Exception) -> str:
-    return _("No summary was made, and nothing was changed. %(cause)s") % {"cause": error}
-
-
-async def summary_writer_for(
-    config: RequestConfig, inputs: ContextInputs, count: int
-) -> SummaryWriter:
-    """Return a writer for a summary of the oldest `count` turns.
-
-    The summary model may differ from the conversation's, so the smaller of their budgets applies.
-    """
-    spec = config.catalog.summary_model_for(config.spec)
-    if spec.key == config.spec.key:
-        spec = config.spec
-        limits = config.limits
-    else:
-        spec = await abilities.up_to_date(spec, about_to_ask=True)
-        limits = await limits_of(spec)
-    calibration = await asyncio.to_thread(
-        history_loader.calibration_for_summary, spec, inputs, count
-    )
-    budget = min(limits.budget, config.limits.budget)
-    if limits.window:
-        # The summary itself has to fit in the window too.
-        budget = min(budget, limits.window - 2 * plan.summary_limit(budget))
-    return await asyncio.to_thread(
-        SummaryWriter,
-        spec,
-        budget=budget,
-        calibration=calibration,
-        previous=inputs.summary.text if inputs.summary else "",
-        turns=list(inputs.turns[:count]),
-        # The summary model reads as much of a tool result as the conversation's model did.
-        longest_result=inputs.longest_result,
-    )
-
-
-def tokens_after(inputs: ContextInputs, count: int, summary: str) -> int:
-    """Return the size of the next request if this summary replaced the oldest `count` turns."""
-    compacted = replace(
-        inputs,
-        # The summary is not stored yet, and its id plays no part in measuring it.
-        summary=SummaryText(id=None, through_id=inputs.turns[count - 1].id, text=summary),
-        turns=inputs.turns[count:],
-        calibration=inputs.calibration.for_other_text(),
-    )
-    return builder.assemble(compacted, "").tokens_before_cuts
 
 
 async def start(conversation_id: UUID, goal: Goal) -> Compaction:
@@ -315,14 +322,22 @@ async def compact_if_due(conversation_id: UUID) -> None:
     if recent_failure(conversation_id):
         return
     try:
-        config = await RequestConfig.of(await in_thread(_get_conversation, conversation_id))
+        conversation = await in_thread(_get_conversation, conversation_id)
+        # A turn with a larger budget of its own is compacted against that budget, if at all.
+        head = conversation.turns.filter(id=conversation.head_id)
+        budget = await in_thread(head.values_list("context_tokens", flat=True).first)
+        config = await _config_with(conversation, budget)
     except ServiceError as error:
         logger.debug("Conversation %s is not compacted: %s", conversation_id, error)
         return
-
-    def choose(inputs: ContextInputs) -> int:
-        return plan.turns_to_compact(inputs) if plan.is_due(inputs) else 0
-
-    count = await in_thread(lambda: choose(loader.load_inputs(config)))
-    if count and conversation_id not in _under_way:
-        Compaction(conversation_id, Goal(choose, urgent=False, waits_for_others=False))
+    is_due = await in_thread(lambda: plan.through_in_background(loader.load_inputs(config)))
+    if is_due and conversation_id not in _under_way:
+        goal = Goal(
+            plan.through_in_background,
+            budget=budget,
+            urgent=False,
+            waits_for_others=False,
+            # The next turn may have to wait for this compaction.
+            backoff=Backoff(PATIENCE_OF_A_TURN_SECONDS),
+        )
+        Compaction(conversation_id, goal)

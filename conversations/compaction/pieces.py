@@ -11,9 +11,9 @@ from conversations.values import Kind, Part
 def turn_as_text(turn: PastTurn, longest_result: int) -> str:
     """Return a turn as the summary model reads it, without thinking.
 
-    Each file and each tool result is shortened to `longest_result` tokens.
+    Only a tool result of more than `longest_result` tokens is shortened.
     """
-    files = [token_count.shorten(file.prompt_text, longest_result) for file in turn.files]
+    files = [file.prompt_text for file in turn.files]
     lines = [_line(part, longest_result) for part in turn.parts if part.kind != Kind.THINKING]
     return "\n".join([*files, *lines])
 
@@ -32,17 +32,20 @@ class TextQueue:
     A text is split only if it is larger than a whole piece. The queue is false once it is empty.
     """
 
-    def __init__(self, texts: Iterable[str]) -> None:
-        self._unread = deque(texts)
-        self._total_characters = sum(map(len, self._unread))
-        self._unread_characters = self._total_characters
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self._unread: deque[str] = deque()
+        self.unread_characters = 0
+        # Text that is put back counts as not taken.
+        self.taken_characters = 0
+        self.add(texts)
 
     def __bool__(self) -> bool:
         return bool(self._unread)
 
-    @property
-    def share_read(self) -> float:
-        return 1 - self._unread_characters / max(self._total_characters, 1)
+    def add(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self._unread.append(text)
+            self.unread_characters += len(text)
 
     def take(self, room: int) -> list[str]:
         """Remove and return the next texts that together fit in `room` estimated tokens."""
@@ -63,13 +66,17 @@ class TextQueue:
                 piece.append(text[:cut])
                 self._unread[0] = text[cut:]
             break
-        self._unread_characters -= sum(map(len, piece))
+        self._count_taken(sum(map(len, piece)))
         return piece
 
     def put_back(self, piece: list[str]) -> None:
         """Return a piece to the front of the queue."""
         self._unread.extendleft(reversed(piece))
-        self._unread_characters += sum(map(len, piece))
+        self._count_taken(-sum(map(len, piece)))
+
+    def _count_taken(self, characters: int) -> None:
+        self.taken_characters += characters
+        self.unread_characters -= characters
 
 
 def _where_to_cut(text: str, room: int) -> int:

@@ -3,8 +3,11 @@
 A turn is always compacted whole or not at all. Nothing here queries the database or calls a model.
 """
 
+from dataclasses import replace
+
+from conversations import token_count
 from conversations.context import builder
-from conversations.context.inputs import ContextInputs
+from conversations.context.inputs import ContextInputs, SummaryText
 
 # Compaction is due when a request reaches the first share of the budget, and aims for the second.
 STARTS_AT = 0.8
@@ -27,18 +30,79 @@ def summary_limit(budget: int) -> int:
     return min(int(budget * _SUMMARY_SHARE), _LONGEST_SUMMARY)
 
 
-def is_due(inputs: ContextInputs) -> bool:
-    """Return whether the request is large, and compacting would make it notably smaller.
+def through_in_background(inputs: ContextInputs) -> int | None:
+    """Return the last turn to compact after a reply, or None if no compaction is due.
 
     Size alone is not enough. Pins can keep a request large, and compacting a few words after
     each turn would not help.
     """
     budget = inputs.limits.budget
-    if builder.assemble(inputs, "").tokens_before_cuts < budget * STARTS_AT:
-        return False
-    turns = inputs.ready_turns[: turns_to_compact(inputs)]
-    tokens = sum(turn.estimate for turn in turns) * inputs.calibration.rate
-    return tokens >= budget * _WORTH_COMPACTING
+    if inputs.backlog or not _is_full(inputs):
+        return None
+    count = turns_to_compact(inputs)
+    if document := _from_latest_document(inputs, count):
+        tokens = builder.assemble(document, "").tokens_before_cuts
+        was_just_sent = len(document.turns) == 1 and tokens <= budget
+        if was_just_sent or not _is_full(document):
+            count = len(inputs.turns) - len(document.turns)
+    tokens = sum(turn.estimate for turn in inputs.ready_turns[:count]) * inputs.calibration.rate
+    return _last_of(inputs, count) if tokens >= budget * _WORTH_COMPACTING else None
+
+
+def through_for_turn(inputs: ContextInputs, *, limit: int, reserved: int) -> int | None:
+    """Return the last turn to compact to leave `reserved` estimated tokens free within `limit`."""
+    if inputs.backlog and not inputs.stale_summary_through:
+        return None
+    count = turns_to_compact(inputs, limit=limit, reserved=reserved)
+    if document := _from_latest_document(inputs, count):
+        needed = builder.assemble(document, "").tokens_before_cuts
+        if needed + reserved * inputs.calibration.rate <= limit:
+            count = len(inputs.turns) - len(document.turns)
+    return at_least_stale(inputs, _last_of(inputs, count))
+
+
+def through_on_request(inputs: ContextInputs) -> int | None:
+    """Return the last turn to compact when the user asks."""
+    return at_least_stale(inputs, _last_of(inputs, turns_to_compact_on_request(inputs)))
+
+
+def at_least_stale(inputs: ContextInputs, through_id: int | None) -> int | None:
+    """Return this turn's id, or that of the last turn of a stale summary if that is later."""
+    return max(filter(None, (through_id, inputs.stale_summary_through)), default=None)
+
+
+def _last_of(inputs: ContextInputs, count: int) -> int | None:
+    """Return the id of the last turn among the backlog and the oldest `count` loaded turns."""
+    if count:
+        return inputs.turns[count - 1].id
+    return inputs.backlog.through_id if inputs.backlog else None
+
+
+def _is_full(inputs: ContextInputs) -> bool:
+    """Return whether the conversation has nearly filled the room that is left beside its files."""
+    budget = inputs.limits.budget
+    request = builder.assemble(inputs, "")
+    texts = (file.prompt_text for turn in inputs.turns for file in turn.files)
+    files = sum(map(token_count.estimate, texts)) * inputs.calibration.rate
+    return request.tokens_before_cuts - files >= (budget - files) * STARTS_AT
+
+
+def _from_latest_document(inputs: ContextInputs, count: int) -> ContextInputs | None:
+    """Return the inputs as they would be if only the turns before the latest files were compacted.
+
+    Return None unless those files are in the oldest `count` turns. A user goes on asking about a
+    document, so it is spared for as long as there is room.
+    """
+    with_files = [index for index, turn in enumerate(inputs.turns) if turn.files]
+    if not with_files or not turns_under_stale_summary(inputs) <= with_files[-1] < count:
+        return None
+    index = with_files[-1]
+    if index == 0:
+        return inputs
+    # This stands in for the longest summary. Each of its words counts as about one token.
+    longest = "abc " * summary_limit(inputs.limits.budget)
+    summary = SummaryText(id=None, through_id=inputs.turns[index - 1].id, text=longest)
+    return replace(inputs, summary=summary, turns=inputs.turns[index:])
 
 
 def turns_to_compact(inputs: ContextInputs, *, limit: int | None = None, reserved: int = 0) -> int:

@@ -12,10 +12,11 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from conversations import transcript
-from conversations.models import Conversation, Summary
+from conversations.models import Conversation, Summary, SummaryStep
 
 # A claim lapses after this long unless it is renewed, so a crashed worker cannot keep it.
 LEASE = timedelta(seconds=15)
+_STEPS_PER_QUERY = 500
 
 
 class Changed(Exception):
@@ -78,9 +79,9 @@ def save(as_read: Conversation, summary: Summary | None, instead_of: int | None)
 
 
 def mark_stale(conversation_id: UUID, turn_id: int, *, erase: bool = False) -> None:
-    """Mark as stale every summary that covers this turn, on any branch.
+    """Mark as stale every summary that covers this turn, on any branch, and delete such steps.
 
-    With `erase`, also blank their text, because it may repeat a turn that is being deleted.
+    With `erase`, also blank the summaries' text, which may repeat a turn that is being deleted.
     """
     bump_revision(conversation_id)
     descendants = transcript.descendants_of(conversation_id, turn_id)
@@ -88,3 +89,8 @@ def mark_stale(conversation_id: UUID, turn_id: int, *, erase: bool = False) -> N
     for summary_id, through_id in list(later.values_list("id", "through_id")):
         if through_id in descendants:
             later.filter(id=summary_id).update(stale=True, text="" if erase else F("text"))
+    steps = SummaryStep.objects.filter(conversation_id=conversation_id, through_id__gte=turn_id)
+    rows = steps.values_list("id", "through_id")
+    step_ids = [step_id for step_id, through_id in rows if through_id in descendants]
+    for start in range(0, len(step_ids), _STEPS_PER_QUERY):
+        steps.filter(id__in=step_ids[start : start + _STEPS_PER_QUERY]).delete()

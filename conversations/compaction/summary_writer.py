@@ -1,24 +1,23 @@
 """Writes one summary from the summary so far and the turns after it, in pieces that fit."""
 
-import asyncio
 import math
-import random
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from itertools import islice
 
 from django.utils.translation import gettext as _
 
 from conversations import prompts, token_count
 from conversations.compaction import cuts, plan
-from conversations.compaction.pieces import TextQueue, turn_as_text
-from conversations.context.history import PastTurn
+from conversations.compaction.backoff import Backoff
+from conversations.compaction.pieces import TextQueue
 from conversations.providers import oneshot
 from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import Cause, Failure, ModelFailure
+from conversations.providers.retries import LONGEST_WAIT_SECONDS
 from conversations.providers.usage import Usage
-from conversations.runtime import tasks
 from conversations.token_count import Calibration
 from memory.text.scripts import dominant_script
 
@@ -33,114 +32,106 @@ _TOKENS_PER_WORD = {"LATIN": 2.0}
 _TOKENS_PER_WORD_OTHERWISE = 3.6
 # An allowance for the tokens that a provider adds around a request's messages.
 _TOKENS_AROUND_A_REQUEST = 12
-_LONGEST_PAUSE_SECONDS = 120
+_QUESTIONS_THAT_DECIDE_THE_SCRIPT = 50
 
 
-@dataclass
-class Backoff:
-    """Pauses after rate limits. Compactions that run side by side share one, so all slow down."""
+@dataclass(frozen=True)
+class Asking:
+    """How a writer makes its requests."""
 
-    # The seconds to pause after the first rate limit, the second and so on. Empty means no retries.
-    pauses: tuple[float, ...] = ()
-    _resume_at: float = field(default=0, init=False)
-
-    async def wait(self) -> None:
-        await asyncio.sleep(max(self._resume_at - time.monotonic(), 0))
-
-    def back_off(self, earlier_rate_limits: int, retry_after: float | None) -> bool:
-        """Put off every request after a rate limit. Return False if it is time to give up."""
-        if earlier_rate_limits >= len(self.pauses):
-            return False
-        pause = max(retry_after or 0, tasks.scaled(self.pauses[earlier_rate_limits]))
-        pause = min(pause * random.uniform(1, 1.25), _LONGEST_PAUSE_SECONDS)
-        self._resume_at = max(self._resume_at, time.monotonic() + pause)
-        return True
+    urgent: bool
+    backoff: Backoff
+    # This gets a line that says why the work is waiting, and then a blank one.
+    on_wait: Callable[[str], None]
+    # This is awaited before each request to the model, and may raise to stop the work.
+    before_request: Callable[[], Awaitable[None]]
 
 
 class SummaryWriter:
     """Writes one summary. Each request holds the summary so far and the next piece of the turns.
 
-    A writer uses up its turns, so call either `forecast` or `write`, once.
+    The caller adds texts as they are wanted, and calls `read_piece` until none is left unread.
     """
 
     def __init__(
-        self,
-        spec: ModelSpec,
-        *,
-        budget: int,
-        calibration: Calibration,
-        previous: str,
-        turns: list[PastTurn],
-        longest_result: int,
+        self, spec: ModelSpec, *, budget: int, calibration: Calibration, previous: str, script: str
     ) -> None:
         self.spec = spec
-        self.usage = Usage()
+        self.summary = previous
+        # Whether any of the model's text had to be cut for its length.
+        self.shortened = False
+        # How much of the added texts `summary` covers, and the piece of them that was read last.
+        self.characters_read = 0
+        self.last_piece: list[str] = []
+        self._usage = Usage()
         # The most estimated tokens that one request may hold. It shrinks if it proves too large.
         self._room = int(budget / calibration.rate)
         self._budget = budget
         self._summary_limit = plan.summary_limit(budget)
-        self._summary = previous
         self._overflows = 0
+        # The requests that were too long, each as the summary so far and the piece that it held.
+        self._refused: dict[tuple[str, ...], ModelFailure] = {}
         self._last_input_tokens = 0
-        self._report_wait: Callable[[str], None] = lambda text: None
-        self._reading = TextQueue(turn_as_text(turn, longest_result) for turn in turns)
-        script = _script_of(previous, turns)
+        self._reading = TextQueue()
         self._tokens_per_word = _TOKENS_PER_WORD.get(script, _TOKENS_PER_WORD_OTHERWISE)
         self._language = prompts.LANGUAGE_OF_SCRIPT.get(script, prompts.SAME_LANGUAGE)
 
-    def forecast(self) -> tuple[Usage, str]:
-        """Return the most that `write` would use, and a stand-in as long as its summary.
+    @property
+    def has_unread(self) -> bool:
+        return bool(self._reading)
 
-        No model is called.
+    @property
+    def characters_wanted(self) -> int:
+        """How much more text would be sure to fill the next piece. A token has at most four."""
+        return self._room * 4 - self._reading.unread_characters
+
+    def add(self, texts: Iterable[str], rate: float = 1) -> None:
+        """Queue texts to be read. `rate` is the model's tokens for each estimated token of them."""
+        self._reading.add(texts)
+        self._room = min(self._room, int(self._budget / rate))
+
+    def take_usage(self) -> Usage:
+        """Return what the requests have used since this was last called."""
+        usage = self._usage
+        self._usage = Usage()
+        return usage
+
+    def forecast(self, tokens: int) -> Usage:
+        """Return about the most that reading this many estimated tokens would use."""
+        if not tokens:
+            return Usage()
+        first_overhead = self._request_size(self._question([]))
+        overhead = first_overhead - token_count.estimate(self.summary) + self._summary_limit
+        beyond_first = max(tokens + first_overhead - self._room, 0)
+        later_pieces = math.ceil(beyond_first / max(self._room - overhead, _SMALLEST_PIECE_TOKENS))
+        read = tokens + first_overhead + later_pieces * overhead
+        return Usage(
+            input_tokens=round(read * self._budget / self._room),
+            output_tokens=(1 + later_pieces) * self._summary_limit,
+        )
+
+    async def read_piece(self, asking: Asking) -> None:
+        """Bring the summary up to date with the next piece, or raise ModelFailure.
+
+        If the model finds the piece too long, nothing is read, and later pieces are smaller.
         """
-        read = written = 0
-        while self._reading:
-            piece = self._next_piece()
-            read += self._request_size(self._question(piece))
-            written += self._summary_limit
-            self._summary = token_count.shorten(
-                self._summary + "\n".join(piece), self._summary_limit
-            )
-        return Usage(input_tokens=read, output_tokens=written), self._summary
-
-    async def write(
-        self,
-        *,
-        urgent: bool,
-        backoff: Backoff,
-        on_progress: Callable[[float], None],
-        on_wait: Callable[[str], None],
-        before_request: Callable[[], Awaitable[None]],
-    ) -> str:
-        """Return the summary of all the turns, or raise ModelFailure.
-
-        `on_progress` gets the share of the text read so far. `on_wait` gets a line that says why
-        the work is waiting, and then a blank one. `before_request` is awaited before each request
-        to the model, and may raise to stop the work.
-        """
-        self._report_wait = on_wait
-        # The requests that were too long, each as the summary so far and the piece that it held.
-        refused: dict[tuple[str, ...], ModelFailure] = {}
-
-        async def ask(question: str) -> str:
-            return await self._ask(question, urgent, backoff, before_request)
-
-        while self._reading:
-            on_progress(self._reading.share_read)
-            piece = self._next_piece()
-            content = (self._summary, *piece)
-            if content in refused:
-                # The pieces are as small as they get, so the answer would be the same.
-                raise refused[content]
-            question = self._question(piece)
-            try:
-                self._summary = await self._within_limit(await ask(question), ask)
-            except ModelFailure as error:
-                if error.failure.cause != Cause.OVERFLOW or not self._make_smaller(question):
-                    raise
-                refused[content] = error
-                self._reading.put_back(piece)
-        return self._summary
+        piece = self._next_piece()
+        content = (self.summary, *piece)
+        if content in self._refused:
+            # The pieces are as small as they get, so the answer would be the same.
+            raise self._refused[content]
+        question = self._question(piece)
+        try:
+            self.summary = await self._within_limit(await self._ask(question, asking), asking)
+        except ModelFailure as error:
+            if error.failure.cause != Cause.OVERFLOW or not self._make_smaller(question):
+                raise
+            self._refused[content] = error
+            self._reading.put_back(piece)
+        else:
+            self.last_piece = piece
+            # The count falls back while a long summary so far is itself being read in pieces.
+            self.characters_read = max(self.characters_read, self._reading.taken_characters)
 
     @property
     def _word_limit(self) -> int:
@@ -153,7 +144,7 @@ class SummaryWriter:
         return prompts.SUMMARY.format(language=self._language, words=self._word_limit)
 
     def _question(self, piece: list[str]) -> str:
-        so_far = prompts.SUMMARY_SO_FAR.format(summary=self._summary) if self._summary else ""
+        so_far = prompts.SUMMARY_SO_FAR.format(summary=self.summary) if self.summary else ""
         template = (
             prompts.SMALL_SUMMARY_REQUEST if self.spec.is_builtin else prompts.SUMMARY_REQUEST
         )
@@ -166,9 +157,9 @@ class SummaryWriter:
     def _next_piece(self) -> list[str]:
         # The summary so far may be too long to go with every piece, if the user edited it or the
         # budget was larger. It then joins the queue, and is read like any other text.
-        if token_count.estimate(self._summary) > max(self._room // 3, self._summary_limit):
-            self._reading.put_back([prompts.SUMMARY_SO_FAR.format(summary=self._summary)])
-            self._summary = ""
+        if token_count.estimate(self.summary) > max(self._room // 3, self._summary_limit):
+            self._reading.put_back([prompts.SUMMARY_SO_FAR.format(summary=self.summary)])
+            self.summary = ""
         room = self._room - self._request_size(self._question([]))
         return self._reading.take(max(room, _SMALLEST_PIECE_TOKENS))
 
@@ -179,7 +170,7 @@ class SummaryWriter:
         self._summary_limit = min(self._summary_limit, max(self._room // 4, _SMALLEST_PIECE_TOKENS))
         return self._overflows <= _MAX_OVERFLOWS and self._room > _SMALLEST_PIECE_TOKENS
 
-    async def _within_limit(self, summary: str, ask: Callable[[str], Awaitable[str]]) -> str:
+    async def _within_limit(self, summary: str, asking: Asking) -> str:
         """Return the summary within its limit, first asking the model once to shorten it.
 
         A summary that is still too long, or that the built-in model wrote, has its middle cut out.
@@ -187,29 +178,29 @@ class SummaryWriter:
         if token_count.estimate(summary) > self._summary_limit and not self.spec.is_builtin:
             room = self._room - self._request_size(prompts.SHORTER_SUMMARY)
             too_long = token_count.shorten(summary, room)
-            summary = await ask(
-                prompts.SHORTER_SUMMARY.format(summary=too_long, words=self._word_limit)
-            )
-        return token_count.shorten(summary, self._summary_limit)
+            self.shortened |= too_long != summary
+            question = prompts.SHORTER_SUMMARY.format(summary=too_long, words=self._word_limit)
+            summary = await self._ask(question, asking)
+        within_limit = token_count.shorten(summary, self._summary_limit)
+        self.shortened |= within_limit != summary
+        return within_limit
 
-    async def _ask(
-        self,
-        question: str,
-        urgent: bool,
-        backoff: Backoff,
-        before_request: Callable[[], Awaitable[None]],
-    ) -> str:
-        """Ask the model, retrying after an empty answer, or a rate limit that outlasts `ask`."""
+    async def _ask(self, question: str, asking: Asking) -> str:
+        """Ask the model, and again after an empty answer or a rate limit that lasts."""
+        backoff = asking.backoff
+        first_asked_at = time.monotonic()
         attempts = rate_limits = 0
         while True:
-            await backoff.wait()
-            await before_request()
+            await backoff.wait(asking.on_wait)
+            await asking.before_request()
+            # `oneshot` may wait twice, and both waits have to fit in what is left.
+            longest_wait = min(LONGEST_WAIT_SECONDS, backoff.seconds_left(first_asked_at) / 2)
             try:
-                return await self._ask_once(question, urgent)
+                return await self._ask_once(question, asking, longest_wait)
             except ModelFailure as error:
                 failure = error.failure
                 if failure.cause == Cause.RATE_LIMIT:
-                    may_retry = backoff.back_off(rate_limits, failure.retry_after)
+                    may_retry = backoff.back_off(rate_limits, failure.retry_after, first_asked_at)
                     rate_limits += 1
                 else:
                     attempts += 1
@@ -217,15 +208,16 @@ class SummaryWriter:
                 if not may_retry:
                     raise
 
-    async def _ask_once(self, question: str, urgent: bool) -> str:
+    async def _ask_once(self, question: str, asking: Asking, longest_wait: float) -> str:
         """Make one request and return its summary, or raise ModelFailure if that is not whole."""
         answer = await oneshot.ask(
             self.spec,
             question,
             instructions=self._instructions,
             output_tokens=math.floor(self._summary_limit * 0.8),
-            urgent=urgent,
-            on_progress=self._report_wait,
+            urgent=asking.urgent,
+            longest_wait=longest_wait,
+            on_progress=asking.on_wait,
             on_usage=self._add_usage,
         )
         if cuts.was_cut(self.spec, question, self._last_input_tokens):
@@ -236,21 +228,23 @@ class SummaryWriter:
         self._room = min(self._room, int(self._budget / rate))
         # The built-in model is held to its length by cutting it off.
         if answer.cut_off and not self.spec.is_builtin:
-            raise ModelFailure(Failure(Cause.EMPTY, _("The model gave no whole summary.")))
+            text = _("The model gave no whole summary, because it reached its output limit first.")
+            raise ModelFailure(Failure(Cause.EMPTY, text))
+        self.shortened |= answer.cut_off
         return answer.text.strip()
 
     def _add_usage(self, usage: Usage) -> None:
-        self.usage += usage
+        self._usage += usage
         self._last_input_tokens = usage.input_tokens
 
 
-def _script_of(previous: str, turns: list[PastTurn]) -> str:
+def script_for(previous: str, newest_questions: Iterable[str]) -> str:
     """Return the script to write the summary in, judged by the last summary and user messages.
 
     Another script wins over Latin if at least a quarter of those texts are mainly in it, because
     pasted code and logs inflate the share of Latin.
     """
-    texts = [previous, *(turn.parts[0].content for turn in turns[-50:])]
+    texts = [previous, *islice(newest_questions, _QUESTIONS_THAT_DECIDE_THE_SCRIPT)]
     scripts = Counter(filter(None, map(dominant_script, texts)))
     total = scripts.total()
     del scripts["LATIN"]

@@ -1,33 +1,36 @@
 """Loads what earlier turns add to a request: the summary, the turns since it and a calibration."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 
 from django.db.models import QuerySet
 
-from conversations import token_rates, transcript
+from conversations import token_count, transcript
+from conversations.context import backlog as backlogs
+from conversations.context import quotations
 from conversations.context.config import RequestConfig
 from conversations.context.file_loader import with_files
 from conversations.context.history import PastTurn
 from conversations.context.inputs import (
     Backlog,
-    ContextInputs,
     Pin,
 )
 from conversations.context.manifest import Manifest
 from conversations.context.pins import load_pins
 from conversations.models import (
     Summary,
+    SummaryStep,
     Turn,
 )
-from conversations.providers.catalog import ModelSpec
 from conversations.token_count import Calibration
 
 _TURNS_SEARCHED_FOR_CALIBRATION = 5
 _TURNS_PER_QUERY = 200
 # No turn is shorter than this, which bounds how many turns a budget can hold.
 _MIN_TOKENS_PER_TURN = 10
+# An allowance for the instructions, tools and notes, which are loaded after the history.
+_TOKENS_BESIDE_HISTORY = 2_000
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,12 @@ def load_history(config: RequestConfig, without_summary: int | None) -> History:
         finished = finished.filter(id__lt=config.variant_scope.turn_id)
 
     since_summary = finished.filter(id__gt=summary.through_id) if summary else finished
+    pins = load_pins(config)
+    backlog = None if config.variant_scope else _find_backlog(config, since_summary, summary, pins)
+    if backlog:
+        if stale_summary_through and _is_too_long_to_remake(config, since_summary, summary):
+            stale_summary_through = None
+        since_summary = since_summary.filter(id__gt=backlog.through_id)
     rows = since_summary.order_by("-id").values_list("id", "excluded")
     if config.variant_scope:
         # A variant may go without the summary, so read no more turns than could possibly fit.
@@ -71,14 +80,44 @@ def load_history(config: RequestConfig, without_summary: int | None) -> History:
     is_excluded = dict(rows)
     excluded_ids = sorted(turn_id for turn_id in is_excluded if is_excluded[turn_id])
     turns = load_turns(turn_id for turn_id in is_excluded if not is_excluded[turn_id])
+    turns = quotations.withhold(conversation, turns)
     return History(
         summary=summary,
         stale_summary_through=stale_summary_through,
         turns=with_files(conversation.owner_id, turns, config.spec.modalities, budget),
         excluded=tuple(excluded_ids),
-        pins=load_pins(config),
+        backlog=backlog,
+        pins=pins,
         calibration=calibration_of(finished, config.spec.key, summary, excluded_ids),
     )
+
+
+def _find_backlog(
+    config: RequestConfig, turns: QuerySet[Turn], summary: Summary | None, pins: tuple[Pin, ...]
+) -> Backlog | None:
+    """Return all but the most recent of these turns, if they are too long to summarise unasked."""
+    budget = config.limits.budget
+    included = turns.filter(excluded=False)
+    newest = backlogs.newest_if_too_long(included, budget)
+    if not newest:
+        return None
+    # The rate is rounded, so that its small changes do not move the start of the request.
+    rate = round(calibration_of(turns, config.spec.key, summary, []).rate, 1)
+    texts = [summary.text if summary else "", *(pin.content for pin in pins)]
+    taken = sum(map(token_count.estimate, texts)) + min(_TOKENS_BESIDE_HISTORY, budget // 3)
+    return backlogs.before_recent(included, newest, room=int(budget / rate) - taken)
+
+
+def _is_too_long_to_remake(
+    config: RequestConfig, turns: QuerySet[Turn], summary: Summary | None
+) -> bool:
+    """Return whether too many of these turns lie beyond the steps that a stale summary has left."""
+    steps = SummaryStep.on_branch_of(config.conversation, summary.id if summary else None)
+    step = steps.filter(gained_nothing=False).first()
+    if step is None:
+        return True
+    unread = turns.filter(excluded=False, id__gte=step.through_id)
+    return bool(backlogs.newest_if_too_long(unread, config.limits.budget))
 
 
 def _usable_summary(
@@ -118,16 +157,3 @@ def calibration_of(
                 return calibration
             return calibration.for_other_text()
     return Calibration()
-
-
-def calibration_for_summary(spec: ModelSpec, inputs: ContextInputs, count: int) -> Calibration:
-    """Return the calibration for this model's requests to summarise the oldest `count` turns.
-
-    Any one turn may fill a request, so the turn with the costliest scripts sets the rate.
-    """
-    rates = [
-        spec.known.rates.rate_for(token_rates.mix_of("".join(part.content for part in turn.parts)))
-        for turn in inputs.turns[:count]
-    ]
-    calibration = inputs.calibration if spec.key == inputs.model else Calibration()
-    return replace(calibration, script_rate=max(rates, default=1))

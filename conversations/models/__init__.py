@@ -13,7 +13,7 @@ from conversations.models.job import Job
 from conversations.models.preferences import Preferences
 from conversations.models.provider import ChatModel, ModelRecord, Provider, ProviderKind
 from conversations.models.search import Embedding, Passage, Shelf
-from conversations.models.summary import Summary, Wording
+from conversations.models.summary import Summary, SummaryStep, Weakness, Wording
 from conversations.models.token import ApiToken
 from conversations.models.tool_server import ServerTool, ToolServer
 
@@ -37,8 +37,10 @@ __all__ = [
     "Shelf",
     "Status",
     "Summary",
+    "SummaryStep",
     "ToolServer",
     "ToolUse",
     "Turn",
+    "Weakness",
     "Wording",
 ]

@@ -1,5 +1,7 @@
 """Lets a user compact a conversation, and edit, redo or undo its summary."""
 
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import partial
 from uuid import UUID
 
@@ -7,14 +9,14 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from conversations import events, token_count
-from conversations.compaction import compactor, plan, summaries
+from conversations.compaction import compactor, plan, steps, summaries
 from conversations.context.config import RequestConfig
-from conversations.context.inputs import ContextInputs
 from conversations.exceptions import Busy, Invalid, NotFound, UpstreamFailed
 from conversations.models import Conversation, Summary
+from conversations.providers.catalog import Catalog
 from conversations.providers.failures import ModelFailure
 from conversations.runtime import pubsub
-from conversations.runtime.threads import in_thread
+from conversations.runtime.threads import in_bulk_thread, in_thread
 from conversations.turns import quota
 from memory.text.cleaning import clean_text
 
@@ -22,35 +24,94 @@ from memory.text.cleaning import clean_text
 EDITED_SUMMARY_SHARE = 1 / 4
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """About the most that a compaction would take. Steps that are stored are not counted."""
+
+    turns: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    # In dollars. None if the model's price is not known.
+    cost: Decimal | None = None
+    # The key of the model that would write the summary, and whether it is a local one.
+    model: str = ""
+    local: bool = False
+    # Whether there is more to read than Chatsite summarises without being asked.
+    is_long: bool = False
+
+
 async def compact(owner_id: int, conversation_id: UUID, through: int | None) -> compactor.Result:
     """Compact every turn up to and including `through`, and wait for the result.
 
     If `through` is None, keep at most the latest two turns, or join a compaction that is under way.
     """
+    return await result_of(await start_compacting(owner_id, conversation_id, through))
+
+
+async def start_compacting(
+    owner_id: int, conversation_id: UUID, through: int | None, *, unattended: bool = False
+) -> compactor.Compaction:
+    """Start what `compact` does. With `unattended`, nobody will wait for the result."""
     conversation = await in_thread(Conversation.objects.get_idle, owner_id, conversation_id)
     await in_thread(quota.require_tokens_left, owner_id)
+    if through is None and (under_way := compactor.under_way(conversation_id)):
+        return under_way
+    goal = await in_thread(_goal_to_compact, conversation, through)
+    return await compactor.start(conversation_id, replace(goal, unattended=unattended))
+
+
+def _goal_to_compact(conversation: Conversation, through: int | None) -> compactor.Goal:
     if through is None:
-        if under_way := compactor.under_way(conversation_id):
-            return await _result_of(under_way)
-        goal = compactor.Goal(plan.turns_to_compact_on_request)
-    else:
-        turn = await in_thread(conversation.get_turn, through)
-        if not turn.on_branch:
-            raise Invalid(_("That turn is on another branch."))
-        goal = compactor.Goal(partial(_turns_through, through))
-    return await _result_of(await compactor.start(conversation_id, goal))
+        return compactor.Goal(plan.through_on_request)
+    if not conversation.get_turn(through).on_branch:
+        raise Invalid(_("That turn is on another branch."))
+    return compactor.Goal(partial(plan.at_least_stale, through_id=through))
 
 
-def _turns_through(turn_id: int, inputs: ContextInputs) -> int:
-    """Return how many turns to compact to cover this one, and all that a stale summary covered."""
-    return max(plan.turns_through(inputs, turn_id), plan.turns_under_stale_summary(inputs))
+def _goal_to_redo(summary: Summary, model: str) -> compactor.Goal:
+    choose = partial(plan.at_least_stale, through_id=summary.through_id)
+    return compactor.Goal(choose, instead_of=summary.id, model=model)
 
 
-async def _result_of(compaction: compactor.Compaction) -> compactor.Result:
+async def result_of(compaction: compactor.Compaction) -> compactor.Result:
     try:
         return await compaction.result()
     except ModelFailure as error:
-        raise UpstreamFailed(compactor.failure_text(error)) from error
+        raise UpstreamFailed(compaction.failure_text(error)) from error
+
+
+async def estimate(
+    owner_id: int,
+    conversation_id: UUID,
+    through: int | None = None,
+    redo: int | None = None,
+    model: str = "",
+) -> Estimate:
+    """Return what it would take to compact, or to redo the summary `redo` with this model."""
+    conversation = await in_thread(Conversation.objects.get_owned, owner_id, conversation_id)
+    if redo is not None:
+        if through is not None:
+            raise Invalid(_("Give either a turn to compact up to or a summary to redo, not both."))
+        summary = await in_thread(_current_summary, owner_id, conversation_id, redo)
+        goal = _goal_to_redo(summary, model)
+    elif model:
+        raise Invalid(_("A model can be chosen only for redoing a summary."))
+    else:
+        goal = await in_thread(_goal_to_compact, conversation, through)
+    inputs, work = await compactor.prepare(await RequestConfig.of(conversation), goal)
+    if work is None:
+        return Estimate()
+    in_some_thread = in_bulk_thread if inputs.backlog else in_thread
+    forecast = await in_some_thread(work.forecast)
+    return Estimate(
+        turns=len(work.turn_ids),
+        input_tokens=forecast.usage.input_tokens,
+        output_tokens=forecast.usage.output_tokens,
+        cost=forecast.usage.cost,
+        model=work.spec.key,
+        local=work.spec.is_local,
+        is_long=forecast.is_long,
+    )
 
 
 def _current_summary(owner_id: int, conversation_id: UUID, summary_id: int) -> Summary:
@@ -67,12 +128,16 @@ def _current_summary(owner_id: int, conversation_id: UUID, summary_id: int) -> S
     raise NotFound(_("This conversation has no summary %(id)s.") % {"id": summary_id})
 
 
-async def redo_summary(owner_id: int, conversation_id: UUID, summary_id: int) -> compactor.Result:
-    """Have the model write the current summary again, from the same turns."""
+async def start_redoing(
+    owner_id: int, conversation_id: UUID, summary_id: int, model: str, *, unattended: bool
+) -> compactor.Compaction:
+    """Have the current summary written again from the same turns, by `model` if that is given."""
     summary = await in_thread(_current_summary, owner_id, conversation_id, summary_id)
     await in_thread(quota.require_tokens_left, owner_id)
-    goal = compactor.Goal(partial(_turns_through, summary.through_id), instead_of=summary_id)
-    return await _result_of(await compactor.start(conversation_id, goal))
+    if model:
+        (await in_thread(Catalog.load)).require(model)
+    goal = replace(_goal_to_redo(summary, model), unattended=unattended)
+    return await compactor.start(conversation_id, goal)
 
 
 async def undo_summary(owner_id: int, conversation_id: UUID, summary_id: int) -> None:
@@ -80,7 +145,9 @@ async def undo_summary(owner_id: int, conversation_id: UUID, summary_id: int) ->
 
     @transaction.atomic
     def undo() -> None:
-        _retire(_current_summary(owner_id, conversation_id, summary_id))
+        summary = _current_summary(owner_id, conversation_id, summary_id)
+        _retire(summary)
+        steps.forget_those_of(summary)
 
     await in_thread(undo)
     pubsub.publish(conversation_id, events.Changed())
@@ -120,6 +187,9 @@ async def edit_summary(owner_id: int, conversation_id: UUID, summary_id: int, te
         summary.pk = None
         summary.text = text
         summary.edited = True
+        # The marks were about what the model wrote.
+        summary.weakness = ""
+        summary.shortened = False
         summary.tokens_after = max(summary.tokens_after + growth, 0)
         summary.save(force_insert=True)
         return summary

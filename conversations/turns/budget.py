@@ -12,12 +12,10 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 
 from conversations import events, shortfall_text, token_count
-from conversations.compaction import compactor, plan
 from conversations.context import builder, counting, file_loader, loader, recorded
 from conversations.context.builder import Request
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
-from conversations.exceptions import ServiceError
 from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import Cause, Failure, ModelFailure, explain
 from conversations.providers.limits import limits_of
@@ -26,13 +24,13 @@ from conversations.shortfalls import Reason, Shortfall, ShortfallKind
 from conversations.token_count import Calibration
 from conversations.tools.deps import ToolDeps
 from conversations.turns import learning
+from conversations.turns.compacting import TurnCompactor, with_calibration_of
 from conversations.turns.draft import Draft
 from conversations.turns.persistence import Outcome
 
 MAX_OVERFLOW_RETRIES = 2
 # After a provider rejects a request as too long, the retry is limited to this share of its size.
 _SHARE_AFTER_OVERFLOW = 0.6
-_SECONDS_BETWEEN_PROGRESS = 0.25
 
 
 class ContextBudget(AbstractCapability[ToolDeps]):
@@ -54,13 +52,13 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         self._inputs = inputs
         self._draft = draft
         self._outcome = outcome
-        self._report_progress = report_progress
+        self._compactor = TurnCompactor(draft, report_progress)
         self._question = draft.parts[0].content
         self._limit = self._full_limit()
         self._overflows = 0
-        # Why no summary could be made, once this turn has given up on one.
-        self._compaction_failure = ""
-        self._cut: Shortfall | None = None
+        # A turn that goes on after an approval keeps a cut from before it.
+        cuts = [lack for lack in outcome.shortfalls if lack.reason == Reason.CUT_BY_SERVER]
+        self._cut = cuts[0] if cuts else None
         self._last_request: Request | None = None
         # The provider's error, between an overflow and the retry that follows it.
         self._overflow_error: Exception | None = None
@@ -109,14 +107,18 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         if steps:
             self._apply_rates(steps)
         assembled = await self._assemble(steps, ctx.deps)
-        needs_summary = assembled.dropped or self._inputs.stale_summary_through
-        if needs_summary and not (self._config.variant_scope or self._compaction_failure):
-            await self._compact(reserved=assembled.reserved)
+        if not self._config.variant_scope and self._compactor.is_needed(self._inputs, assembled):
+            await self._compactor.compact(
+                self._config, self._inputs, limit=self._limit, reserved=assembled.reserved
+            )
+            await self._reload_inputs()
             self._apply_rates(steps)
             assembled = await self._assemble(steps, ctx.deps)
         self._require_sendable(assembled)
         self._last_request = assembled
         self._overflow_error = None
+        backlog = self._inputs.backlog
+        ctx.deps.backlog_through = backlog.through_id if backlog else None
         ctx.deps.untrusted |= any(passage.untrusted for passage in assembled.recalled)
         self._outcome.manifest = recorded.manifest_of(
             self._inputs, assembled, self._config.conversation.id, len(self._draft.parts)
@@ -142,10 +144,10 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         if self._config.variant_scope:
             cause = _("A comparison never compacts.")
         else:
-            cause = self._compaction_failure
+            cause = self._compactor.failure
         shortfalls = [
             replace(shortfall, cause=cause)
-            if shortfall.reason == Reason.DROPPED_TURNS
+            if shortfall.reason in (Reason.DROPPED_TURNS, Reason.LONG_HISTORY)
             else shortfall
             for shortfall in assembled.shortfalls
         ]
@@ -301,70 +303,7 @@ class ContextBudget(AbstractCapability[ToolDeps]):
             ) % {"needed": f"{assembled.tokens:,}", "limit": f"{limit:,}"}
             raise ModelFailure(Failure(Cause.OVERFLOW, text))
 
-    async def _compact(self, reserved: int) -> None:
-        """Compact enough turns to leave `reserved` tokens for this turn, then reload the inputs."""
-        conversation_id = self._config.conversation.id
-        if other := compactor.under_way(conversation_id):
-            await self._wait_with_progress(other)
-        failure = compactor.recent_failure(conversation_id)
-        if failure and failure.was_costly:
-            self._give_up_compacting(failure.text)
-            return
-        compaction = await compactor.start(
-            conversation_id,
-            compactor.Goal(partial(self._turns_to_compact, reserved), announced=False),
-        )
-        try:
-            await self._wait_with_progress(compaction)
-            result = await compaction.result()
-        except (ModelFailure, ServiceError) as error:
-            self._give_up_compacting(compactor.failure_text(error))
-        else:
-            if result.turns_folded:
-                self._draft.emit(
-                    events.TurnCompacted(
-                        tokens_before=result.tokens_before, tokens_after=result.tokens_after
-                    )
-                )
-        finally:
-            compaction.task.cancel()
-        self._report_progress("")
-        await self._reload_inputs()
-
-    def _give_up_compacting(self, cause: str) -> None:
-        """Go on without the oldest turns, so that a failing summary cannot block every reply."""
-        self._compaction_failure = cause
-
-    def _turns_to_compact(self, reserved: int, fresh: ContextInputs) -> int:
-        """Return how many turns to compact, given the inputs that the compaction has loaded."""
-        inputs = self._with_our_calibration(fresh)
-        if not inputs.stale_summary_through:
-            # A compaction that was under way may have made enough room.
-            without_message = builder.assemble(inputs, "", limit=self._limit)
-            fits = inputs.calibration.count(without_message.estimate + reserved) <= self._limit
-            if fits and not without_message.dropped:
-                return 0
-        return plan.turns_to_compact(inputs, limit=self._limit, reserved=reserved)
-
-    def _with_our_calibration(self, fresh: ContextInputs) -> ContextInputs:
-        """Return freshly loaded inputs with the calibration that this turn has reached."""
-        calibration = self._inputs.calibration
-        if fresh.summary != self._inputs.summary:
-            # With another summary, the request does not start as the measured one did.
-            calibration = calibration.for_other_text()
-        return fresh.with_calibration(calibration)
-
     async def _reload_inputs(self) -> None:
         fresh = await in_thread(loader.load_inputs, self._config, self._question)
-        self._inputs = self._with_our_calibration(fresh)
+        self._inputs = with_calibration_of(self._inputs, fresh)
         self._use_calibration(self._inputs.calibration)
-
-    async def _wait_with_progress(self, compaction: compactor.Compaction) -> None:
-        """Wait for a compaction to end, showing its progress as this turn's."""
-        while True:
-            done, _pending = await asyncio.wait(
-                [compaction.task], timeout=_SECONDS_BETWEEN_PROGRESS
-            )
-            if done:
-                return
-            self._report_progress(compaction.progress)

@@ -110,7 +110,7 @@ def test_a_failed_or_empty_summary_changes_nothing(chat, provider, reply):
 
 def test_a_summary_has_a_size_limit(api, provider):
     chat = api.plain_chat(context_tokens=2000)
-    load_turns(chat, coded_turns(range(4)))
+    load_turns(chat, coded_turns(range(4), 250))
     provider.respond = lambda request: Reply(words(5000))
     compact(chat)
     assert token_count.estimate(summaries(chat)[0]["text"]) <= 300

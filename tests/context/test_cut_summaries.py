@@ -2,12 +2,11 @@
 
 import pytest
 
-from conversations.compaction.summary_writer import Backoff, SummaryWriter
-from conversations.context.history import PastTurn
+from conversations.compaction.backoff import Backoff
+from conversations.compaction.summary_writer import Asking, SummaryWriter
 from conversations.models import ProviderKind
 from conversations.providers.catalog import Endpoint, ModelSpec
 from conversations.token_count import Calibration
-from conversations.values import Kind, Part, Role
 from tests.support.provider import Reply
 from tests.support.provider.responses import KEY
 from tests.support.server import run
@@ -37,18 +36,12 @@ def summarise(provider, kind, *, stated_window, real_window):
         budget=8000,
         calibration=Calibration(),
         previous="",
-        turns=[PastTurn(1, [Part(0, Role.USER, Kind.TEXT, fact)]) for fact in FACTS],
-        longest_result=8000,
+        script="LATIN",
     )
-    run(
-        writer.write(
-            urgent=True,
-            backoff=Backoff(),
-            on_progress=lambda share: None,
-            on_wait=lambda text: None,
-            before_request=go_on,
-        )
-    )
+    writer.add(FACTS)
+    asking = Asking(True, Backoff(), on_wait=lambda text: None, before_request=go_on)
+    while writer.has_unread:
+        run(writer.read_piece(asking))
     return read_whole
 
 

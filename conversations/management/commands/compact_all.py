@@ -85,7 +85,7 @@ class Command(DataCommand):
 
         console_on(self.stdout).print(report.render(compaction.tally, dry_run=compaction.dry_run))
         if interrupted:
-            text = "Interrupted. Finished summaries are kept; run it again for the rest."
+            text = "Interrupted. Finished summaries and steps are kept; run it again for the rest."
             raise CommandError(text, returncode=INTERRUPTED)
         if compaction.tally.failed:
             raise CommandError(f"{compaction.tally.failed:,} could not be compacted.")
