@@ -1,5 +1,8 @@
 // Starts a compaction, and shows its progress and outcome above the message box.
 
+import { chooseModel, confirmCost } from "./compaction-dialog.js";
+import { clearProblem } from "./problems.js";
+
 const SHOWN_FOR_MS = 8000;
 
 const status = document.getElementById("status");
@@ -25,6 +28,9 @@ function hide() {
 }
 
 function describeResult(result) {
+  if (result.nothing_to_gain) {
+    return gettext("There was nothing to gain: a summary would be no shorter than those turns.");
+  }
   if (!result.turns_folded) {
     return gettext("There was nothing more to compact.");
   }
@@ -32,24 +38,53 @@ function describeResult(result) {
     before: result.tokens_before.toLocaleString(),
     after: result.tokens_after.toLocaleString(),
   };
-  const text = interpolate(gettext("Compacted from %(before)s tokens to %(after)s."), counts, true);
-  if (result.tokens_after < result.tokens_before) {
-    return text;
-  }
-  const explanation = gettext("Those turns were too short to gain from it.");
-  return `${text} ${explanation}`;
+  return interpolate(gettext("Compacted from %(before)s tokens to %(after)s."), counts, true);
 }
 
-// Posts to one of the conversation's routes that compact, and shows the outcome.
-export async function compact(conversation, path, fields) {
+function fetchEstimate(conversation, query) {
+  return conversation.api("GET", `/compact/estimate?${new URLSearchParams(query)}`);
+}
+
+// A long compaction would outlast the request, so its outcome comes over the socket instead.
+async function start(conversation, path, fields, estimate) {
   outcome = "";
-  const result = await conversation.api("POST", path, fields);
-  outcome = describeResult(result);
-  show(outcome, false);
+  const result = await conversation.api("POST", path, { ...fields, wait: !estimate.is_long });
+  if (result) {
+    outcome = describeResult(result);
+    show(outcome, false);
+  }
+}
+
+// Posts to one of the conversation's routes that compact, and shows the outcome. If there is a long
+// history to read, the user is shown the cost first.
+export async function compact(conversation, path, fields = {}) {
+  const redo = path.match(/^\/summaries\/(\d+)\/redo$/)?.[1];
+  const estimate = await fetchEstimate(conversation, redo ? { redo } : fields);
+  if (!estimate.is_long || (await confirmCost(estimate))) {
+    await start(conversation, path, fields, estimate);
+  }
+}
+
+async function redoWithChosenModel(conversation) {
+  const summary = document.querySelector(".summary.current");
+  const redo = summary.dataset.summary;
+  const choice = await chooseModel(
+    (model) => fetchEstimate(conversation, { redo, model }),
+    summary.hasAttribute("data-edited"),
+  );
+  if (choice) {
+    await start(conversation, `/summaries/${redo}/redo`, { model: choice.model }, choice.estimate);
+  }
 }
 
 export function showCompactions(conversation) {
   stopButton.addEventListener("click", () => conversation.api("POST", "/stop"));
+  document.getElementById("transcript").addEventListener("click", async (event) => {
+    if (event.target.closest("[data-choose-summary-model]")) {
+      clearProblem();
+      await redoWithChosenModel(conversation);
+    }
+  });
   conversation.addEventListener("compacting", ({ detail: progress }) => {
     const wasInProgress = !stopButton.hidden;
     if (progress) {
