@@ -144,7 +144,7 @@ def test_a_file_and_a_tool_result_within_the_budget_are_read_whole(api, provider
 
 def test_a_document_that_was_just_sent_is_not_compacted_in_the_background(api, provider):
     chat = api.plain_chat(context_tokens=12_000)
-    load_turns(chat, coded_turns(range(3), 1500))
+    load_turns(chat, coded_turns(range(3), 1750))
     document = f"{words(2700)} CODE77 {words(2700)}".encode()
     chat.say("Read this", attachments=[api.attach("spec.txt", document)])
     eventually(lambda: summaries(chat))
