@@ -37,7 +37,8 @@ def pins_in_other_versions(shown: ShownTurn) -> int:
     # The texts of one reply count as one pin, as they do in the page.
     for turn_id, _role in set(pins.values_list("turn_id", "role")):
         path = transcript.path_from(turn.conversation_id, turn_id)
-        if not other_versions.isdisjoint(takewhile(lambda step: step >= oldest_id, path)):
+        since_oldest = set(takewhile(lambda step: step >= oldest_id, path))
+        if since_oldest & other_versions:
             count += 1
     return count
 

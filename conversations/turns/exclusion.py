@@ -166,7 +166,7 @@ def outdate_summaries(conversation_id: UUID, turns: QuerySet[Turn], *, erase: bo
     turn_ids = _ids_of(turns.filter(on_branch=False))
     # Each marking walks the rest of the conversation. A summary that covers a turn of the current
     # branch covers the earlier ones too, so the earliest stands for them all.
-    if on_branch_ids := _ids_of(turns.on_current_branch()):
+    if on_branch_ids := _ids_of(turns.filter(on_branch=True)):
         turn_ids.add(min(on_branch_ids))
     for turn_id in turn_ids:
         summaries.mark_stale(conversation_id, turn_id, erase=erase)
