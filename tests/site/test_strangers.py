@@ -31,7 +31,7 @@ OWN |= {
     f"api/{name}"
     for name in (
         *("conversations", "search", "models", "notes", "memory.md", "settings", "tool-servers"),
-        *("attachments", "imports", "export", "delete-everything"),
+        *("attachments", "imports", "export", "delete-everything", "context"),
     )
 }
 FOR_ADMINISTRATORS = ("admin/", "connect")
