@@ -48,12 +48,18 @@ class _ApprovalFrame(schemas.ApprovalIn):
     type: Literal["approve"]
 
 
+class _RetryFrame(BaseModel):
+    type: Literal["retry"]
+    time_zone: schemas.TimeZoneName = ""
+    context_tokens: schemas.TurnBudget | None = None
+
+
 class _CommandFrame(BaseModel):
-    type: Literal["stop", "retry", "continue", "ping"]
+    type: Literal["stop", "continue", "ping"]
     time_zone: schemas.TimeZoneName = ""
 
 
-_Frame = _MessageFrame | _ApprovalFrame | _CommandFrame
+_Frame = _MessageFrame | _ApprovalFrame | _RetryFrame | _CommandFrame
 _frames: TypeAdapter[_Frame] = TypeAdapter(Annotated[_Frame, Field(discriminator="type")])
 
 
@@ -126,23 +132,47 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             request_id = clean_text(getattr(frame, "request_id", ""))
             if frame.type != "ping" and not await self._still_signed_in():
                 return
+            if isinstance(frame, _MessageFrame) and message_service.is_compact_command(
+                frame.as_message()
+            ):
+                # A compaction can take minutes, in which Stop and pings must still be heard.
+                tasks.spawn(self._compact(request_id), "Compacting on a command")
+                return
             self._login_just_checked = isinstance(frame, _MessageFrame)
             await self._act_on(frame)
         except AlreadyAccepted:
-            await self.send(events.Accepted(request_id=request_id).to_json())
-        except ServiceError as error:
+            await self._acknowledge(request_id)
+        except Exception as error:
             self._login_just_checked = False
-            await self.send(events.FrameError(content=str(error), request_id=request_id).to_json())
-        except DatabaseError as error:
-            text = schemas.report_database_error(error)
-            await self.send(events.FrameError(content=text, request_id=request_id).to_json())
-        except Exception:
-            logger.exception("A frame for conversation %s failed", self._conversation_id)
-            text = _("Chatsite ran into an error of its own. The server's log has the details.")
-            await self.send(events.FrameError(content=text, request_id=request_id).to_json())
+            await self._report(error, request_id)
         else:
-            if request_id:
-                await self.send(events.Accepted(request_id=request_id).to_json())
+            await self._acknowledge(request_id)
+
+    async def _acknowledge(self, request_id: str) -> None:
+        if request_id:
+            await self.send(events.Accepted(request_id=request_id).to_json())
+
+    async def _report(self, error: Exception, request_id: str) -> None:
+        """Tell the client why its frame was not acted on."""
+        if isinstance(error, ServiceError):
+            text = str(error)
+        elif isinstance(error, DatabaseError):
+            text = schemas.report_database_error(error)
+        else:
+            logger.error(
+                "A frame for conversation %s failed", self._conversation_id, exc_info=error
+            )
+            text = _("Chatsite ran into an error of its own. The server's log has the details.")
+        await self.send(events.FrameError(content=text, request_id=request_id).to_json())
+
+    async def _compact(self, request_id: str) -> None:
+        try:
+            done = await message_service.compact_on_command(self._owner_id, self._conversation_id)
+        except Exception as error:
+            await self._report(error, request_id)
+        else:
+            await self._acknowledge(request_id)
+            await self.send(done.to_json())
 
     async def _act_on(self, frame: _Frame) -> None:
         owner_id = self._owner_id
@@ -156,8 +186,10 @@ class ConversationConsumer(AsyncWebsocketConsumer):
                 )
             case _CommandFrame(type="stop"):
                 await message_service.stop(owner_id, conversation_id)
-            case _CommandFrame(type="retry"):
-                await message_service.retry(owner_id, conversation_id, frame.time_zone)
+            case _RetryFrame():
+                await message_service.retry(
+                    owner_id, conversation_id, frame.time_zone, frame.context_tokens
+                )
             case _CommandFrame(type="continue"):
                 await message_service.continue_reply(owner_id, conversation_id, frame.time_zone)
             case _CommandFrame(type="ping"):

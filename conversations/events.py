@@ -4,13 +4,58 @@ docs/api.md is the contract: fields may be added, but never changed or removed.
 """
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import TypeAdapter
 
+from conversations import shortfall_text
+from conversations.shortfalls import Shortfall, ShortfallKind
 from conversations.values import Attached, Part, Source
+
+
+@dataclass(frozen=True)
+class ShortfallOut:
+    """Something that a reply lacked, in words for the user."""
+
+    kind: ShortfallKind
+    text: str
+    reason: str
+    name: str
+    attachment_id: int | None
+    tokens: int
+    budget: int | None
+
+    @classmethod
+    def of(cls, shortfall: Shortfall, text: str = "") -> "ShortfallOut":
+        """Word a shortfall in the active language, unless its `text` is given."""
+        return cls(
+            kind=shortfall.kind,
+            text=text or shortfall_text.describe(shortfall),
+            reason=shortfall.reason,
+            name=shortfall.name,
+            attachment_id=shortfall.attachment_id,
+            tokens=shortfall.tokens,
+            budget=shortfall.budget,
+        )
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "kind": self.kind,
+            "text": self.text,
+            "reason": self.reason,
+            "name": self.name,
+            "attachment_id": self.attachment_id,
+            "tokens": self.tokens,
+            "budget": self.budget,
+        }
+
+
+def published_shortfalls(stored: Iterable[dict[str, Any]]) -> tuple[ShortfallOut, ...]:
+    """Return what `Turn.shortfalls` stores in the form that events and the API publish."""
+    return tuple(ShortfallOut.of(Shortfall.from_json(shortfall)) for shortfall in stored)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +78,7 @@ class Event:
 _CLASSES: dict[str, type[Event]] = {}
 
 
-def _serialise(value: Part | Attached | Source) -> dict[str, object]:
+def _serialise(value: Part | Attached | Source | ShortfallOut) -> dict[str, object]:
     return value.to_json()
 
 
@@ -70,6 +115,8 @@ class Snapshot(Event):
     compacting: str = ""
     # The id of a comparison that is running.
     comparison: int | None = None
+    # What the reply lacked, once the turn has ended or is waiting.
+    shortfalls: tuple[ShortfallOut, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -224,6 +271,25 @@ class Done(TurnEvent):
     type = "done"
     status: str
     cut_off: bool = False
+    shortfalls: tuple[ShortfallOut, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompactCommandDone(Event):
+    """Tells the sender of `/compact` its outcome.
+
+    The command makes no turn, but a program that sends a message waits for `done`.
+    """
+
+    type = "done"
+    turns_folded: int
+    tokens_before: int
+    tokens_after: int
+    command: str = "compact"
+    turn_id: None = None
+    status: str = "done"
+    cut_off: bool = False
+    shortfalls: tuple[ShortfallOut, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ from conversations.models import Turn
 from conversations.runtime import pubsub, relay, tasks
 from conversations.runtime.threads import in_thread
 from conversations.search import embedder
+from conversations.services import streams as stream_service
 from conversations.turns import persistence
 from conversations.turns import runner as turn_runner
 
@@ -73,8 +74,7 @@ async def _sweep() -> None:
     """Close the turns whose worker has died, and tell their watchers."""
     for turn in await in_thread(persistence.close_abandoned, turn_runner.running_turn_ids()):
         if not turn.comparison:
-            done = events.Done(turn_id=turn.id, seq=turn.seq, status=turn.status)
-            pubsub.publish(turn.conversation_id, done)
+            pubsub.publish(turn.conversation_id, stream_service.done_event_of(turn))
         # A watcher may have seen more of the turn than was stored.
         pubsub.publish(turn.conversation_id, events.Changed())
 

@@ -27,6 +27,10 @@ RowId = Annotated[int, Field(ge=1, lt=2**63)]
 TimeZoneName = Annotated[
     str, Field(max_length=64, description="The user's time zone, such as Asia/Jerusalem.")
 ]
+TurnBudget = Annotated[
+    int,
+    Field(ge=500, le=10**8, description="The budget of this turn alone, up to the model's window."),
+]
 
 
 class MessageIn(BaseModel):
@@ -43,10 +47,16 @@ class MessageIn(BaseModel):
         max_length=MAX_FILES_PER_MESSAGE,
         description="The ids of uploaded files. Null keeps the files of the edited message.",
     )
+    context_tokens: TurnBudget | None = None
 
     def as_message(self) -> NewMessage:
         return NewMessage(
-            self.content, self.replaces, self.request_id, self.time_zone, self.attachments
+            self.content,
+            self.replaces,
+            self.request_id,
+            self.time_zone,
+            self.attachments,
+            self.context_tokens,
         )
 
 

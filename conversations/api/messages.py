@@ -8,7 +8,7 @@ from uuid import UUID
 from django.http import StreamingHttpResponse
 from ninja import Field, Query, Router, Schema
 
-from conversations import transcript
+from conversations import events, transcript
 from conversations.api.attachments import AttachmentOut
 from conversations.api.base import Request
 from conversations.api.conversations import MAX_LIMIT
@@ -18,7 +18,7 @@ from conversations.rendering.comparison import with_html
 from conversations.rendering.ndjson import NDJSON, ndjson_response
 from conversations.runtime.pubsub import Watcher
 from conversations.runtime.threads import in_thread
-from conversations.schemas import ApprovalIn, MessageIn, RowId, TimeZoneName
+from conversations.schemas import ApprovalIn, MessageIn, RowId, TimeZoneName, TurnBudget
 from conversations.services import conversations as conversation_service
 from conversations.services import messages as message_service
 from conversations.services import streams as stream_service
@@ -58,6 +58,15 @@ class MessageOut(Schema):
     status: Status = Field(validation_alias="turn.status")
     model: str = Field(validation_alias="turn.model")
     error: str = Field(validation_alias="turn.error", description="Why the turn failed.")
+    shortfalls: list[events.ShortfallOut] = Field(
+        description="What the reply lacked. Every message of a reply has them, and a user's none."
+    )
+
+    @staticmethod
+    def resolve_shortfalls(message: Message) -> list[events.ShortfallOut]:
+        if message.role == Role.USER:
+            return []
+        return list(events.published_shortfalls(message.turn.shortfalls))
 
     @staticmethod
     def resolve_attachments(message: Message) -> list[Attached]:
@@ -105,16 +114,34 @@ async def send_message(request: Request, id: UUID, message: MessageIn) -> Stream
     """Start a turn and stream its events.
 
     Disconnecting does not stop the turn. The status is 409 while another turn is running.
+    The message `/compact` starts no turn: it compacts the conversation.
     """
-    return await _stream_turn(
-        request, id, message_service.send(request.auth, id, message.as_message())
-    )
+    new_message = message.as_message()
+    if message_service.is_compact_command(new_message):
+        done = await message_service.compact_on_command(request.auth, id)
+        return ndjson_response(_compaction_lines(done))
+    return await _stream_turn(request, id, message_service.send(request.auth, id, new_message))
+
+
+async def _compaction_lines(done: events.CompactCommandDone) -> AsyncGenerator[str]:
+    if done.turns_folded:
+        compacted = events.Compacted(
+            tokens_before=done.tokens_before, tokens_after=done.tokens_after
+        )
+        yield compacted.to_json()
+    yield done.to_json()
 
 
 @router.post("/conversations/{uuid:id}/retry", openapi_extra=_STREAMS_EVENTS)
-async def retry(request: Request, id: UUID, time_zone: TimeZoneName = "") -> StreamingHttpResponse:
+async def retry(
+    request: Request,
+    id: UUID,
+    time_zone: TimeZoneName = "",
+    context_tokens: TurnBudget | None = None,
+) -> StreamingHttpResponse:
     """Ask the last question again, on a new branch."""
-    return await _stream_turn(request, id, message_service.retry(request.auth, id, time_zone))
+    start = message_service.retry(request.auth, id, time_zone, context_tokens)
+    return await _stream_turn(request, id, start)
 
 
 @router.post("/conversations/{uuid:id}/continue", openapi_extra=_STREAMS_EVENTS)

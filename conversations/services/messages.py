@@ -17,7 +17,8 @@ from conversations.exceptions import Invalid, ReplyInProgress, TooLarge, Unavail
 from conversations.models import Conversation, Status, Turn
 from conversations.runtime import pubsub, relay
 from conversations.runtime.threads import first_line, in_thread, in_turn_thread
-from conversations.turns import approvals, persistence, runner, start
+from conversations.services import context as context_service
+from conversations.turns import approvals, persistence, runner, slash_commands, start
 from conversations.turns.start import NewMessage, StartedTurn, Variant
 from memory.text.cleaning import clean_text
 
@@ -47,6 +48,22 @@ async def send(owner_id: int, conversation_id: UUID, message: NewMessage) -> int
     return await runner.start_shielded(conversation_id, store_and_start)
 
 
+def is_compact_command(message: NewMessage) -> bool:
+    """Return whether this message is for `compact_on_command`, and not for `send`."""
+    is_alone = not (message.attachments or message.replaces)
+    return is_alone and slash_commands.is_compact(message.content)
+
+
+async def compact_on_command(owner_id: int, conversation_id: UUID) -> events.CompactCommandDone:
+    """Carry out `/compact`, and return the event that tells its sender the outcome."""
+    result = await context_service.compact(owner_id, conversation_id, None)
+    return events.CompactCommandDone(
+        turns_folded=result.turns_folded,
+        tokens_before=result.tokens_before,
+        tokens_after=result.tokens_after,
+    )
+
+
 async def _commit(write: Callable[..., R], *arguments: object) -> R:
     """Run a function that stores a turn, and raise Unavailable if the database fails."""
     try:
@@ -73,14 +90,22 @@ async def _start_turn(started: StartedTurn, time_zone: str) -> None:
         pubsub.publish(started.conversation.id, events.Changed())
 
 
-async def retry(owner_id: int, conversation_id: UUID, time_zone: str = "") -> int:
+async def retry(
+    owner_id: int, conversation_id: UUID, time_zone: str = "", context_tokens: int | None = None
+) -> int:
     """Send the last message again, and return the new turn's id.
 
-    The earlier attempt stays as another version.
+    The earlier attempt stays as another version. If it had a budget of its own, so does this one,
+    unless `context_tokens` gives another.
     """
     last = await in_thread(_last_turn, owner_id, conversation_id)
     question = last.parts[0]
-    message = NewMessage(question.content, replaces=question.id, time_zone=time_zone)
+    message = NewMessage(
+        question.content,
+        replaces=question.id,
+        time_zone=time_zone,
+        context_tokens=context_tokens or last.turn.context_tokens,
+    )
     return await send(owner_id, conversation_id, message)
 
 
@@ -89,7 +114,10 @@ async def continue_reply(owner_id: int, conversation_id: UUID, time_zone: str = 
     last = await in_thread(_last_turn, owner_id, conversation_id)
     if not last.can_continue:
         raise Invalid(_("The last reply was not cut off, so there is nothing to continue."))
-    return await send(owner_id, conversation_id, NewMessage(prompts.CONTINUE, time_zone=time_zone))
+    # The rest of the reply needs all that its start was written from.
+    budget = last.turn.context_tokens
+    message = NewMessage(prompts.CONTINUE, time_zone=time_zone, context_tokens=budget)
+    return await send(owner_id, conversation_id, message)
 
 
 def _last_turn(owner_id: int, conversation_id: UUID) -> transcript.ShownTurn:

@@ -69,6 +69,7 @@ def _stored_snapshot(owner_id: int, conversation_id: UUID) -> events.Snapshot:
     return replace(
         running_snapshot(head.id, head.parent_id, head.seq, parts),
         status=head.status,
+        shortfalls=events.published_shortfalls(head.shortfalls),
         title=conversation.title,
         comparison=comparison_ids[0] if comparison_ids else None,
     )
@@ -131,10 +132,19 @@ async def follow_turn(
             if state.turn_id != turn_id or state.status != Status.RUNNING:
                 # The turn ended during the gap, so its own `done` may have been lost.
                 turn = await in_thread(Turn.objects.owned_by(owner_id).get, id=turn_id)
-                yield events.Done(
-                    turn_id=turn_id, seq=turn.seq, status=turn.status, cut_off=turn.cut_off
-                )
+                yield done_event_of(turn)
                 return
+
+
+def done_event_of(turn: Turn) -> events.Done:
+    """Return the last event of a turn that has ended, from its stored row."""
+    return events.Done(
+        turn_id=turn.id,
+        seq=turn.seq,
+        status=turn.status,
+        cut_off=turn.cut_off,
+        shortfalls=events.published_shortfalls(turn.shortfalls),
+    )
 
 
 class _Cursor:

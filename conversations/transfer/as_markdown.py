@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from django.utils.translation import gettext as _
 
-from conversations import prompts
+from conversations import prompts, shortfall_text
 from conversations.transfer.fences import fenced
 from conversations.transfer.records import ConversationRecord, MessageRecord
+from conversations.transfer.serializers import shortfall_of
 from conversations.values import Kind
 
 
@@ -32,6 +33,10 @@ def _blocks(record: ConversationRecord) -> Iterator[str]:
                 heading = f"## {_('Assistant')}"
                 yield f"{heading} · {turn.model}" if turn.model else heading
         yield from map(_reply_block, reply)
+        for shortfall in turn.shortfalls:
+            yield _quoted(shortfall_text.describe(shortfall_of(shortfall)))
+        if not turn.shortfalls:
+            yield _quoted(turn.notice)
         yield _quoted(turn.error)
         if summary := summaries.get(turn.uid):
             yield _quoted(f"**{_('Compacted up to here')}**\n\n{summary.text}")

@@ -17,6 +17,7 @@ from conversations.transfer.records import ConversationRecord, FileRecord, Messa
 from conversations.values import Attached, Part
 from memory import memory_file
 from memory.models import Change
+from memory.text.cleaning import clean_text
 
 _TURNS_PER_QUERY = 400
 _FILE_CHUNK_BYTES = 2**20
@@ -95,10 +96,12 @@ def _message_record(
 
 
 def _file_record(owner_id: int, attached: Attached, with_text: bool) -> FileRecord:
-    text = ""
+    record = FileRecord(name=attached.name, digest=attached.digest)
     if with_text and attached.text_tokens and storage.path_of(owner_id, attached.digest).exists():
-        text = storage.text_of(owner_id, attached.digest)
-    return FileRecord(name=attached.name, digest=attached.digest, text=text)
+        record.text = clean_text(storage.text_of(owner_id, attached.digest))
+        record.pages = attached.pages
+        record.unread_pages = attached.unread_pages
+    return record
 
 
 def as_json(record: ConversationRecord | records.MemoryRecord, indent: int | None = None) -> bytes:

@@ -27,6 +27,7 @@ from conversations.transfer.foreign.loose import UnusableEntry
 from conversations.transfer.records import ConversationRecord, FileRecord, MemoryRecord, TurnRecord
 from conversations.transfer.report import Report
 from conversations.transfer.writer import MESSAGES_PER_TRANSACTION, ConversationWriter, weight_of
+from conversations.turns import exclusion
 from conversations.values import Kind
 from memory.text.decoding import code_page_name
 
@@ -56,10 +57,15 @@ def run(owner_id: int, path: Path, report: Report, on_progress: Progress, name: 
         def report_position(position: int) -> None:
             on_progress(finished_bytes + position, total_bytes)
 
-        for member in export.documents:
-            importer.read(member, report_position)
-            finished_bytes += member.size
-        importer.finish()
+        newest_id = exclusion.newest_turn_id()
+        try:
+            for member in export.documents:
+                importer.read(member, report_position)
+                finished_bytes += member.size
+            importer.finish()
+        finally:
+            # An export can hold a copy of a turn that the user has excluded since.
+            exclusion.exclude_new_copies(owner_id, newest_id)
         on_progress(total_bytes, total_bytes)
 
 
@@ -274,7 +280,7 @@ class _Importer:
                 name, _("Only its name was kept. %(cause)s") % {"cause": error}
             )
         if file.text.strip():
-            return uploads.save_text(self._owner_id, name, file.text)
+            return uploads.save_text(self._owner_id, name, file.text, file.pages, file.unread_pages)
         return Attachment.objects.create(owner_id=self._owner_id, name=name)
 
     def finish(self) -> None:
@@ -304,6 +310,7 @@ def _sanitise(turn: TurnRecord) -> None:
     """Mark an imported turn as untrusted, and drop the fields that cannot be believed."""
     # Whoever made the file chose every word of it.
     turn.outside = True
+    turn.local = None
     if turn.status in UNFINISHED:
         turn.status = Status.INTERRUPTED
         turn.replay = ""

@@ -13,6 +13,7 @@ from uuid import UUID
 from django.utils import timezone
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
+from conversations.files.extract import MAX_PDF_PAGES
 from conversations.models import Conversation, Status
 from conversations.models.conversation import (
     MAX_INSTRUCTIONS_LENGTH,
@@ -20,6 +21,7 @@ from conversations.models.conversation import (
     MAX_TITLE_LENGTH,
     ThinkingEffort,
 )
+from conversations.shortfalls import Reason
 from conversations.values import Approval, Kind, Role
 from memory.models import Change
 from memory.text.cleaning import clean_text, one_line
@@ -53,6 +55,10 @@ Instructions = Annotated[Text, Field(max_length=MAX_INSTRUCTIONS_LENGTH)]
 Name = Annotated[str, _single_line(MAX_TITLE_LENGTH)]
 Timestamp = Annotated[datetime, AfterValidator(_to_utc)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
+LargeCount = Annotated[int, Field(ge=0, lt=2**53)]
+PageNumbers = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=MAX_PDF_PAGES)], ...], Field(max_length=MAX_PDF_PAGES)
+]
 Uid = Annotated[str, Field(pattern=r"^[0-9a-z]{1,16}$")]
 # The chat page links to each source, so only web addresses and conversations' paths are allowed.
 SOURCE_URL_PATTERN = r"^(https?://|/c/)[^\x00-\x20]*$"
@@ -70,10 +76,19 @@ class FileRecord(BaseModel):
     digest: Annotated[str, Field(pattern="^([0-9a-f]{64})?$")] = ""
     # The file's extracted text, which stands in for the file when the export lacks its bytes.
     text: Text = ""
+    # If that text is a PDF's, its number of pages, and those of them that are pictures.
+    pages: Annotated[int, Field(ge=0, le=MAX_PDF_PAGES)] = 0
+    unread_pages: PageNumbers = ()
     # Only other products' exports set these two. `pointer` is the start of the file's name in the
     # archive, and `data` is the content of a file that was embedded in the JSON.
     pointer: Text = Field(default="", exclude=True)
     data: bytes = Field(default=b"", exclude=True)
+
+    @model_validator(mode="after")
+    def _has_its_unread_pages(self) -> Self:
+        if any(page > self.pages for page in self.unread_pages):
+            raise ValueError("an unread page is beyond the file's last page")
+        return self
 
 
 class ChangeRecord(BaseModel):
@@ -101,6 +116,19 @@ class MessageRecord(BaseModel):
     created_at: Timestamp
 
 
+class ShortfallRecord(BaseModel):
+    """Something that a reply lacked. It names a file by name alone, since ids do not travel."""
+
+    reason: Reason
+    name: Name = ""
+    sent: LargeCount = 0
+    total: LargeCount = 0
+    pages: PageNumbers = ()
+    tokens: LargeCount = 0
+    budget: Annotated[int, Field(ge=1, lt=2**53)] | None = None
+    cause: Text = ""
+
+
 class TurnRecord(BaseModel):
     """A message from the user, followed by the messages of its reply."""
 
@@ -120,6 +148,11 @@ class TurnRecord(BaseModel):
     cut_off: bool = False
     error: Text = ""
     notice: Text = ""
+    shortfalls: tuple[ShortfallRecord, ...] = ()
+    context_tokens: Annotated[int, Field(ge=500, le=10**8)] | None = None
+    # Whether a local model wrote the reply. Only a fork keeps this: what is local on one site need
+    # not be on another.
+    local: bool | None = Field(default=None, exclude=True)
     # The reply as pydantic-ai's messages in JSON, which keeps the provider's signatures.
     replay: Text = ""
     # The calibration: the estimated and the reported token counts of the last request.
@@ -151,7 +184,7 @@ class SummaryRecord(BaseModel):
     stale: bool = False
     tokens_before: Count = 0
     tokens_after: Count = 0
-    tokens_folded: Annotated[int, Field(ge=0, lt=2**53)] = 0
+    tokens_folded: LargeCount = 0
     created_at: Timestamp
 
 

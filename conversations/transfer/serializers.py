@@ -8,11 +8,13 @@ from typing import Any, cast
 
 from conversations.models import Conversation, Status, Summary, Turn
 from conversations.models.conversation import ThinkingEffort
+from conversations.shortfalls import Shortfall
 from conversations.transfer.records import (
     ChangeRecord,
     ConversationRecord,
     FileRecord,
     MessageRecord,
+    ShortfallRecord,
     SourceRecord,
     SummaryRecord,
     TurnRecord,
@@ -100,6 +102,11 @@ def turn_record(turn: Turn, parent: str | None, messages: list[MessageRecord]) -
         cut_off=turn.cut_off,
         error=turn.error,
         notice=turn.notice,
+        shortfalls=tuple(
+            _shortfall_record(Shortfall.from_json(stored)) for stored in turn.shortfalls
+        ),
+        context_tokens=turn.context_tokens,
+        local=turn.local,
         replay=turn.replay,
         measured=turn.measured,
         created_at=turn.created_at,
@@ -123,10 +130,40 @@ def turn_columns(record: TurnRecord) -> Columns:
         "cut_off": record.cut_off,
         "error": record.error,
         "notice": record.notice,
+        "shortfalls": [shortfall_of(shortfall).to_json() for shortfall in record.shortfalls],
+        "context_tokens": record.context_tokens,
+        "local": record.local,
         "replay": record.replay,
         "measured": record.measured,
         "created_at": record.created_at,
     }
+
+
+def _shortfall_record(shortfall: Shortfall) -> ShortfallRecord:
+    # `model_construct` skips validation, whose limits are only for imports.
+    return ShortfallRecord.model_construct(
+        reason=shortfall.reason,
+        name=shortfall.name,
+        sent=shortfall.sent,
+        total=shortfall.total,
+        pages=shortfall.pages,
+        tokens=shortfall.tokens,
+        budget=shortfall.budget,
+        cause=shortfall.cause,
+    )
+
+
+def shortfall_of(record: ShortfallRecord) -> Shortfall:
+    return Shortfall(
+        reason=record.reason,
+        name=record.name,
+        sent=record.sent,
+        total=record.total,
+        pages=record.pages,
+        tokens=record.tokens,
+        budget=record.budget,
+        cause=record.cause,
+    )
 
 
 def message_record(part: Part, files: list[FileRecord], change: Change | None) -> MessageRecord:

@@ -121,7 +121,9 @@ class AgentRun:
         # Restart the clock, so that importing the provider's SDK is not counted against the model.
         self._started_at = time.monotonic()
         conversation = started.conversation
-        limits = await limits_of(spec, conversation.context_tokens)
+        # The connection may have been changed during a wait for approval.
+        self._outcome.local = spec.is_local and self._outcome.local is not False
+        limits = await limits_of(spec, started.turn.context_tokens or conversation.context_tokens)
         config = RequestConfig(
             conversation,
             started.catalog,
@@ -175,7 +177,14 @@ class AgentRun:
     def load_inputs(self, config: RequestConfig) -> tuple[ContextInputs, list[Tool[ToolDeps]]]:
         """Return the request's inputs and tools. Queries the database, so call it in a thread."""
         inputs = loader.load_inputs(config, self._started.question.content)
-        offered = tools.tools_to_offer(config.conversation, config.spec, config.limits.budget)
+        offered = tools.tools_to_offer(
+            config.conversation,
+            config.spec,
+            config.limits.budget,
+            new_files=config.attachments,
+            is_first_turn=config.is_first_turn,
+            variant_scope=config.variant_scope,
+        )
         if config.variant_scope:
             # A comparison cannot stop to wait for the user.
             offered = tools.without_approvals(offered)

@@ -56,6 +56,10 @@ class Outcome:
     replay: str = ""
     notice: str = ""
     shortfalls: tuple[Shortfall, ...] = ()
+    # Whether the model is a local one. None until a model is asked.
+    local: bool | None = None
+    # The budget that was asked for this turn alone, if any.
+    context_tokens: int | None = None
     excluded: bool = False
     untrusted: bool = False
     manifest: Manifest | None = None
@@ -77,6 +81,9 @@ class Checkpoint:
     changed: list[Part]
     # None unless the manifest has changed too.
     manifest: Manifest | None
+    local: bool | None = None
+    # None unless they have changed.
+    shortfalls: tuple[Shortfall, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -133,8 +140,11 @@ def _write_checkpoint(checkpoint: Checkpoint) -> SavedCheckpoint | None:
     if not updated:
         return None
     [(stop_requested,)] = updated
-    if checkpoint.manifest:
-        Turn.objects.filter(id=turn_id).update(**_prepare_manifest(checkpoint.manifest))
+    columns = _prepare_manifest(checkpoint.manifest)
+    if checkpoint.shortfalls is not None:
+        columns["shortfalls"] = [shortfall.to_json() for shortfall in checkpoint.shortfalls]
+    if columns:
+        Turn.objects.filter(id=turn_id).update(**columns, local=checkpoint.local)
     return SavedCheckpoint(_write_messages(turn_id, checkpoint.changed), bool(stop_requested))
 
 
@@ -174,6 +184,7 @@ def _final_columns(turn: Turn, outcome: Outcome) -> dict[str, object]:
         "replay": outcome.replay,
         "notice": outcome.notice,
         "shortfalls": [shortfall.to_json() for shortfall in outcome.shortfalls],
+        "local": outcome.local,
         "excluded": outcome.excluded,
         "outside": outcome.untrusted,
         **(earlier + outcome.usage).as_columns(),
@@ -360,6 +371,7 @@ class Saver:
         self._first_new = len(draft.parts)
         self._stored_seq = draft.seq
         self._stored_manifest: Manifest | None = None
+        self._stored_shortfalls = outcome.shortfalls
         self._stored_at = time.monotonic()
 
     async def checkpoint(self) -> Status | None:
@@ -378,8 +390,18 @@ class Saver:
         manifest = self._outcome.manifest
         changed = [part for index, part in enumerate(parts) if self._has_changed(index, part)]
         new_manifest = manifest if manifest is not self._stored_manifest else None
+        # Shortfalls say what a reply was written from, so none is stored until there is a reply.
+        shortfalls = self._outcome.shortfalls if len(parts) > 1 else ()
         saved = await _write_in_batch(
-            Checkpoint(draft.turn_id, seq, self._outcome.untrusted, changed, new_manifest)
+            Checkpoint(
+                draft.turn_id,
+                seq,
+                self._outcome.untrusted,
+                changed,
+                new_manifest,
+                self._outcome.local,
+                shortfalls if shortfalls != self._stored_shortfalls else None,
+            )
         )
         if saved is None:
             return Status.INTERRUPTED
@@ -388,6 +410,7 @@ class Saver:
         self._stored = parts
         self._stored_seq = seq
         self._stored_manifest = manifest
+        self._stored_shortfalls = shortfalls
         self._stored_at = time.monotonic()
         return Status.STOPPED if saved.stop_requested else None
 

@@ -25,6 +25,7 @@ from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import Cause, Failure, ModelFailure, explain
 from conversations.runtime import pubsub, tasks
 from conversations.runtime.threads import first_line
+from conversations.shortfalls import Reason, Shortfall
 from conversations.token_count import estimate
 from conversations.turns import persistence, slash_commands, titles
 from conversations.turns.agent import AgentRun
@@ -111,6 +112,9 @@ class RunningTurn:
         self._spec: ModelSpec | None = None
         self._outcome = persistence.Outcome(
             notice=turn.notice,
+            shortfalls=tuple(map(Shortfall.from_json, turn.shortfalls)),
+            local=turn.local,
+            context_tokens=turn.context_tokens,
             excluded=turn.excluded,
             untrusted=turn.outside,
             first_text_ms=turn.first_text_ms,
@@ -197,7 +201,11 @@ class RunningTurn:
         finally:
             self._answering.cancel()
             del _running[self.draft.turn_id]
-        self.draft.emit(events.Done(status=self._outcome.status, cut_off=self._outcome.cut_off))
+        outcome = self._outcome
+        shortfalls = tuple(map(events.ShortfallOut.of, outcome.shortfalls))
+        self.draft.emit(
+            events.Done(status=outcome.status, cut_off=outcome.cut_off, shortfalls=shortfalls)
+        )
         self._after_done()
 
     def _report_failure(self, failure: Failure) -> None:
@@ -256,6 +264,8 @@ class RunningTurn:
     async def _finish(self) -> None:
         """Close the draft, report any failure, store the turn, and ask for any approvals."""
         self.draft.close(waiting=self._outcome.status == Status.WAITING)
+        if len(self.draft.parts) == 1:
+            self._forget_shortfalls()
         if self._failure:
             self._outcome.error = self._failure.text
             if self._failure.cause == Cause.STORAGE:
@@ -269,6 +279,20 @@ class RunningTurn:
             self._report_failure(self._storage_failure(error))
         if self._outcome.status == Status.WAITING:
             self.draft.ask_for_approvals()
+
+    def _forget_shortfalls(self) -> None:
+        """Drop the claims about what the model read, for a turn in which it wrote nothing.
+
+        A cut stays, because the server did report it, and it may be why there is no reply.
+        """
+        outcome = self._outcome
+        outcome.shortfalls = tuple(
+            shortfall
+            for shortfall in outcome.shortfalls
+            if shortfall.reason == Reason.CUT_BY_SERVER
+        )
+        if not outcome.shortfalls:
+            outcome.notice = ""
 
     def _storage_failure(self, error: DatabaseError) -> Failure:
         logger.error("Turn %s could not be stored: %s", self.draft.turn_id, first_line(error))

@@ -1,4 +1,7 @@
-"""The `/remember …` command, which saves a note without asking a model."""
+"""The commands that a message can be: `/remember …` saves a note, and `/compact` compacts.
+
+Neither is sent to a model as a question.
+"""
 
 import json
 import re
@@ -17,6 +20,12 @@ from memory.notes import NoteError
 
 # Right-to-left keyboards may put an invisible direction mark (U+200E, U+200F) before the slash.
 _REMEMBER = re.compile(r"[\s\u200e\u200f]*/remember(?:\s+|$)", re.IGNORECASE)
+_COMPACT = re.compile(r"[\s\u200e\u200f]*/compact(?:[\s\u200e\u200f]+|$)", re.IGNORECASE)
+
+
+def is_compact(message: str) -> bool:
+    """Return whether the message is `/compact` and nothing more."""
+    return _COMPACT.fullmatch(message) is not None
 
 
 def note_in(message: str) -> str | None:
@@ -30,6 +39,9 @@ def check(conversation: Conversation, message: str) -> None:
 
     This runs before the message is stored, so the user still has the text and can correct it.
     """
+    # The command on its own is carried out before this point, and is never stored.
+    if _COMPACT.match(message):
+        raise Invalid(_("Send /compact as a new message, with no other text and no files."))
     text = note_in(message)
     if text is None:
         return
