@@ -21,7 +21,7 @@ from conversations import transcript
 from conversations.models import Conversation, Expense, Job, Status, Turn
 from conversations.providers.usage import dollars
 from conversations.rendering.inspection import inspection_html
-from conversations.rendering.turns import short_model_name, turn_html
+from conversations.rendering.turns import short_model_name, turns_html
 from conversations.services import deletion as deletion_service
 from conversations.services import inspector as inspector_service
 from conversations.services import search as search_service
@@ -195,7 +195,7 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
             **self.admin_site.each_context(request),
             "opts": self.opts,
             "conversation": turn.conversation,
-            "inspection": inspection_html(inspector_service.inspect_turn(turn), None),
+            "inspection": inspection_html(inspector_service.inspect_turn(turn)),
         }
         return render(request, "admin/conversations/conversation/request.html", context)
 
@@ -223,10 +223,9 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
             "every_branch": every_branch,
             "page": page,
             "page_numbers": paginator.get_elided_page_range(page.number),
-            "turns": [
-                turn_html(shown, read_only=True)
-                for shown in transcript.load_for_display(conversation.id, list(page))
-            ],
+            "turns": turns_html(
+                transcript.load_for_display(conversation.id, list(page)), for_admin=True
+            ),
             "can_delete": self.has_delete_permission(request, conversation),
         }
         return render(request, "admin/conversations/conversation/transcript.html", context)

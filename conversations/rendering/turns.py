@@ -1,6 +1,7 @@
 """Renders turns and their messages as HTML, with the templates in `templates/transcript/`."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import PurePath
@@ -10,9 +11,11 @@ from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
-from conversations.models import Turn
+from conversations.models import Status, Turn
 from conversations.providers.usage import dollars
-from conversations.rendering import charts, markdown, plain
+from conversations.rendering import charts, markdown, plain, shortfalls
+from conversations.rendering.receipts import Receipt, receipts_of
+from conversations.shortfalls import Shortfall
 from conversations.transcript import ShownTurn
 from conversations.values import DENIED_RESULT, Kind, Part, Role
 from memory.models import Change
@@ -74,11 +77,29 @@ def part_html(
     return render_to_string(f"transcript/{template}.html", context)
 
 
-def turn_html(
-    shown: ShownTurn, *, read_only: bool = False, live: markdown.Rendered | None = None
-) -> SafeString:
+def turn_html(shown: ShownTurn, *, live: markdown.Rendered | None = None) -> SafeString:
     """Render a whole turn. `live` is the HTML of its last message, if that is still streaming."""
-    return render_to_string("transcript/turn.html", turn_context(shown, read_only, live))
+    # A running turn has no footer, and so no receipt to look up.
+    is_running = shown.turn.status == Status.RUNNING
+    receipts = {} if is_running else receipts_of([shown])
+    return _render(shown, receipts.get(shown.turn.id), read_only=False, live=live)
+
+
+def turns_html(turns: Sequence[ShownTurn], *, for_admin: bool = False) -> list[SafeString]:
+    """Render a page of stored turns, whose receipts are looked up together."""
+    receipts = receipts_of(turns, for_admin=for_admin)
+    return [_render(shown, receipts.get(shown.turn.id), read_only=for_admin) for shown in turns]
+
+
+def _render(
+    shown: ShownTurn,
+    receipt: Receipt | None,
+    *,
+    read_only: bool,
+    live: markdown.Rendered | None = None,
+) -> SafeString:
+    context = turn_context(shown, read_only, live) | {"receipt": receipt}
+    return render_to_string("transcript/turn.html", context)
 
 
 def turn_context(
@@ -88,6 +109,8 @@ def turn_context(
     question, *reply = shown.parts
     direction = reply_direction(question)
     texts = [part for part in reply if part.kind == Kind.TEXT]
+    lacked = [Shortfall.from_json(stored) for stored in shown.turn.shortfalls]
+    can_ask_again = not (read_only or shown.turn.is_withheld or shown.turn.status == Status.WAITING)
     summary_html = None
     if shown.summary:
         summary_html = mark_safe(markdown.render(shown.summary.text, direction))
@@ -111,6 +134,7 @@ def turn_context(
         # If the reply has several texts, the pin button pins the last one.
         "answer": texts[-1] if texts else None,
         "summary_html": summary_html,
+        "shortfalls": shortfalls.under_reply(lacked, with_remedies=can_ask_again),
         "figures": _figures(shown.turn),
         "read_only": read_only,
     }
@@ -155,13 +179,11 @@ def _figures(turn: Turn) -> list[_Figure]:
     figures = [_Figure(_("Model"), turn.model, model_label(turn.model))]
     if turn.first_text_ms is not None:
         seconds = charts.format_seconds(turn.first_text_ms)
-        figures.append(_Figure(_("Time to first text"), seconds, seconds))
+        figures.append(_Figure(_("Time to first text"), seconds))
     if speed := turn.tokens_per_second:
-        short = _("%(speed).0f tokens/s") % {"speed": speed}
-        figures.append(_Figure(_("Tokens a second"), f"{speed:,.1f}", short))
-    if total := turn.input_tokens + turn.output_tokens:
-        short = _("%(count)s tokens") % {"count": f"{total:,}"}
-        figures.append(_Figure(_("Tokens sent"), f"{turn.input_tokens:,}", short))
+        figures.append(_Figure(_("Tokens a second"), f"{speed:,.1f}"))
+    if turn.input_tokens or turn.output_tokens:
+        figures.append(_Figure(_("Tokens sent"), f"{turn.input_tokens:,}"))
         if turn.cached_tokens:
             figures.append(_Figure(_("Of those, cached"), f"{turn.cached_tokens:,}"))
         figures.append(_Figure(_("Tokens written"), f"{turn.output_tokens:,}"))

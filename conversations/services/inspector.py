@@ -3,8 +3,10 @@
 The API returns these dataclasses as they are, so their field names are public.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Any
 from uuid import UUID
 
 from django.utils.translation import gettext as _
@@ -16,9 +18,15 @@ from conversations.context.builder import Request, Section, SectionName
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
 from conversations.context.manifest import Manifest
+from conversations.events import ShortfallOut, published_shortfalls
 from conversations.exceptions import NotFound
+from conversations.files import uploads
 from conversations.models import Conversation, Turn
+from conversations.providers.limits import limits_of
 from conversations.runtime.threads import in_page_thread, in_thread
+from conversations.services.forecast import forecast
+from conversations.services.messages import require_within_length
+from conversations.shortfalls import Reason, Shortfall
 from conversations.values import Kind
 from memory.text.cleaning import clean_text
 
@@ -67,30 +75,75 @@ class Inspection:
     tool_history_tokens: int
     parts: list[RequestPart]
     left_out: list[LeftOut]
+    # What the reply lacked or, for the next request, what it is already known that it will lack.
+    shortfalls: list[ShortfallOut]
 
     def without_texts(self) -> "Inspection":
         """Return a copy that has each part's size but none of its items."""
         return replace(self, parts=[replace(part, items=[]) for part in self.parts])
 
 
-async def next_request(owner_id: int, conversation_id: UUID, message: str = "") -> Inspection:
-    """Inspect the request that the next message would make.
+@dataclass(frozen=True)
+class Unsent:
+    """A message as it would be sent, with the ids of its files and any budget of its own."""
 
-    If the text of that `message` is given, the notes and passages picked for it are included.
-    """
+    content: str = ""
+    attachments: Sequence[int] = ()
+    context_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class NextRequest:
+    """An inspection, with the values behind it that the page needs and the API does not publish."""
+
+    inspection: Inspection
+    shortfalls: list[Shortfall]
+    conversation: Conversation
+
+
+async def next_request(owner_id: int, conversation_id: UUID, message: Unsent) -> NextRequest:
+    """Inspect the request that this message would make, with the notes and passages for it."""
     conversation = await in_thread(Conversation.objects.get_owned, owner_id, conversation_id)
+    return await _request_in(conversation, message)
+
+
+async def first_request(owner_id: int, fields: dict[str, Any], message: Unsent) -> NextRequest:
+    """Inspect the request that would start a conversation with these fields. Nothing is stored."""
+    conversation = Conversation(owner_id=owner_id, **fields)
+    conversation.instructions = conversation.instructions.strip()
+    return await _request_in(conversation, message)
+
+
+async def _request_in(conversation: Conversation, message: Unsent) -> NextRequest:
+    content = clean_text(message.content)
+    require_within_length(content)
     config = await RequestConfig.of(conversation)
-    return await in_page_thread(_next_request, config, clean_text(message))
+    if message.context_tokens:
+        config = replace(config, limits=await limits_of(config.spec, message.context_tokens))
+    return await in_page_thread(_next_request, config, content, message.attachments)
 
 
-def _next_request(config: RequestConfig, message: str) -> Inspection:
+def _next_request(config: RequestConfig, message: str, file_ids: Sequence[int]) -> NextRequest:
+    conversation = config.conversation
+    files = uploads.get_attachments(conversation.owner_id, file_ids) if file_ids else []
+    config = replace(
+        config,
+        attachments=tuple(file.as_value() for file in files),
+        is_first_turn=conversation.head_id is None,
+    )
     inputs = loader.load_inputs(config, message)
     assembled = builder.assemble(inputs, message)
-    left_out = _left_out(config.conversation, inputs, assembled, is_past=False)
+    left_out = _left_out(conversation, inputs, assembled, is_past=False)
     if inputs.stale_summary_through:
         text = _("A summary that is out of date. It will be made again first.")
         left_out.append(LeftOut("stale_summary", text))
-    return _inspect(inputs, assembled, left_out, reported=None)
+    # Turns that have no room are compacted before the message is sent, which is normal working.
+    shortfalls = [
+        shortfall for shortfall in assembled.shortfalls if shortfall.reason != Reason.DROPPED_TURNS
+    ]
+    published = [ShortfallOut.of(shortfall, forecast(shortfall)) for shortfall in shortfalls]
+    inspection = _inspect(inputs, assembled, left_out, published, reported=None)
+    return NextRequest(inspection, shortfalls, conversation)
 
 
 async def past_request(owner_id: int, conversation_id: UUID, turn_id: int) -> Inspection:
@@ -124,10 +177,11 @@ def inspect_turn(turn: Turn) -> Inspection:
     if deleted_notes := len(manifest.note_ids) - len(inputs.notes):
         text = _("Notes that were sent, but have been deleted since: %(count)d.")
         left_out.append(LeftOut("deleted", text % {"count": deleted_notes}))
+    shortfalls = list(published_shortfalls(turn.shortfalls))
     if manifest.cut_from and manifest.reported:
-        inspection = _inspect(inputs, assembled, left_out, manifest.cut_from)
+        inspection = _inspect(inputs, assembled, left_out, shortfalls, manifest.cut_from)
         return _after_cut(inspection, manifest.reported)
-    return _inspect(inputs, assembled, left_out, manifest.reported)
+    return _inspect(inputs, assembled, left_out, shortfalls, manifest.reported)
 
 
 def _after_cut(sent: Inspection, read: int) -> Inspection:
@@ -176,7 +230,11 @@ def _without_start(part: RequestPart, tokens: int) -> RequestPart:
 
 
 def _inspect(
-    inputs: ContextInputs, assembled: Request, left_out: list[LeftOut], reported: int | None
+    inputs: ContextInputs,
+    assembled: Request,
+    left_out: list[LeftOut],
+    shortfalls: list[ShortfallOut],
+    reported: int | None,
 ) -> Inspection:
     """Group a request into parts, scaling their estimates to add up to the request's total.
 
@@ -207,6 +265,7 @@ def _inspect(
         tool_history_tokens=tool_history_tokens,
         parts=parts,
         left_out=left_out,
+        shortfalls=shortfalls,
     )
 
 

@@ -30,14 +30,18 @@ MAX_MESSAGE_CHARACTERS = 200_000
 _SECONDS_TO_STOP_ELSEWHERE = 20
 
 
-async def send(owner_id: int, conversation_id: UUID, message: NewMessage) -> int:
-    """Store the message, start its turn in the background, and return the turn's id."""
-    content = clean_text(message.content)
+def require_within_length(content: str) -> None:
     if len(content) > MAX_MESSAGE_CHARACTERS:
         raise TooLarge(
             _("The message has %(length)s characters, and the limit is %(limit)s.")
             % {"length": f"{len(content):,}", "limit": f"{MAX_MESSAGE_CHARACTERS:,}"}
         )
+
+
+async def send(owner_id: int, conversation_id: UUID, message: NewMessage) -> int:
+    """Store the message, start its turn in the background, and return the turn's id."""
+    content = clean_text(message.content)
+    require_within_length(content)
     message = replace(message, content=content, request_id=clean_text(message.request_id))
 
     async def store_and_start() -> int:

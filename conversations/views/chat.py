@@ -7,6 +7,7 @@ from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
@@ -18,10 +19,9 @@ from conversations.models import ChatModel, Conversation, Message, ToolServer
 from conversations.models.conversation import MAX_INSTRUCTIONS_LENGTH, MAX_TEMPERATURE
 from conversations.providers.catalog import Catalog
 from conversations.rendering.comparison import comparison_html
-from conversations.rendering.inspection import inspection_html
-from conversations.rendering.turns import turn_html
+from conversations.rendering.inspection import inspection_html, next_request_html
+from conversations.rendering.turns import turns_html
 from conversations.runtime.threads import in_page_thread
-from conversations.services import conversations as conversation_service
 from conversations.services import inspector as inspector_service
 from conversations.services import search as search_service
 from conversations.services.messages import MAX_MESSAGE_CHARACTERS
@@ -93,17 +93,14 @@ async def inspector(
     """Show the request that produced a turn's reply or, with no turn, the next request."""
     owner_id = user_id_of(request)
     try:
-        conversation = await conversation_service.get(owner_id, conversation_id)
         if turn_id is None:
-            inspection = await inspector_service.next_request(
-                owner_id, conversation_id, request.GET.get("message", "")
-            )
-        else:
-            inspection = await inspector_service.past_request(owner_id, conversation_id, turn_id)
+            draft = inspector_service.Unsent(request.GET.get("message", ""))
+            upcoming = await inspector_service.next_request(owner_id, conversation_id, draft)
+            return HttpResponse(await in_page_thread(next_request_html, upcoming))
+        inspection = await inspector_service.past_request(owner_id, conversation_id, turn_id)
     except ServiceError as error:
         return JsonResponse({"detail": str(error)}, status=error.status)
-    controls_for = conversation if turn_id is None else None
-    return HttpResponse(await in_page_thread(inspection_html, inspection, controls_for))
+    return HttpResponse(await in_page_thread(inspection_html, inspection))
 
 
 @require_safe
@@ -170,7 +167,7 @@ def _render_turns(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
     if after := _int_parameter(request, "after"):
         later = transcript.turns_after(conversation.id, after, TURNS_PER_PAGE)
         return HttpResponse(
-            "".join(map(turn_html, transcript.load_for_display(conversation.id, later)))
+            "".join(turns_html(transcript.load_for_display(conversation.id, later)))
         )
     tip_id = _int_parameter(request, "tip")
     count = _int_parameter(request, "count") or TURNS_PER_PAGE
@@ -182,8 +179,8 @@ def _get_conversation_or_404(request: HttpRequest, conversation_id: UUID) -> Con
     return get_object_or_404(Conversation.objects.owned_by(user_id_of(request)), id=conversation_id)
 
 
-def _turns_html(conversation: Conversation, tip_id: int | None, count: int) -> list[str]:
-    return [turn_html(shown) for shown in transcript.shown_turns(conversation.id, tip_id, count)]
+def _turns_html(conversation: Conversation, tip_id: int | None, count: int) -> list[SafeString]:
+    return turns_html(transcript.shown_turns(conversation.id, tip_id, count))
 
 
 def _int_parameter(request: HttpRequest, name: str) -> int | None:

@@ -83,7 +83,7 @@ def test_in_hebrew_the_page_is_mirrored_and_its_scripts_speak_hebrew_too(open_pa
     page.press("#message", "Enter")
     expect(page.locator("#problem")).to_have_text("ההודעה ריקה.")
     say(page, "שלום")
-    expect(page.locator(".figures summary")).to_contain_text("טוקנים")
+    expect(page.locator(".figures dl")).to_contain_text("טוקנים")
     labels = page.eval_on_selector_all("[aria-label]", "all => all.map((one) => one.ariaLabel)")
     assert [label for label in labels if not re.search("[א-ת]", label)] == []
 

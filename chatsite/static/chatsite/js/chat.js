@@ -3,7 +3,7 @@
 
 import "./menus.js";
 import "./theme.js";
-import { showCompactions } from "./compaction.js";
+import { compact, showCompactions } from "./compaction.js";
 import { enableComparing } from "./compare.js";
 import { Composer } from "./composer.js";
 import { enableConversationMenu, showMenuToggles } from "./conversation-menu.js";
@@ -13,16 +13,21 @@ import { saveDraft, moveDraftsTo, readDraft } from "./drafts.js";
 import { onDrop } from "./file-drop.js";
 import { api } from "./http.js";
 import { importFile, looksLikeExport } from "./imports.js";
-import { enableMeter } from "./inspector.js";
+import { enableInspectorControls } from "./inspector.js";
 import { showTarget } from "./jump-to-message.js";
+import { Meter } from "./meter.js";
 import { chosenOptions, onOptionChange, showOptions } from "./options.js";
 import { Queue } from "./queue.js";
+import { enableRemedies } from "./remedies.js";
 import { goToBottom } from "./scrolling.js";
 import "./search.js";
 import "./shortcuts.js";
 import { refreshSidebar } from "./sidebar.js";
 import { attach, tray } from "./attachment-tray.js";
 import { enableTurnActions } from "./turn-actions.js";
+
+// Right-to-left keyboards may put an invisible direction mark around the command.
+const COMPACT_COMMAND = /^[\s\u200e\u200f]*\/compact[\s\u200e\u200f]*$/i;
 
 const page = document.getElementById("chat").dataset;
 // On a new chat, this is undefined until the first message is sent.
@@ -32,10 +37,11 @@ let isRunning = false;
 let savingOptions = Promise.resolve();
 
 const composer = new Composer({
-  send: (message) => (isRunning ? queue.add(message) : send(message)),
+  send: submit,
   stop: async () => conversation.api("POST", "/stop"),
 });
 const queue = new Queue({ send, takeBack: (message) => composer.takeBack(message) });
+const meter = new Meter();
 
 function openConversation(id) {
   conversation = new Conversation(id);
@@ -50,7 +56,8 @@ function openConversation(id) {
   enableTurnActions(conversation);
   enableConversationMenu(conversation);
   enableComparing(conversation);
-  enableMeter(conversation);
+  enableInspectorControls(conversation);
+  meter.follow(conversation);
   showCompactions(conversation);
   document.getElementById("to-latest").addEventListener("click", () => conversation.catchUp());
 }
@@ -85,6 +92,7 @@ async function saveOptions(fields) {
     });
   } else {
     saveDraft("options", [chosenOptions()]);
+    await meter.read();
   }
 }
 
@@ -100,7 +108,32 @@ function restoreDraftOptions() {
   }
 }
 
-async function send({ content, files, requestId }) {
+// Carries out what was typed into the message box: a command, or a message to send or queue.
+async function submit(message) {
+  if (COMPACT_COMMAND.test(message.content) && message.files.length === 0) {
+    if (!conversation) {
+      throw new Error(gettext("There is nothing to compact yet."));
+    }
+    // The box is free again at once. A failure is shown as any unhandled rejection is.
+    compact(conversation, "/compact");
+  } else if (isRunning) {
+    queue.add(message);
+  } else {
+    await send(message);
+  }
+}
+
+// The draft may have grown since the button was drawn, so the budget is worked out again.
+async function sendWithAll() {
+  const reading = await meter.read();
+  if (!reading) {
+    throw new Error(gettext("The size of this message could not be worked out. Try again."));
+  }
+  const budget = Math.max(0, ...reading.shortfalls.map((shortfall) => shortfall.budget ?? 0));
+  await composer.submit(budget || null);
+}
+
+async function send({ content, files, budget, requestId }) {
   if (!conversation) {
     const { id } = await api("POST", "/conversations", chosenOptions());
     history.replaceState(null, "", `/c/${id}`);
@@ -109,7 +142,8 @@ async function send({ content, files, requestId }) {
     openConversation(id);
   }
   await savingOptions;
-  await conversation.sendMessage({ content, attachments: files.map((file) => file.id) }, requestId);
+  const attachments = files.map((file) => file.id);
+  await conversation.sendMessage({ content, attachments, context_tokens: budget }, requestId);
   goToBottom();
 }
 
@@ -127,6 +161,7 @@ async function handleDroppedFiles(files) {
 }
 
 onOptionChange(saveOptions);
+enableRemedies(() => conversation, sendWithAll);
 onDrop(handleDroppedFiles, (isOver) => {
   document.getElementById("drop-here").hidden = !isOver;
 });

@@ -33,8 +33,10 @@ export function checkLength(text, hasFiles) {
 export class Composer {
   #saveTimer;
   #sending = false;
+  #send;
 
   constructor({ send, stop }) {
+    this.#send = send;
     box.value ||= readDraft("text", "");
     submitOnEnter(box);
     followDirection(box);
@@ -48,7 +50,7 @@ export class Composer {
     stopButton.addEventListener("click", stop);
     form.addEventListener("submit", (event) => {
       event.preventDefault();
-      this.#submit(send);
+      this.submit();
     });
   }
 
@@ -73,7 +75,8 @@ export class Composer {
     this.#save();
   }
 
-  async #submit(send) {
+  // Sends what is in the box. `budget`, if given, applies to this message's turn alone.
+  async submit(budget = null) {
     if (this.#sending) {
       return;
     }
@@ -84,7 +87,7 @@ export class Composer {
     sendButton.disabled = true;
     try {
       const files = await tray.ready();
-      await send({ content, files });
+      await this.#send({ content, files, budget });
       tray.release(files);
     } finally {
       this.#sending = false;

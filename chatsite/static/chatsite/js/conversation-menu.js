@@ -1,5 +1,6 @@
-// The conversation's menu at the top of the page, which stars, archives and exports it.
+// The conversation's menu at the top of the page, which stars, archives, compacts and exports it.
 
+import { compact } from "./compaction.js";
 import { refreshSidebar } from "./sidebar.js";
 
 const menu = document.getElementById("conversation-menu");
@@ -24,6 +25,9 @@ export function enableConversationMenu(conversation) {
       await refreshSidebar();
     });
   }
+  menu.querySelector("[data-compact]").addEventListener("click", async () => {
+    await compact(conversation, "/compact");
+  });
   // The server takes a conversation out of the archive when it gets a new message.
   conversation.addEventListener("activity", () => {
     menu.querySelector("[data-toggle=archived]").ariaPressed = "false";

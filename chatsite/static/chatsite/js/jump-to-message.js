@@ -50,7 +50,10 @@ export async function showTarget(conversation, turnId, position) {
   }
   // Position 0 is the user's message, and later positions are parts of the reply.
   const selector = position === "0" ? ".bubble" : `[data-position="${position}"]`;
-  const message = turn.querySelector(selector) ?? turn;
+  // A receipt's link to a summary names the turn under which that summary is shown.
+  const summary = location.hash === "#summary" ? turn.querySelector(".summary") : null;
+  summary?.setAttribute("open", "");
+  const message = summary ?? turn.querySelector(selector) ?? turn;
   const word = new URLSearchParams(location.hash.slice(1)).get("find");
   const match = rangeOf(word, message);
   goTo(match?.startContainer.parentElement ?? message);
