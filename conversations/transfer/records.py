@@ -59,6 +59,7 @@ LargeCount = Annotated[int, Field(ge=0, lt=2**53)]
 PageNumbers = Annotated[
     tuple[Annotated[int, Field(ge=1, le=MAX_PDF_PAGES)], ...], Field(max_length=MAX_PDF_PAGES)
 ]
+SummaryWeakness = Literal["", "few_details", "echo", "continuation"]
 Uid = Annotated[str, Field(pattern=r"^[0-9a-z]{1,16}$")]
 # The chat page links to each source, so only web addresses and conversations' paths are allowed.
 SOURCE_URL_PATTERN = r"^(https?://|/c/)[^\x00-\x20]*$"
@@ -185,6 +186,10 @@ class SummaryRecord(BaseModel):
     tokens_before: Count = 0
     tokens_after: Count = 0
     tokens_folded: LargeCount = 0
+    weakness: SummaryWeakness = ""
+    details_kept: Count = 0
+    details_total: Count = 0
+    shortened: bool = False
     created_at: Timestamp
 
 

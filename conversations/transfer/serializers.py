@@ -17,6 +17,7 @@ from conversations.transfer.records import (
     ShortfallRecord,
     SourceRecord,
     SummaryRecord,
+    SummaryWeakness,
     TurnRecord,
     origin_of,
 )
@@ -223,6 +224,10 @@ def summary_record(summary: Summary, through: str) -> SummaryRecord:
         tokens_before=summary.tokens_before,
         tokens_after=summary.tokens_after,
         tokens_folded=summary.tokens_folded,
+        weakness=cast(SummaryWeakness, summary.weakness),
+        details_kept=summary.details_kept,
+        details_total=summary.details_total,
+        shortened=summary.shortened,
         created_at=summary.created_at,
     )
 
@@ -236,5 +241,9 @@ def summary_columns(record: SummaryRecord) -> Columns:
         "tokens_before": record.tokens_before,
         "tokens_after": record.tokens_after,
         "tokens_folded": record.tokens_folded,
+        "weakness": record.weakness,
+        "details_kept": record.details_kept,
+        "details_total": record.details_total,
+        "shortened": record.shortened,
         "created_at": record.created_at,
     }

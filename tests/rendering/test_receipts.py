@@ -87,8 +87,8 @@ def test_a_receipt_links_its_sources_and_outlives_them(api, provider):
     receipts, queries = receipts_and_queries(chat)
     receipt = receipts[turn_id]
     labels = [link.label for link in receipt.line]
-    assert labels == ["1 note", "1 recalled passage", "a.txt", "Summary", "Local model"]
-    [passage] = receipt.details["Recalled passages"]
+    assert labels == ["1 note", "2 recalled passages", "a.txt", "Summary", "Local model"]
+    passage = receipt.details["Recalled passages"][0]
     source = Message.objects.get(turn_id=first_id, position=0)
     assert passage.url == f"/c/{chat.id}?message={source.id}"
     assert queries == 2

@@ -21,5 +21,8 @@ def with_shortfalls(chat, *shortfalls):
 
 def chat_without_tools(api, provider):
     """A new conversation with a model whose server says that it has no tools."""
-    provider.published["/props"] = {"chat_template_caps": {"supports_tools": False}}
+    provider.published["/props"] = {
+        "default_generation_settings": {"n_ctx": 8192},
+        "chat_template_caps": {"supports_tools": False},
+    }
     return api.chat(model=f"local:{uuid.uuid4().hex}")
