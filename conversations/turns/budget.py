@@ -213,7 +213,8 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         """Learn from a cut, and hold the rest of the turn to any window that it shows."""
         self._use_spec(learning.learn_from_cut(self._config.spec, self._inputs, request, cut))
         if cut.window:
-            limits = await limits_of(self._config.spec, self._config.conversation.context_tokens)
+            budget = self._outcome.context_tokens or self._config.conversation.context_tokens
+            limits = await limits_of(self._config.spec, budget)
             self._config = replace(self._config, limits=limits)
             await self._reload_inputs()
 

@@ -7,7 +7,7 @@ from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 from tests.support.browser import say, send
-from tests.support.clients import load_turns
+from tests.support.clients import load_turns, words
 from tests.support.provider import Call, Reply, Think, Wait
 
 RICH = "# Plan\n\nשלום **עולם** [link](https://example.org) $x^2$\n\n"
@@ -39,7 +39,7 @@ def serious_faults(page):
 @pytest.mark.parametrize("locale", ["en-US", "he-IL"])
 def test_axe_finds_no_serious_fault(workshop, open_page, stranger, provider, locale, theme):
     chat = stranger.chat(tool_servers=["shop"], starred=True)
-    load_turns(chat, [("Old", "Yes")])
+    load_turns(chat, [("Old", words(100))])
     chat.post("/compact", through=chat.messages()[0]["turn_id"])
     chat.say("/remember I keep bees")
     provider.script(Reply(Think("Hm"), Call("current_time")), Reply(RICH), Reply(error="bad_key"))
