@@ -28,7 +28,8 @@ _SHARE_OF_A_COPY = 0.7
 _EARLIER_MESSAGES_COMPARED = 200
 _FEWEST_WORDS_OF_THE_REPLY = 3
 _FEWEST_EARLIER_WORDS = 8
-_ROLE_LABEL = re.compile(r"^(?:User|Assistant|Transcript):", re.MULTILINE)
+# Quoting only the user's own lines is a fair way to keep their details, so "User" is not here.
+_ROLE_LABEL = re.compile(r"^(?:Assistant|Transcript):", re.MULTILINE)
 
 
 @dataclass(frozen=True)
