@@ -56,6 +56,10 @@ class CompactOut(Schema):
     nothing_to_gain: bool = Field(description="A summary would not make the request smaller.")
 
 
+class CompactStarted(Schema):
+    started: bool
+
+
 class SummaryIn(Schema):
     text: str
 
@@ -88,7 +92,7 @@ class SummaryList(Schema):
     items: list[SummaryOut]
 
 
-@router.post("/conversations/{uuid:id}/compact", response={200: CompactOut, 202: None})
+@router.post("/conversations/{uuid:id}/compact", response={200: CompactOut, 202: CompactStarted})
 async def compact(request: Request, id: UUID, up_to: CompactIn | None = None) -> Any:
     """Compact older turns into a summary, and answer once the summary is stored.
 
@@ -105,7 +109,7 @@ async def compact(request: Request, id: UUID, up_to: CompactIn | None = None) ->
 async def _answer(compaction: Compaction, wait: bool) -> Status[Any]:
     if wait:
         return Status(200, await context_service.result_of(compaction))
-    return Status(202, None)
+    return Status(202, {"started": True})
 
 
 @router.get("/conversations/{uuid:id}/compact/estimate", response=EstimateOut)
@@ -129,7 +133,7 @@ async def edit_summary(request: Request, id: UUID, summary_id: int, summary: Sum
 
 @router.post(
     "/conversations/{uuid:id}/summaries/{int:summary_id}/redo",
-    response={200: CompactOut, 202: None},
+    response={200: CompactOut, 202: CompactStarted},
 )
 async def redo_summary(
     request: Request, id: UUID, summary_id: int, redo: RedoIn | None = None

@@ -49,7 +49,7 @@ function fetchEstimate(conversation, query) {
 async function start(conversation, path, fields, estimate) {
   outcome = "";
   const result = await conversation.api("POST", path, { ...fields, wait: !estimate.is_long });
-  if (result) {
+  if (!result.started) {
     outcome = describeResult(result);
     show(outcome, false);
   }
