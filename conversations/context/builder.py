@@ -5,91 +5,38 @@ Nothing here does any I/O. Sections that rarely change come first, so that provi
 hit.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from enum import StrEnum
-from itertools import groupby
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from pydantic_ai import messages as ai
 
 from conversations import prompts, token_count
-from conversations.context import searches
-from conversations.context.files import content_of
-from conversations.context.inputs import (
-    EXCERPT_SHARE,
-    RECALL_SHARE,
-    ContextInputs,
-    Excerpt,
-    NoteText,
-    Pin,
-    Recalled,
-    shorten_results,
+from conversations.context import fitting, missing, passages, results
+from conversations.context.files import SentFile
+from conversations.context.fitting import Fit
+from conversations.context.inputs import ContextInputs, Cuts, Excerpt, ReadyTurn, Recalled
+from conversations.context.missing import Missing
+from conversations.context.results import MIN_RESULT_TOKENS, ShortenedResult, StepLimits
+from conversations.context.sections import (
+    MIN_SUMMARY_TOKENS,
+    Section,
+    SectionName,
+    excerpts_section,
+    fixed_sections,
+    left_out_section,
+    message_section,
+    notes_section,
+    pins_section,
+    preface,
+    quote_excerpts,
+    recall_section,
+    size_of,
+    smallest_summary_size,
+    summary_section,
+    user_message,
 )
 from conversations.shortfalls import Reason, Shortfall
 from conversations.values import FilePage
-
-# The running turn's tool results may take this much of the budget before history gives way.
-_STEPS_SHARE = 1 / 2
-# Recall is optional, so it never fills the room that an estimate might be wrong by.
-_MARGIN_LEFT_BY_RECALL = 0.05
-# Whatever follows the history is never read from a provider's cache. The samples of a long file are
-# the same for every message, so once the history is long they go in front of it, with a share of
-# the budget. They leave some room for the passages that match the new message.
-_LONG_HISTORY_TOKENS = 6_000
-_SAMPLES_SHARE = 1 / 6
-_TOKENS_LEFT_BY_SAMPLES = 2_000
-_MIN_RESULT_TOKENS = 30
-_MIN_SUMMARY_TOKENS = 30
-
-T = TypeVar("T")
-
-
-class SectionName(StrEnum):
-    """The kinds of section in a request."""
-
-    INSTRUCTIONS = "instructions"
-    TOOLS = "tools"
-    NOTES = "notes"
-    SUMMARY = "summary"
-    PINS = "pins"
-    TURNS = "turns"
-    RECALL = "recall"
-    EXCERPTS = "excerpts"
-    MESSAGE = "message"
-    STEPS = "steps"
-
-
-@dataclass(frozen=True)
-class Section:
-    """A piece of a request, with its estimated tokens.
-
-    The functions that make a section return a list, which is empty if there is nothing to send.
-    """
-
-    name: SectionName
-    estimate: int
-    messages: list[ai.ModelMessage] = field(default_factory=list)
-    # The content of a section that has no messages of its own, such as the instructions.
-    text: str = ""
-    # Whether `text` was picked for the new message, and is sent in front of it.
-    is_for_message: bool = False
-    # Set on the section of a past turn.
-    turn_id: int | None = None
-
-    @classmethod
-    def of(cls, name: SectionName, messages: list[ai.ModelMessage]) -> "Section":
-        return cls(name, token_count.estimate_messages(messages), messages)
-
-
-@dataclass(frozen=True)
-class _Passages:
-    """The passages that a request has room for."""
-
-    # These are sent in front of the history, and the other two kinds with the new message.
-    samples: list[Excerpt]
-    excerpts: list[Excerpt]
-    recalled: list[Recalled]
 
 
 @dataclass(frozen=True)
@@ -101,22 +48,27 @@ class Request:
     limit: int
     # The calibrated tokens that it would take with no turn dropped and no passage added.
     tokens_before_cuts: int
+    # The files' part of `tokens_before_cuts`.
+    file_tokens: int
     # The calibrated tokens that it does take.
     tokens: int
+    # The estimated tokens that a compaction has to leave free for this turn.
+    reserved: int
+    cuts: Cuts
     # The ids of the oldest turns, for which there was no room. They are due to be compacted.
     dropped: list[int]
     # Estimated tokens cut from tool results and from the summary.
     shortened_by: int
-    # The passages for which there was room. Samples come first among the excerpts.
+    # Every file, in the form in which it is sent.
+    files: list[SentFile]
+    # The passages for which there was room.
     recalled: list[Recalled]
     excerpts: list[Excerpt]
     shortfalls: list[Shortfall]
-    # The estimated tokens that a compaction has to leave free for this turn.
-    reserved: int
 
     @property
     def estimate(self) -> int:
-        return _size(self.sections)
+        return size_of(self.sections)
 
     @property
     def messages(self) -> list[ai.ModelMessage]:
@@ -144,129 +96,21 @@ def _with_prefix(message: ai.ModelMessage, prefix: str) -> ai.ModelRequest:
     return ai.ModelRequest([ai.UserPromptPart([f"{prefix}{first_text}", *rest])])
 
 
-def fixed_sections(inputs: ContextInputs) -> list[Section]:
-    """Return the sections for the instructions and the tool definitions, which are never cut."""
-    sections = [
-        Section(
-            SectionName.INSTRUCTIONS,
-            token_count.estimate(inputs.instructions),
-            text=inputs.instructions,
-        ),
-        Section(SectionName.TOOLS, token_count.estimate_schema(inputs.tools), text=inputs.tools),
-    ]
-    return [section for section in sections if section.text]
-
-
-def pins_section(pins: Iterable[Pin]) -> list[Section]:
-    quoted = "\n\n".join(prompts.PIN.format(role=pin.role, content=pin.content) for pin in pins)
-    return _preface(SectionName.PINS, prompts.PINS.format(pins=quoted)) if quoted else []
-
-
-def summary_section(text: str) -> list[Section]:
-    return (
-        _preface(SectionName.SUMMARY, prompts.SUMMARY_PREFACE.format(summary=text)) if text else []
-    )
-
-
-def note_line(note: NoteText) -> str:
-    return f"[{note.id}] {note.text}"
-
-
-def notes_section(inputs: ContextInputs) -> list[Section]:
-    """Return the section for the user's notes.
-
-    The full set of notes rarely changes, so it goes early, where it is cached. A selection of notes
-    changes every turn, so it goes with the new message.
-    """
-    if not inputs.notes:
-        return []
-    text = prompts.NOTES.format(notes="\n".join(map(note_line, inputs.notes)))
-    return (
-        _message_prefix(SectionName.NOTES, text)
-        if inputs.notes_left_out
-        else _preface(SectionName.NOTES, text)
-    )
-
-
-def _recall_section(recalled: list[Recalled]) -> list[Section]:
-    """Quote recalled passages in the order that they were written, under their dates."""
-    if not recalled:
-        return []
-    in_order = sorted(recalled, key=lambda passage: (passage.message_id, passage.start))
-    lines = []
-    for day, passages in groupby(in_order, lambda passage: passage.said_at.date()):
-        lines.append(f"({day})")
-        lines += [f"{passage.role.capitalize()}: {passage.text.strip()}" for passage in passages]
-    return _message_prefix(SectionName.RECALL, prompts.RECALLED.format(passages="\n".join(lines)))
-
-
-def _excerpts_section(excerpts: list[Excerpt]) -> list[Section]:
-    return _message_prefix(SectionName.EXCERPTS, _quote_excerpts(excerpts)) if excerpts else []
-
-
-def _samples_section(samples: list[Excerpt]) -> list[Section]:
-    return _preface(SectionName.EXCERPTS, _quote_excerpts(samples)) if samples else []
-
-
-def _quote_excerpts(excerpts: list[Excerpt]) -> str:
-    """Quote the passages of each file in their own order, under the file's name."""
-    in_order = sorted(excerpts, key=lambda excerpt: (excerpt.attachment_id, excerpt.start))
-    files = []
-    for name, passages in groupby(in_order, lambda excerpt: excerpt.name):
-        quoted = "\n[…]\n".join(passage.text.strip() for passage in passages)
-        files.append(f"From “{name}”:\n{quoted}")
-    return prompts.EXCERPTS.format(passages="\n\n".join(files))
-
-
-def _take_what_fits(
-    candidates: Iterable[T], as_section: Callable[[list[T]], list[Section]], room: int
-) -> list[T]:
-    """Take each candidate in turn, unless it would make the section larger than `room`."""
-    chosen: list[T] = []
-    for passage in candidates:
-        if _size(as_section([*chosen, passage])) <= room:
-            chosen.append(passage)
-    return chosen
-
-
-def _message_prefix(name: SectionName, text: str) -> list[Section]:
-    """Make a section whose text is sent in front of the new message."""
-    size = token_count.estimate(f"{text}\n\n{prompts.NEW_MESSAGE_FOLLOWS}\n")
-    return [Section(name, size, text=text, is_for_message=True)]
-
-
-def _preface(name: SectionName, text: str) -> list[Section]:
-    """Make a section that is sent as a user's message and the model's acknowledgement.
-
-    An exchange of its own keeps roles alternating, and leaves the turns after it untouched.
-    """
-    request = ai.ModelRequest([ai.UserPromptPart(text)])
-    acknowledgement = ai.ModelResponse([ai.TextPart(prompts.ACKNOWLEDGEMENT)])
-    return [Section.of(name, [request, acknowledgement])]
-
-
-def _message_section(inputs: ContextInputs, question: str) -> list[Section]:
-    if not (question or inputs.files):
-        return []
-    prompt = ai.UserPromptPart(content_of(question, inputs.files))
-    return [Section.of(SectionName.MESSAGE, [ai.ModelRequest([prompt])])]
-
-
-def _size(*groups: Iterable[Section]) -> int:
-    """Return the estimated tokens of all these sections together."""
-    return sum(section.estimate for group in groups for section in group)
+def _smallest_message_size(inputs: ContextInputs, question: str) -> int:
+    return size_of(message_section(question, [file.smallest for file in inputs.files]))
 
 
 def minimum_tokens(inputs: ContextInputs, question: str) -> int:
     """Return the tokens that the request would take if every turn were compacted.
 
-    What remains is the instructions, the tools, the pins, the new message and a minimal summary.
+    What remains is the instructions, the tools, the pins, the new message and a minimal summary,
+    with every file at its smallest.
     """
-    estimate = _size(
-        fixed_sections(inputs), pins_section(inputs.pins), _message_section(inputs, question)
-    )
+    pinned_files = [file.smallest for pin in inputs.pins for file in pin.files]
+    estimate = size_of(fixed_sections(inputs), pins_section(inputs.pins, pinned_files))
+    estimate += _smallest_message_size(inputs, question)
     if inputs.summary or inputs.turns:
-        estimate += _size(summary_section("…")) + _MIN_SUMMARY_TOKENS
+        estimate += smallest_summary_size()
     return inputs.calibration.count(estimate)
 
 
@@ -280,7 +124,7 @@ def limit_for(inputs: ContextInputs, question: str) -> int:
     minimum = minimum_tokens(inputs, question)
     if minimum <= budget:
         return budget
-    message_tokens = round(_size(_message_section(inputs, question)) * inputs.calibration.rate)
+    message_tokens = round(_smallest_message_size(inputs, question) * inputs.calibration.rate)
     stretched = max(budget + message_tokens, minimum + budget // 4)
     return inputs.limits.within_window(stretched)
 
@@ -294,143 +138,178 @@ def assemble(
 ) -> Request:
     """Build the request for a new message, within the limit if that is possible at all.
 
-    `steps` are the tool calls and results of the running turn. If the request is too large, the
-    oldest turns give way first, then the running turn's results, the notes and the summary.
-    Passages get only the room that is left over.
+    `steps` are the tool calls and results of the running turn, and `pages_read` is what `read_file`
+    returned among them. `fitting` decides which turns, files and results give way. Passages get
+    only the room that is left over.
     """
     limit = limit or limit_for(inputs, question)
     room = inputs.calibration.room(limit)
-
-    # Start with everything except the passages.
-    result_count = sum(
-        isinstance(part, ai.ToolReturnPart) or searches.is_search_result(part)
-        for step in steps
-        for part in step.parts
-    )
-    result_limit = inputs.longest_result
-    own_steps, cut_from_steps = _steps_section(steps, result_limit)
-    room_for_steps = inputs.limits.budget * _STEPS_SHARE
-    if _size(own_steps) > room_for_steps:
-        result_limit = min(result_limit, int(room_for_steps) // max(result_count, 1))
-        own_steps, cut_from_steps = _steps_section(steps, result_limit)
-    fixed = fixed_sections(inputs)
-    message = _message_section(inputs, question)
-    summary_text = inputs.summary.text if inputs.summary else ""
-    summary = summary_section(summary_text)
-    notes = notes_section(inputs)
-    pins = _unsent_pins_section(inputs, dropped_count=0)
-    turns = inputs.ready_turns
-    turns_size = sum(turn.estimate for turn in turns)
-    wanted = _size(fixed, notes, summary, pins, message, own_steps) + turns_size
-
-    def excess() -> int:
-        return _size(fixed, notes, summary, pins, message, own_steps) + turns_size - room
-
-    # Cut until the request fits.
-    pinned_turn_ids = {pin.turn_id for pin in inputs.pins}
-    dropped_count = 0
-    while excess() > 0 and dropped_count < len(turns):
-        oldest = turns[dropped_count]
-        turns_size -= oldest.estimate
-        dropped_count += 1
-        if oldest.id in pinned_turn_ids:
-            pins = _unsent_pins_section(inputs, dropped_count)
-    while excess() > 0 and result_count and result_limit > _MIN_RESULT_TOKENS:
-        result_limit = max(result_limit * 2 // 3, _MIN_RESULT_TOKENS)
-        own_steps, cut_from_steps = _steps_section(steps, result_limit)
-    if excess() > 0:
-        notes = []
-    cut_from_summary = 0
-    if excess() > 0 and summary:
-        full_size = _size(summary)
-        allowed = max(token_count.estimate(summary_text) - excess() - 1, _MIN_SUMMARY_TOKENS)
-        summary = summary_section(token_count.shorten(summary_text, allowed))
-        cut_from_summary = full_size - _size(summary)
-
-    # Fill the spare room with passages.
-    spare = -excess() - int(room * _MARGIN_LEFT_BY_RECALL)
-    chosen = _choose_passages(inputs, spare, _size(fixed, summary, pins) + turns_size)
-    passages = [*_recall_section(chosen.recalled), *_excerpts_section(chosen.excerpts)]
-
-    kept = turns[dropped_count:]
-    past = _samples_section(chosen.samples) + [
-        Section(SectionName.TURNS, turn.estimate, turn.messages, turn_id=turn.id) for turn in kept
-    ]
-    if inputs.notes_left_out:
-        sections = [*fixed, *summary, *pins, *past, *notes, *passages, *message, *own_steps]
+    if inputs.recorded_cuts:
+        fit = Fit(inputs.recorded_cuts)
     else:
-        sections = [*fixed, *notes, *summary, *pins, *past, *passages, *message, *own_steps]
-    shortfalls = []
-    if dropped_count:
-        shortfalls.append(Shortfall(Reason.DROPPED_TURNS, sent=len(kept), total=len(turns)))
-    if inputs.lacks_tools:
-        shortfalls.append(Shortfall(Reason.NO_TOOLS))
+        fit = fitting.fit(inputs, question, steps, room)
+    layout = _Layout(inputs, question, steps, fit)
+    layout.squeeze_into(room)
+    spare = room - layout.size - int(room * fitting.MARGIN)
+    recalled, excerpts = passages.choose(inputs, layout.files, spare)
+    sections = layout.sections_with(recalled, excerpts)
+
+    dropped = inputs.ready_turns[: fit.cuts.dropped_count]
+    wanted = fit.wanted or layout.size + sum(turn.estimate for turn in dropped)
+    all_missing = layout.missing(excerpts, pages_read or {})
     return Request(
         sections,
         limit=limit,
         tokens_before_cuts=inputs.calibration.count(wanted),
-        tokens=inputs.calibration.count(_size(sections)),
-        dropped=[turn.id for turn in turns[:dropped_count]],
-        shortened_by=cut_from_steps + cut_from_summary + sum(turn.shortened_by for turn in kept),
-        recalled=chosen.recalled,
-        excerpts=[*chosen.samples, *chosen.excerpts],
-        shortfalls=shortfalls,
-        reserved=_size(message, own_steps),
+        file_tokens=inputs.calibration.count(wanted) * fit.wanted_by_files // max(wanted, 1),
+        tokens=inputs.calibration.count(size_of(sections)),
+        reserved=fit.reserved,
+        cuts=fit.cuts,
+        dropped=[turn.id for turn in dropped],
+        shortened_by=layout.shortened_by,
+        files=layout.files,
+        recalled=recalled,
+        excerpts=excerpts,
+        shortfalls=missing.as_shortfalls(inputs, all_missing, layout.size, size_of(layout.turns)),
     )
 
 
-def _choose_passages(inputs: ContextInputs, spare: int, history_size: int) -> _Passages:
-    """Choose the passages that fit in `spare` estimated tokens. Those of files get room first."""
-    if inputs.passages_are_chosen:
-        return _Passages(
-            samples=[excerpt for excerpt in inputs.excerpts if excerpt.is_sample],
-            excerpts=[excerpt for excerpt in inputs.excerpts if not excerpt.is_sample],
-            recalled=list(inputs.recalled),
-        )
-    budget = inputs.limits.budget / inputs.calibration.rate
-    room_for_excerpts = int(budget * EXCERPT_SHARE)
-    samples: list[Excerpt] = []
-    candidates = list(inputs.excerpts)
-    if history_size >= _LONG_HISTORY_TOKENS:
-        samples = _choose_samples(inputs, spare - _TOKENS_LEFT_BY_SAMPLES)
-        spare -= _size(_samples_section(samples))
-        if samples:
-            candidates = [excerpt for excerpt in candidates if not excerpt.is_sample]
+class _Layout:
+    """The sections of one request, apart from its passages, cut as a `Fit` says."""
 
-    # A passage that was found twice is sent once.
-    by_text = {excerpt.text: replace(excerpt, is_sample=False) for excerpt in candidates}
-    for sample in samples:
-        by_text.pop(sample.text, None)
-    excerpts = _take_what_fits(by_text.values(), _excerpts_section, min(room_for_excerpts, spare))
-    spare -= _size(_excerpts_section(excerpts))
-    room_for_recall = min(int(budget * RECALL_SHARE), spare)
-    recalled = _take_what_fits(inputs.recalled, _recall_section, room_for_recall)
-    return _Passages(samples, excerpts, recalled)
+    def __init__(
+        self, inputs: ContextInputs, question: str, steps: Sequence[ai.ModelMessage], fit: Fit
+    ) -> None:
+        self._inputs = inputs
+        self._all_steps = steps
+        self._fit = fit
+        pins = inputs.pins_to_quote(fit.cuts.dropped_count)
+        kept = inputs.ready_turns[fit.cuts.dropped_count :]
+        pinned_files = fit.forms_of(file for pin in pins for file in pin.files)
+        earlier_files = fit.forms_of(file for turn in kept for file in turn.files)
+        own_files = fit.forms_of(inputs.files)
+        self.files = [*own_files, *pinned_files, *earlier_files]
 
+        self._fixed = fixed_sections(inputs)
+        self._notes = notes_section(inputs)
+        self._summary_text = inputs.summary.text if inputs.summary else ""
+        self._summary = summary_section(self._summary_text)
+        self._cut_from_summary = 0
+        self._pins = pins_section(pins, pinned_files)
+        self._earlier_results: list[ShortenedResult] = []
+        self.turns = [self._turn_section(turn) for turn in kept]
+        self._message = message_section(question, own_files)
+        self._set_steps(fit.cuts.step_limits)
+        self._tell_what_is_left_out()
 
-def _choose_samples(inputs: ContextInputs, spare: int) -> list[Excerpt]:
-    """Choose the samples of a long file to send in front of the history.
+    def _turn_section(self, turn: ReadyTurn) -> Section:
+        reply = turn.short_reply if turn.id in self._fit.cuts.shortened_turn_ids else turn.reply
+        self._earlier_results += reply.shortened
+        question = turn.question
+        estimate = turn.question_estimate
+        if turn.files:
+            question = user_message(turn.text, self._fit.forms_of(turn.files))
+            estimate = token_count.estimate_messages([question])
+        messages = [question, *reply.messages]
+        return Section(SectionName.TURNS, estimate + reply.estimate, messages, turn_id=turn.id)
 
-    Any change to them empties the cache, so their room shrinks by halves and not with every turn.
-    """
-    room = int(inputs.limits.budget * _SAMPLES_SHARE)
-    while room > max(spare, 0):
-        room //= 2
-    by_text = {excerpt.text: excerpt for excerpt in inputs.excerpts if excerpt.is_sample}
-    return _take_what_fits(by_text.values(), _samples_section, room)
+    def _set_steps(self, limits: StepLimits) -> None:
+        messages, self._own_results = results.shorten_steps(self._all_steps, limits)
+        self._steps = [Section.of(SectionName.STEPS, messages)] if messages else []
 
+    def _tell_what_is_left_out(self) -> None:
+        cuts = self._fit.cuts
+        self._notice = []
+        if cuts.tells_model:
+            self._notice = left_out_section(
+                turns=bool(cuts.dropped_count or self._inputs.backlog),
+                notes=self._notes_are_dropped,
+                pages=any(one.is_search for one in (*self._earlier_results, *self._own_results)),
+            )
 
-def _unsent_pins_section(inputs: ContextInputs, dropped_count: int) -> list[Section]:
-    """Quote the pins whose turns are compacted or dropped. The rest are sent in their turns."""
-    sent_turn_ids = {turn.id for turn in inputs.turns[dropped_count:]}
-    return pins_section(pin for pin in inputs.pins if pin.turn_id not in sent_turn_ids)
+    @property
+    def _notes_are_dropped(self) -> bool:
+        return bool(self._inputs.notes) and not self._notes
 
+    @property
+    def size(self) -> int:
+        return size_of(self.sections_with([], []))
 
-def _steps_section(
-    steps: Sequence[ai.ModelMessage], result_limit: int
-) -> tuple[list[Section], int]:
-    """Return the section for the running turn's steps, and the tokens cut from their results."""
-    messages, saved = shorten_results(list(steps), max(result_limit, _MIN_RESULT_TOKENS))
-    if not messages:
-        return [], 0
-    return [Section.of(SectionName.STEPS, messages)], saved
+    @property
+    def shortened_by(self) -> int:
+        shortened = (*self._earlier_results, *self._own_results)
+        return self._cut_from_summary + sum(result.total - result.sent for result in shortened)
+
+    def squeeze_into(self, room: int) -> None:
+        """If the request is still too large, cut this turn's results, the notes and the summary."""
+        limits = self._fit.cuts.step_limits
+        while self.size > room and max(limits.earlier, limits.latest) > MIN_RESULT_TOKENS:
+            limits = StepLimits(
+                earlier=max(limits.earlier * 2 // 3, MIN_RESULT_TOKENS),
+                latest=max(limits.latest * 2 // 3, MIN_RESULT_TOKENS),
+            )
+            self._set_steps(limits)
+        if self.size > room:
+            self._notes = []
+        self._tell_what_is_left_out()
+        if self.size > room and self._summary:
+            full_size = size_of(self._summary)
+            allowed = token_count.estimate(self._summary_text) - (self.size - room) - 1
+            short_text = token_count.shorten(self._summary_text, max(allowed, MIN_SUMMARY_TOKENS))
+            self._summary = summary_section(short_text)
+            self._cut_from_summary = full_size - size_of(self._summary)
+        # The user is still told what is missing, and a reply is better than none.
+        if self.size > room:
+            self._notice = []
+
+    def sections_with(self, recalled: list[Recalled], excerpts: list[Excerpt]) -> list[Section]:
+        """Return all the sections in order, with these passages."""
+        history = [*self._summary, *self._pins, *self._notice]
+        if before_history := [excerpt for excerpt in excerpts if excerpt.is_before_history]:
+            history += preface(SectionName.EXCERPTS, quote_excerpts(before_history))
+        history += self.turns
+        with_message = [excerpt for excerpt in excerpts if not excerpt.is_before_history]
+        own = [*recall_section(recalled), *excerpts_section(with_message), *self._message]
+        if self._inputs.notes_left_out:
+            return [*self._fixed, *history, *self._notes, *own, *self._steps]
+        return [*self._fixed, *self._notes, *history, *own, *self._steps]
+
+    def missing(self, excerpts: list[Excerpt], pages_read: Mapping[str, FilePage]) -> list[Missing]:
+        """Return all that the request lacks."""
+        inputs = self._inputs
+        sent_texts = [
+            part.content
+            for section in self._steps
+            for message in section.messages
+            for part in message.parts
+            if isinstance(part, ai.ToolReturnPart)
+        ]
+        # A page that was shortened counts as unread, so the file's own shortfall covers it.
+        pages = [
+            page if text in sent_texts else replace(page, end=page.start)
+            for text, page in pages_read.items()
+        ]
+        page_sizes = {token_count.estimate(text) for text in pages_read}
+        own_results = [
+            result
+            for result in self._own_results
+            if not (result.tool_name == "read_file" and result.total in page_sizes)
+        ]
+        found = [
+            *missing.in_files(inputs, self.files, excerpts, pages),
+            *missing.in_results(self._earlier_results, own_results),
+            *missing.in_turns(inputs, self._fit.cuts.dropped_count),
+        ]
+        if cut := self._cut_from_summary:
+            total = token_count.estimate(self._summary_text)
+            shortfall = Shortfall(
+                Reason.SHORTENED_SUMMARY, sent=total - cut, total=total, tokens=total
+            )
+            found.append(Missing(shortfall, cut))
+        if self._notes_are_dropped:
+            tokens = size_of(notes_section(inputs))
+            shortfall = Shortfall(Reason.DROPPED_NOTES, total=len(inputs.notes), tokens=tokens)
+            found.append(Missing(shortfall, tokens))
+        if inputs.lacks_tools:
+            found.append(Missing(Shortfall(Reason.NO_TOOLS)))
+        return found

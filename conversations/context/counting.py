@@ -9,8 +9,9 @@ from pydantic_ai import messages as ai
 
 from conversations import token_count, token_rates
 from conversations.context import builder
-from conversations.context.builder import Request, Section, SectionName
+from conversations.context.builder import Request
 from conversations.context.inputs import ContextInputs
+from conversations.context.sections import Section, SectionName
 from conversations.token_count import Calibration
 from conversations.token_rates import Mix, Rates
 

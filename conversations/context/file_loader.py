@@ -1,4 +1,4 @@
-"""Reads the text, passages and bytes of attached files for a request."""
+"""Reads the text and the bytes of attached files for a request."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -6,39 +6,48 @@ from dataclasses import replace
 from django.utils.translation import gettext as _
 from pydantic_ai import messages as ai
 
-from conversations import token_count
-from conversations.context import recall
-from conversations.context.files import OPENING_SHARE, Delivery, SentFile, choose_deliveries
+from conversations.context.files import Delivery, FileText, SentFile
 from conversations.context.history import PastTurn
-from conversations.context.inputs import Excerpt
+from conversations.context.samples import samples_of
 from conversations.exceptions import Invalid
-from conversations.files import storage
-from conversations.models import Attachment, Conversation
+from conversations.files import storage, tables
 from conversations.token_count import attachment_behind
 from conversations.values import Attached, Modalities
 
-# Recall searches only this many of the newest files in a conversation's compacted turns.
-_MAX_COMPACTED_FILES = 500
+# A file that is over the budget is loaded as samples that take this share of it. A summary is
+# written from those, while a request fits the file to the room that it has.
+_SHARE_FOR_A_LONG_FILE = 1 / 4
+
+
+def is_stored(owner_id: int, file: Attached) -> bool:
+    return bool(file.digest) and storage.path_of(owner_id, file.digest).exists()
 
 
 def load_files(
     owner_id: int, files: Sequence[Attached], modalities: Modalities, budget: int
 ) -> tuple[SentFile, ...]:
-    """Choose how to send each of one message's files, and read the text that this needs."""
-    sent = []
-    opening_tokens = int(budget * OPENING_SHARE / max(len(files), 1))
-    for file, delivery in zip(files, choose_deliveries(files, modalities, budget), strict=True):
-        text = ""
-        if file.digest and not storage.path_of(owner_id, file.digest).exists():
-            delivery = Delivery.UNREAD
-        elif delivery == Delivery.WHOLE:
-            text = storage.text_of(owner_id, file.digest)
-        elif delivery == Delivery.PASSAGES:
-            # The estimate never fits more than four characters in a token.
-            text = storage.text_of(owner_id, file.digest, opening_tokens * 4)
-            text = text[: token_count.fitting_length(text, opening_tokens)]
-        sent.append(SentFile(file, delivery, text.strip("\n")))
-    return tuple(sent)
+    """Return each file in the fullest form that the model takes and that is within the budget."""
+    return tuple(_load_file(owner_id, file, modalities, budget) for file in files)
+
+
+def _load_file(owner_id: int, file: Attached, modalities: Modalities, budget: int) -> SentFile:
+    if not is_stored(owner_id, file):
+        return SentFile(file, Delivery.MISSING)
+    if not file.text_tokens:
+        return SentFile(file, Delivery.NATIVE if modalities.accepts(file) else Delivery.UNREAD)
+    whole = storage.text_of(owner_id, file.digest)
+    is_within_budget = file.text_tokens <= budget
+    text = FileText(
+        length=len(whole),
+        whole=whole if is_within_budget else "",
+        samples=samples_of(whole, budget),
+        row_ends=tables.row_ends(owner_id, file),
+    )
+    if modalities.accepts(file) and file.native_tokens <= budget:
+        return SentFile(file, Delivery.NATIVE, text)
+    if is_within_budget:
+        return SentFile(file, Delivery.WHOLE, text)
+    return SentFile(file, Delivery.PART, text).within(int(budget * _SHARE_FOR_A_LONG_FILE))
 
 
 def with_files(
@@ -51,43 +60,6 @@ def with_files(
             turn = replace(turn, files=load_files(owner_id, attachments, modalities, budget))
         loaded.append(turn)
     return tuple(loaded)
-
-
-def excerpts_for(
-    conversation: Conversation,
-    message: str,
-    sent_files: Iterable[SentFile],
-    compacted_through: int | None,
-) -> tuple[Excerpt, ...]:
-    """Return the passages of files to send with a new message, the most wanted first.
-
-    The long files among `sent_files` always give passages. The files of compacted turns, up to the
-    turn `compacted_through`, give passages only if the message is about them.
-    """
-    owner_id = conversation.owner_id
-    excerpts: list[Excerpt] = []
-    if compacted_through is not None:
-        compacted_ids = _compacted_attachment_ids(conversation, compacted_through)
-        excerpts += recall.excerpts(owner_id, compacted_ids, message, only_if_relevant=True)
-    long_files = [file.attached for file in sent_files if file.delivery == Delivery.PASSAGES]
-    if long_files:
-        long_ids = [file.id for file in long_files]
-        excerpts += recall.excerpts(owner_id, long_ids, message, only_if_relevant=False)
-        excerpts += recall.sample_excerpts(long_files[-1])
-    return tuple(excerpts)
-
-
-def _compacted_attachment_ids(conversation: Conversation, through_id: int) -> list[int]:
-    attachments = (
-        Attachment.objects.owned_by(conversation.owner_id)
-        .in_context()
-        .filter(
-            file__text_tokens__gt=0,
-            message__turn__conversation=conversation,
-            message__turn_id__lte=through_id,
-        )
-    )
-    return list(attachments.order_by("-id").values_list("id", flat=True)[:_MAX_COMPACTED_FILES])
 
 
 def with_bytes(owner_id: int, messages: list[ai.ModelMessage]) -> list[ai.ModelMessage]:

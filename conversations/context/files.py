@@ -1,31 +1,51 @@
-"""Decides how each attached file goes to a model: as it is, as text, as passages, or not at all."""
+"""The forms in which an attached file goes to a model: as it is, as text, in part or not at all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 
 from pydantic_ai.messages import BinaryContent, UserContent
 
-from conversations import prompts
-from conversations.values import Attached, Modalities
+from conversations import prompts, token_count
+from conversations.context import samples
+from conversations.context.samples import Sample, Span
+from conversations.values import Attached
 
-# The share of the budget that one message's files may take when they are sent whole.
-WHOLE_SHARE = 0.5
-# The share of the budget that the openings of one message's long files may take.
-OPENING_SHARE = 0.04
+# The blank line after a file, and the placeholder of one that is sent as it is.
+_TOKENS_AROUND_A_FILE = 8
+# Room for the figures in the sentence that says how much of a file was sent.
+_TOKENS_FOR_FIGURES = 6
+_MOST_PAGES_NAMED = 20
 
 
 class Delivery(StrEnum):
-    """How a file reaches the model."""
+    """How a file reaches the model. Manifests store these values."""
 
     # The image or PDF itself is sent.
     NATIVE = "native"
     # All of the file's text is sent.
     WHOLE = "whole"
-    # The text is too long, so its opening is sent, and passages are picked for each message.
-    PASSAGES = "passages"
-    # The model is told only that the file was attached.
+    # Samples of the text are sent, or none if there is no room at all.
+    PART = "part"
+    # The model cannot take the file, and is told only that it was attached.
     UNREAD = "unread"
+    # The file's contents are not stored, so the model is told the same.
+    MISSING = "missing"
+
+
+@dataclass(frozen=True)
+class FileText:
+    """As much of a file's text as a request could use."""
+
+    # The number of characters in all of the text.
+    length: int = 0
+    # All of the text, or "" if it is over the budget.
+    whole: str = ""
+    # The most wanted come first.
+    samples: tuple[Sample, ...] = ()
+    # If the file is a table, the position at which each row ends, the header first.
+    row_ends: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -34,43 +54,135 @@ class SentFile:
 
     attached: Attached
     delivery: Delivery
-    # The file's whole text for WHOLE, its opening for PASSAGES, and otherwise blank.
-    text: str = ""
+    text: FileText = FileText()
+    # The samples that a PART sends.
+    samples: tuple[Sample, ...] = ()
+    # Whether the file is from a compacted turn, and is sent again since the message refers to it.
+    is_earlier: bool = False
+    # Whether the model has the `read_file` tool.
+    can_read_more: bool = False
 
     @property
+    def spans(self) -> list[Span]:
+        """The stretches of the text that are sent."""
+        if self.delivery in (Delivery.NATIVE, Delivery.WHOLE):
+            return [(0, self.text.length)]
+        return samples.merged((sample.start, sample.end) for sample in self.samples)
+
+    @property
+    def can_shrink(self) -> bool:
+        """Whether a smaller form will do. A picture has none, unless it is only sent again."""
+        return bool(self.text.length) or (self.is_earlier and self.delivery == Delivery.NATIVE)
+
+    @cached_property
+    def tokens(self) -> int:
+        native_tokens = self.attached.native_tokens if self.delivery == Delivery.NATIVE else 0
+        return token_count.estimate(self.prompt_text) + native_tokens + _TOKENS_AROUND_A_FILE
+
+    @cached_property
+    def smallest(self) -> "SentFile":
+        """The form that takes the fewest tokens. For a long file, that only names it."""
+        if not self.can_shrink:
+            return self
+        named = replace(self, delivery=Delivery.PART, samples=())
+        if self.delivery != Delivery.PART and self.tokens <= named.tokens:
+            return self
+        return named
+
+    @cached_property
+    def as_text(self) -> "SentFile":
+        """The form that sends a PDF's text in its place. Any other file stays as it is."""
+        if self.delivery == Delivery.NATIVE and self.text.whole:
+            return replace(self, delivery=Delivery.WHOLE)
+        return self
+
+    @property
+    def full_tokens(self) -> int:
+        """The tokens that it takes when nothing is left out, even if that is over the budget."""
+        if self.delivery == Delivery.PART:
+            return self.smallest.tokens + (self.attached.text_tokens or self.attached.native_tokens)
+        return self.tokens
+
+    def within(self, room: int) -> "SentFile":
+        """Return the fullest form that takes at most `room` tokens, or else the smallest."""
+        for form in (self, self.as_text):
+            if form.delivery != Delivery.PART and form.tokens <= room:
+                return form
+        if self.smallest.delivery != Delivery.PART:
+            return self.smallest
+        gap_tokens = token_count.estimate(self._gap(self.text.length))
+        room -= self.smallest.tokens + _TOKENS_FOR_FIGURES
+        chosen: list[Sample] = []
+        for sample in self.text.samples:
+            room -= gap_tokens
+            tokens = token_count.estimate(sample.text)
+            if tokens > room:
+                opening = sample.text[: token_count.fitting_length(sample.text, room)]
+                if opening and not chosen:
+                    chosen.append(Sample(0, opening))
+                break
+            chosen.append(sample)
+            room -= tokens
+        return replace(self.smallest, samples=tuple(chosen))
+
+    @cached_property
     def prompt_text(self) -> str:
         """The text that presents this file in the prompt."""
-        template = {
-            Delivery.NATIVE: prompts.FILE_FOLLOWS,
-            Delivery.WHOLE: prompts.FILE,
-            Delivery.PASSAGES: prompts.LONG_FILE,
-            Delivery.UNREAD: prompts.UNREAD_FILE,
-        }[self.delivery]
-        return template.format(name=self.attached.name, text=self.text)
-
-
-def choose_deliveries(
-    files: Sequence[Attached], modalities: Modalities, budget: int
-) -> list[Delivery]:
-    """Choose how to send each of one message's files.
-
-    The choice ignores the rest of the conversation, so that a turn is always sent the same way and
-    providers' prompt caches hit.
-    """
-    room = budget * WHOLE_SHARE
-    deliveries = []
-    for file in files:
-        if modalities.accepts(file) and (file.native_tokens <= room or not file.text_tokens):
-            deliveries.append(Delivery.NATIVE)
-            room -= file.native_tokens
-        elif not file.text_tokens:
-            deliveries.append(Delivery.UNREAD)
-        elif file.text_tokens <= room:
-            deliveries.append(Delivery.WHOLE)
-            room -= file.text_tokens
+        name = self.attached.name
+        if self.delivery in (Delivery.UNREAD, Delivery.MISSING):
+            return prompts.UNREAD_FILE.format(name=name)
+        lines = [prompts.EARLIER_FILE] if self.is_earlier else []
+        if self.delivery == Delivery.NATIVE:
+            return "\n".join([*lines, prompts.FILE_FOLLOWS.format(name=name)])
+        if self.delivery == Delivery.WHOLE:
+            lines.append(prompts.FILE.format(name=name, text=self.text.whole.strip("\n")))
         else:
-            deliveries.append(Delivery.PASSAGES)
-    return deliveries
+            amount = self._amount_sent()
+            lines.append(prompts.PART_OF_FILE.format(name=name, amount=amount, text=self._quoted()))
+            if self.can_read_more and self.text.length:
+                lines.append(prompts.READ_MORE)
+        if pages := self.attached.unread_pages:
+            named = ", ".join(map(str, pages[:_MOST_PAGES_NAMED]))
+            lines.append(prompts.UNREAD_PAGES.format(count=len(pages), pages=named))
+        return "\n".join(lines)
+
+    def _amount_sent(self) -> str:
+        if row_ends := self.text.row_ends:
+            sent = samples.rows_in(self.spans, row_ends)
+            return prompts.ROWS_SENT.format(sent=sent, total=len(row_ends) - 1)
+        percent = 100 * samples.characters_in(self.spans) // max(self.text.length, 1)
+        return prompts.SHARE_SENT.format(percent=percent)
+
+    def _quoted(self) -> str:
+        """Return the samples in the file's own order, with a mark wherever text is left out."""
+        pieces = []
+        position = 0
+        for sample in sorted(self.samples, key=lambda sample: sample.start):
+            if sample.start > position:
+                pieces.append(self._gap(position))
+            pieces.append(sample.text)
+            position = sample.end
+        if position < self.text.length:
+            pieces.append(self._gap(position))
+        return "".join(pieces).strip("\n")
+
+    def _gap(self, position: int) -> str:
+        return prompts.GAP_AT.format(position=position) if self.can_read_more else prompts.GAP
+
+
+def share_room(files: Sequence[SentFile], room: int) -> list[SentFile]:
+    """Fit files in `room` tokens beyond their smallest forms, giving each an equal share.
+
+    The shortest go first, so that whatever they leave of their shares goes to the longer ones.
+    """
+    fitted = list(files)
+    shortest_first = sorted(range(len(files)), key=lambda index: files[index].full_tokens)
+    for done, index in enumerate(shortest_first):
+        file = files[index]
+        share = max(room, 0) // (len(files) - done)
+        fitted[index] = file.within(file.smallest.tokens + share)
+        room -= fitted[index].tokens - file.smallest.tokens
+    return fitted
 
 
 def content_of(question: str, files: Sequence[SentFile]) -> str | list[UserContent]:

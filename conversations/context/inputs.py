@@ -3,18 +3,18 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any, cast
 
-from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart
+from pydantic_ai.messages import ModelMessage
 
 from conversations import token_count
-from conversations.context import history, searches
+from conversations.context import history, results
 from conversations.context.files import Delivery, SentFile
 from conversations.context.history import PastTurn
+from conversations.context.results import ShortenedResult, StepLimits
 from conversations.values import Limits, Modalities, Role
 
-# The largest share of the budget that each of these may take: the pinned messages, one tool result,
-# the recalled passages, the passages of files, and the notes.
+# The largest share of the budget that each of these may take: the pinned messages, one tool result
+# of an oversized turn, the recalled passages, the passages of files, and the notes.
 PIN_SHARE = 1 / 2
 RESULT_SHARE = 1 / 4
 RECALL_SHARE = 1 / 4
@@ -54,6 +54,7 @@ class Pin:
     turn_id: int
     role: Role
     content: str
+    files: tuple[SentFile, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,19 +86,73 @@ class Excerpt:
     name: str
     start: int
     text: str
-    # Whether it was picked to show what the file is like, and not because it matches the message.
-    is_sample: bool = False
+    # Set only in a past request. Earlier releases sent samples of a long file before the history.
+    is_before_history: bool = False
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Which turns and tool results give way in a request."""
+
+    # How many of the oldest turns are left out.
+    dropped_count: int
+    # The turns that are sent with their `short_reply`.
+    shortened_turn_ids: tuple[int, ...]
+    step_limits: StepLimits
+    # False only in a past request. Earlier releases did not tell the model what was left out.
+    tells_model: bool = True
+
+
+@dataclass(frozen=True)
+class ReadyReply:
+    """A past turn's reply, as the messages that are sent."""
+
+    messages: list[ModelMessage]
+    estimate: int
+    shortened: list[ShortenedResult]
 
 
 @dataclass(frozen=True)
 class ReadyTurn:
-    """A past turn, converted to the messages that are sent and calibrated."""
+    """A past turn, converted to the messages that are sent and measured."""
 
     id: int
-    messages: list[ModelMessage]
-    estimate: int
-    # Estimated tokens cut from its tool results.
-    shortened_by: int
+    text: str
+    files: tuple[SentFile, ...]
+    # The user's message, without its files.
+    question: ModelMessage
+    question_estimate: int
+    # The reply is whole, unless a tool result is over the budget. `short_reply` has each result cut
+    # to `longest_result`, and is the same object if that changes nothing.
+    reply: ReadyReply
+    short_reply: ReadyReply
+
+    @cached_property
+    def estimate(self) -> int:
+        files = sum(file.tokens for file in self.files)
+        return self.question_estimate + files + self.reply.estimate
+
+    @property
+    def full_estimate(self) -> int:
+        """The tokens that it takes when nothing is left out, even if that is over the budget."""
+        files = sum(file.full_tokens for file in self.files)
+        cut = sum(result.total - result.sent for result in self.reply.shortened)
+        return self.question_estimate + files + self.reply.estimate + cut
+
+    @property
+    def smallest_estimate(self) -> int:
+        files = sum(file.smallest.tokens for file in self.files)
+        return self.question_estimate + files + self.short_reply.estimate
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every file and every tool result is within the budget by itself."""
+        is_part = any(file.delivery == Delivery.PART for file in self.files)
+        return not (is_part or self.reply.shortened)
 
 
 @dataclass(frozen=True)
@@ -130,29 +185,43 @@ class ContextInputs:
     # Both kinds of passage are in order, best first. The builder sends as many as fit.
     recalled: tuple[Recalled, ...] = ()
     excerpts: tuple[Excerpt, ...] = ()
-    # True for a past request, whose passages are those that were sent.
-    passages_are_chosen: bool = False
+    # Set for a past request. Its files and passages are then exactly those that were sent.
+    recorded_cuts: Cuts | None = None
     modalities: Modalities = field(default_factory=Modalities)
-    # The files attached to the new message.
+    # The files attached to the new message, after any compacted ones that it refers to.
     files: tuple[SentFile, ...] = ()
     calibration: token_count.Calibration = field(default_factory=token_count.Calibration)
 
     @property
     def longest_result(self) -> int:
-        """The most tokens that one tool result may take.
+        """The most tokens for a page from one of our tools, or for a result in an oversized turn.
 
         This depends on the budget alone, so that a turn is sent the same way every time.
         """
         return int(self.limits.budget * RESULT_SHARE)
 
     @property
+    def all_files(self) -> list[SentFile]:
+        return [
+            *self.files,
+            *(file for pin in self.pins for file in pin.files),
+            *(file for turn in self.turns for file in turn.files),
+        ]
+
+    @property
     def has_files(self) -> bool:
-        return bool(self.files) or any(turn.files for turn in self.turns)
+        return bool(self.all_files)
 
     @property
     def has_native_files(self) -> bool:
-        files = (*self.files, *(file for turn in self.turns for file in turn.files))
-        return any(file.delivery == Delivery.NATIVE for file in files)
+        return any(file.delivery == Delivery.NATIVE for file in self.all_files)
+
+    def pins_to_quote(self, dropped_count: int) -> list[Pin]:
+        """Return the pins whose turns are compacted or dropped. The rest go in their turns."""
+        if not self.pins:
+            return []
+        sent_turn_ids = {turn.id for turn in self.turns[dropped_count:]}
+        return [pin for pin in self.pins if pin.turn_id not in sent_turn_ids]
 
     @cached_property
     def ready_turns(self) -> list[ReadyTurn]:
@@ -178,27 +247,19 @@ class ContextInputs:
         return calibrated
 
     def _prepare_turn(self, turn: PastTurn) -> ReadyTurn:
-        whole = history.messages_of(turn, model=self.model, with_tools=self.with_tool_history)
-        messages, shortened_by = shorten_results(whole, self.longest_result)
-        return ReadyTurn(turn.id, messages, token_count.estimate_messages(messages), shortened_by)
+        question, *messages = history.messages_of(
+            replace(turn, files=()) if turn.files else turn,
+            model=self.model,
+            with_tools=self.with_tool_history,
+        )
+        reply = short_reply = _ready_reply(messages, self.longest_result)
+        if short_reply.shortened and max(results.sizes_of(messages)) <= self.limits.budget:
+            reply = ReadyReply(messages, token_count.estimate_messages(messages), [])
+        question_estimate = token_count.estimate_messages([question])
+        text = turn.parts[0].content
+        return ReadyTurn(turn.id, text, turn.files, question, question_estimate, reply, short_reply)
 
 
-def shorten_results(
-    messages: list[ModelMessage], max_tokens: int
-) -> tuple[list[ModelMessage], int]:
-    """Cut each tool result down to `max_tokens`. Return the messages and the tokens saved."""
-    shortened = []
-    messages, saved = searches.shorten(messages, max_tokens)
-    for message in messages:
-        if isinstance(message, ModelRequest):
-            parts = list(message.parts)
-            for index, part in enumerate(parts):
-                if isinstance(part, ToolReturnPart):
-                    text = token_count.text_of(part)
-                    short_text = token_count.shorten(text, max_tokens)
-                    if len(short_text) < len(text):
-                        parts[index] = replace(cast(Any, part), content=short_text)
-                        saved += token_count.estimate(text) - token_count.estimate(short_text)
-            message = replace(message, parts=parts)
-        shortened.append(message)
-    return shortened, saved
+def _ready_reply(messages: list[ModelMessage], longest_result: int) -> ReadyReply:
+    short_messages, shortened = results.shorten(messages, longest_result)
+    return ReadyReply(short_messages, token_count.estimate_messages(short_messages), shortened)

@@ -3,11 +3,12 @@
 Only the turns since the summary are read, so a long conversation loads as fast as a short one.
 """
 
+from dataclasses import replace
+
 from conversations import prompts, token_rates, tools
-from conversations.context import counting
-from conversations.context.builder import note_line
+from conversations.context import counting, earlier_files
 from conversations.context.config import RequestConfig
-from conversations.context.file_loader import excerpts_for, load_files
+from conversations.context.file_loader import load_files
 from conversations.context.files import SentFile
 from conversations.context.history_loader import History, load_history
 from conversations.context.inputs import (
@@ -19,6 +20,7 @@ from conversations.context.inputs import (
     SummaryText,
 )
 from conversations.context.recall import recall
+from conversations.context.sections import note_line
 from conversations.models import (
     Conversation,
     Preferences,
@@ -46,18 +48,23 @@ def load_inputs(
     history = History() if config.is_first_turn else load_history(config, without_summary)
     files = load_files(conversation.owner_id, config.attachments, spec.modalities, budget)
     chosen_notes, notes_left_out = _choose_notes(config, message, history.calibration)
-    recalled, excerpts = _find_passages(config, message, history, files)
+    recalled, files_again, excerpts = _find_for_message(config, message, history, files)
+    offered = tools.tools_to_offer(
+        conversation,
+        spec,
+        budget,
+        new_files=config.attachments,
+        is_first_turn=config.is_first_turn,
+        variant_scope=config.variant_scope,
+    )
     own_instructions = _own_instructions(conversation)
     inputs = ContextInputs(
         model=spec.key,
         limits=config.limits,
         instructions="\n\n".join([_instructions(conversation, spec), *own_instructions]),
         has_own_instructions=bool(own_instructions),
-        tools=tools.definitions(
-            tools.tools_to_offer(conversation, spec, budget),
-            web_search=tools.searches_web(conversation, spec),
-        ),
-        lacks_tools=not spec.has_tools and spec.tools_allowed is None and not spec.is_builtin,
+        tools=tools.definitions(offered, web_search=tools.searches_web(conversation, spec)),
+        lacks_tools=_lacks_tools(spec),
         with_tool_history=spec.has_tools and conversation.send_tool_history,
         summary=as_summary_text(history.summary),
         pins=history.pins,
@@ -70,9 +77,11 @@ def load_inputs(
         recalled=recalled,
         excerpts=excerpts,
         modalities=spec.modalities,
-        files=files,
+        files=(*files_again, *files),
         calibration=history.calibration,
     )
+    if tools.can_read_files(offered):
+        inputs = _with_read_file(inputs)
     # Fill the slow cached properties in this thread, so that they do not block the event loop.
     inputs.ready_turns  # noqa: B018
     if not inputs.with_tool_history:
@@ -80,22 +89,38 @@ def load_inputs(
     return counting.with_rates(inputs, spec.known.rates, message)
 
 
-def _find_passages(
+def _find_for_message(
     config: RequestConfig, message: str, history: History, new_files: tuple[SentFile, ...]
-) -> tuple[tuple[Recalled, ...], tuple[Excerpt, ...]]:
-    """Return the passages of compacted turns, and of files, to send with the new message."""
-    if not message and not new_files:
-        return (), ()
+) -> tuple[tuple[Recalled, ...], tuple[SentFile, ...], tuple[Excerpt, ...]]:
+    """Return what the message brings back: passages of old turns, old files, and their passages."""
+    if not message:
+        return (), (), ()
     conversation = config.conversation
+    # The last of the turns that are not sent, and so can only be recalled.
+    older = history.backlog or history.summary
     variant_allows_recall = config.variant_scope is None or config.variant_scope.with_recall
+    through_id = older.through_id if older and variant_allows_recall else None
     recalled: tuple[Recalled, ...] = ()
-    compacted_through = None
-    if message and history.summary and conversation.search_enabled and variant_allows_recall:
-        compacted_through = history.summary.through_id
-        recalled = recall(conversation, compacted_through, message, config.limits.budget)
-    past_files = [file for turn in history.turns for file in turn.files]
-    excerpts = excerpts_for(conversation, message, [*past_files, *new_files], compacted_through)
-    return recalled, excerpts
+    if through_id and conversation.search_enabled:
+        recalled = recall(conversation, through_id, message, config.limits.budget)
+    at_hand = [file for pin in history.pins for file in pin.files]
+    at_hand += [file for turn in history.turns for file in turn.files]
+    files, excerpts = earlier_files.find(config, message, [*at_hand, *new_files], through_id)
+    return recalled, files, excerpts
+
+
+def _with_read_file(inputs: ContextInputs) -> ContextInputs:
+    """Return the inputs with files that tell the model how to read whatever they leave out."""
+
+    def marked(files: tuple[SentFile, ...]) -> tuple[SentFile, ...]:
+        return tuple(replace(file, can_read_more=True) for file in files)
+
+    return replace(
+        inputs,
+        files=marked(inputs.files),
+        pins=tuple(replace(pin, files=marked(pin.files)) for pin in inputs.pins),
+        turns=tuple(replace(turn, files=marked(turn.files)) for turn in inputs.turns),
+    )
 
 
 def _choose_notes(
@@ -129,6 +154,11 @@ def as_summary_text(summary: Summary | None) -> SummaryText | None:
     return SummaryText(summary.id, summary.through_id, summary.text, summary.tokens_folded)
 
 
+def _lacks_tools(spec: ModelSpec) -> bool:
+    """Return whether the model was found to have no tools, which nobody chose."""
+    return not spec.has_tools and spec.tools_allowed is None and not spec.is_builtin
+
+
 def _instructions(conversation: Conversation, spec: ModelSpec) -> str:
     """Return Chatsite's own instructions for this model and conversation."""
     lines = [prompts.SMALL_ASSISTANT if spec.is_builtin else prompts.ASSISTANT]
@@ -138,6 +168,8 @@ def _instructions(conversation: Conversation, spec: ModelSpec) -> str:
             lines.append(prompts.MEMORY)
         if not conversation.send_tool_history:
             lines.append(prompts.TOOL_HISTORY_LEFT_OUT)
+    elif _lacks_tools(spec):
+        lines.append(prompts.NO_TOOLS)
     return "\n".join(lines)
 
 

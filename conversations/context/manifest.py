@@ -4,6 +4,10 @@ import logging
 from dataclasses import dataclass, field
 from typing import Any
 
+from conversations.context.files import Delivery
+from conversations.context.inputs import Backlog, Cuts
+from conversations.context.results import StepLimits
+from conversations.context.samples import Span
 from conversations.models import Turn, Wording
 from conversations.token_count import Calibration
 from conversations.values import Limits, Modalities
@@ -12,6 +16,36 @@ logger = logging.getLogger(__name__)
 
 # Raise this only if a stored key changes its meaning. A new key needs just a default in the reader.
 VERSION = 1
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    """The form in which a request sent one file. The fields are those of `SentFile`."""
+
+    attachment_id: int
+    delivery: Delivery
+    spans: list[Span]
+    is_earlier: bool
+    can_read_more: bool
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "attachment_id": self.attachment_id,
+            "delivery": self.delivery,
+            "spans": self.spans,
+            "is_earlier": self.is_earlier,
+            "can_read_more": self.can_read_more,
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "FileRecord":
+        return cls(
+            attachment_id=stored["attachment_id"],
+            delivery=Delivery(stored["delivery"]),
+            spans=[(start, end) for start, end in stored["spans"]],
+            is_earlier=stored["is_earlier"],
+            can_read_more=stored["can_read_more"],
+        )
 
 
 @dataclass(frozen=True)
@@ -46,7 +80,13 @@ class Manifest:
     # Each passage of a file, as its attachment's id and its start.
     excerpts: list[list[int]]
     modalities: Modalities
-    # How many of the first excerpts were sent in front of the history.
+    # None if an earlier release made the request, which then has no `files` either.
+    cuts: Cuts | None = None
+    files: list[FileRecord] = field(default_factory=list)
+    backlog: Backlog | None = None
+    # The ids of the tool results that were left out because they quoted an excluded turn.
+    withheld: list[int] = field(default_factory=list)
+    # How many of the first excerpts an earlier release sent in front of the history.
     sample_count: int = 0
     # The provider's count of the request's tokens, if it gave one.
     reported: int | None = None
@@ -54,6 +94,17 @@ class Manifest:
     cut_from: int | None = None
     # The rows that `instructions` and `tools` name, to be saved along with a new manifest.
     wordings: list[Wording] = field(default_factory=list, compare=False)
+
+    @property
+    def attachment_ids(self) -> list[int]:
+        """The ids of the files of which anything was sent."""
+        ids = [
+            file.attachment_id
+            for file in self.files
+            if file.spans or file.delivery == Delivery.NATIVE
+        ]
+        ids += [attachment_id for attachment_id, _start in self.excerpts]
+        return list(dict.fromkeys(ids))
 
     def to_json(self) -> dict[str, object]:
         """Return the stored form. Its keys have been released, so they can never be renamed."""
@@ -86,6 +137,10 @@ class Manifest:
             "notes_left_out": self.notes_left_out,
             "recalled": self.recalled,
             "excerpts": self.excerpts,
+            "cuts": _cuts_to_json(self.cuts) if self.cuts else None,
+            "files": [file.to_json() for file in self.files],
+            "backlog": _backlog_to_json(self.backlog) if self.backlog else None,
+            "withheld": self.withheld,
             "sample_count": self.sample_count,
             "senses": {"images": self.modalities.images, "pdfs": self.modalities.pdfs},
             "reported": self.reported or 0,
@@ -107,7 +162,7 @@ class Manifest:
             return None
         try:
             return cls._from_json(stored)
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             logger.warning("Turn %s: its manifest is unreadable (%r)", turn.id, error)
             return None
 
@@ -137,8 +192,43 @@ class Manifest:
             notes_left_out=stored["notes_left_out"],
             recalled=stored["recalled"],
             excerpts=stored["excerpts"],
+            cuts=_cuts_from_json(stored),
+            files=[FileRecord.from_json(file) for file in stored.get("files", [])],
+            backlog=_backlog_from_json(stored),
+            withheld=stored.get("withheld", []),
             sample_count=stored.get("sample_count", 0),
             modalities=Modalities(modalities["images"], modalities["pdfs"]),
             reported=stored.get("reported") or None,
             cut_from=stored.get("cut_from"),
         )
+
+
+def _cuts_to_json(cuts: Cuts) -> dict[str, object]:
+    return {
+        "shortened_turn_ids": list(cuts.shortened_turn_ids),
+        "earlier_result_limit": cuts.step_limits.earlier,
+        "latest_result_limit": cuts.step_limits.latest,
+    }
+
+
+def _cuts_from_json(manifest: dict[str, Any]) -> Cuts | None:
+    stored = manifest.get("cuts")
+    if stored is None:
+        return None
+    step_limits = StepLimits(stored["earlier_result_limit"], stored["latest_result_limit"])
+    return Cuts(manifest["dropped_count"], tuple(stored["shortened_turn_ids"]), step_limits)
+
+
+def _backlog_to_json(backlog: Backlog) -> dict[str, object]:
+    return {
+        "through_id": backlog.through_id,
+        "turn_count": backlog.turn_count,
+        "tokens": backlog.tokens,
+    }
+
+
+def _backlog_from_json(manifest: dict[str, Any]) -> Backlog | None:
+    stored = manifest.get("backlog")
+    if stored is None:
+        return None
+    return Backlog(stored["through_id"], stored["turn_count"], stored["tokens"])

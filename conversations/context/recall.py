@@ -5,10 +5,10 @@ from itertools import chain, islice, takewhile
 from conversations import token_count
 from conversations.context.inputs import RECALL_SHARE, Excerpt, Recalled
 from conversations.models import Attachment, Conversation, Passage, Shelf
-from conversations.search import engine, keys
+from conversations.search import engine
 from conversations.search.hits import Hit, Scope
 from conversations.search.query import Query
-from conversations.values import Attached, Role
+from conversations.values import Role
 
 # A message counts as relevant if some passage holds this share of its words, weighted by rarity.
 _MIN_COVERAGE = 0.3
@@ -17,8 +17,6 @@ _WORDS_THAT_SUFFICE = 3
 # A passage that scores under this share of the best passage's score is left out.
 _MIN_SHARE_OF_BEST_SCORE = 0.4
 _MAX_PASSAGES = 40
-# Steps of this size, wrapping round at 1, are evenly spread however few of them are taken.
-_GOLDEN_RATIO = 0.618034
 
 
 def _best_hits(message: str, scope: Scope, *, only_if_relevant: bool) -> list[Hit]:
@@ -78,25 +76,4 @@ def excerpts(
         Excerpt(hit.attachment_id, hit.file_name, hit.start, hit.text)
         for hit in _best_hits(message, scope, only_if_relevant=only_if_relevant)
         if hit.attachment_id is not None
-    ]
-
-
-def sample_excerpts(attached: Attached) -> list[Excerpt]:
-    """Return passages from all through a file, for a message such as "summarise this".
-
-    Only the first few may fit in the request, so the order keeps those evenly spread too.
-    """
-    shelf = Shelf.objects.filter(file__attachments=attached.id).first()
-    if shelf is None:
-        return []
-    first_slot = keys.slot_of(shelf.id, keys.FIRST_PLACE)
-    # The first fraction is just under 1, which picks the file's last passage.
-    fractions = ((1 - 1e-9 + step * _GOLDEN_RATIO) % 1 for step in range(_MAX_PASSAGES))
-    picked = (first_slot + int(fraction * shelf.passage_count) for fraction in fractions)
-    slots = list(dict.fromkeys(picked))
-    by_slot = Passage.objects.defer("terms").in_bulk(slots)
-    passages = (by_slot[slot] for slot in slots if slot in by_slot)
-    return [
-        Excerpt(attached.id, attached.name, passage.start, passage.text, is_sample=True)
-        for passage in passages
     ]

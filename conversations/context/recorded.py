@@ -1,18 +1,24 @@
 """Records a request in a manifest, and loads it again so that the inspector can show it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from uuid import UUID
 
 from conversations import transcript
-from conversations.context import history_loader
+from conversations.context import history, history_loader, older_manifests
 from conversations.context.builder import Request
-from conversations.context.file_loader import load_files, with_files
+from conversations.context.file_loader import is_stored
+from conversations.context.files import Delivery, FileText, SentFile
 from conversations.context.history import PastTurn
 from conversations.context.inputs import ContextInputs, Excerpt, NoteText, Recalled
 from conversations.context.loader import as_summary_text
-from conversations.context.manifest import Manifest
-from conversations.context.pins import as_pins
+from conversations.context.manifest import FileRecord, Manifest
+from conversations.context.pins import as_pins, with_their_files
+from conversations.context.samples import Sample
+from conversations.files import storage, tables
 from conversations.models import Attachment, Message, Passage, Summary, Turn, Wording
-from conversations.values import Role
+from conversations.values import Attached, Role
 from memory import notes
 
 
@@ -46,7 +52,15 @@ def manifest_of(
             [passage.message_id, passage.start, len(passage.text)] for passage in assembled.recalled
         ],
         excerpts=[[excerpt.attachment_id, excerpt.start] for excerpt in assembled.excerpts],
-        sample_count=sum(excerpt.is_sample for excerpt in assembled.excerpts),
+        cuts=assembled.cuts,
+        files=[
+            FileRecord(
+                file.attached.id, file.delivery, file.spans, file.is_earlier, file.can_read_more
+            )
+            for file in assembled.files
+        ],
+        backlog=inputs.backlog,
+        withheld=[message_id for turn in inputs.turns for message_id in turn.withheld],
         modalities=inputs.modalities,
         wordings=[instructions, tools],
     )
@@ -55,7 +69,6 @@ def manifest_of(
 def load_past_inputs(turn: Turn, manifest: Manifest) -> ContextInputs:
     """Load the inputs of this turn's last request, without whatever has been deleted since."""
     owner_id = turn.conversation.owner_id
-    budget = manifest.limits.budget
     # A `Wording` stores a text that many requests share, such as the instructions, by its digest.
     wordings = Wording.objects.filter(pk__in=[manifest.instructions, manifest.tools])
     texts = dict(wordings.values_list("pk", "text"))
@@ -66,7 +79,20 @@ def load_past_inputs(turn: Turn, manifest: Manifest) -> ContextInputs:
     pins = Message.objects.filter(
         turn__conversation_id=turn.conversation_id, id__in=manifest.pin_ids
     )
-    question = transcript.parts_by_turn([turn.id])[turn.id][0]
+    [own_turn] = history_loader.load_turns([turn.id])
+    load = partial(_files_as_sent, owner_id, manifest)
+    turns = [
+        replace(past, files=load(past.parts[0].attachments))
+        for past in _turns_as_sent(turn, manifest)
+    ]
+    cuts = manifest.cuts
+    if cuts is None:
+        steps = history.steps_of(own_turn, manifest.own_messages)
+        cuts = older_manifests.cuts_of(manifest, [past.id for past in turns], steps)
+    earlier_ids = [file.attachment_id for file in manifest.files if file.is_earlier]
+    earlier = Attachment.objects.owned_by(owner_id).filter(id__in=earlier_ids)
+    own_files = [attachment.as_value() for attachment in earlier.select_related("file")]
+    own_files += own_turn.parts[0].attachments
     return ContextInputs(
         model=turn.model,
         limits=manifest.limits,
@@ -74,32 +100,66 @@ def load_past_inputs(turn: Turn, manifest: Manifest) -> ContextInputs:
         tools=texts.get(manifest.tools, ""),
         with_tool_history=manifest.with_tool_history,
         summary=as_summary_text(summary),
-        pins=as_pins(pins),
-        turns=with_files(owner_id, _turns_as_sent(turn, manifest), manifest.modalities, budget),
+        # An earlier release sent a pin without its files.
+        pins=with_their_files(pins, load) if manifest.cuts else as_pins(pins),
+        turns=tuple(turns),
+        backlog=manifest.backlog,
         excluded=tuple(manifest.excluded),
         notes=_notes_as_sent(turn, manifest),
         notes_left_out=manifest.notes_left_out,
         recalled=_recalled_as_sent(turn, manifest),
         excerpts=_excerpts_as_sent(owner_id, manifest),
-        passages_are_chosen=True,
+        recorded_cuts=cuts,
         modalities=manifest.modalities,
-        files=load_files(owner_id, question.attachments, manifest.modalities, budget),
+        files=load(own_files),
         calibration=manifest.calibration,
     )
 
 
 def _turns_as_sent(turn: Turn, manifest: Manifest) -> list[PastTurn]:
     """Return the turns between the summary and this turn, without the excluded ones."""
+    through_id = manifest.backlog.through_id if manifest.backlog else manifest.through_id
     turn_ids = set()
     for turn_id in transcript.path_from(turn.conversation_id, turn.parent_id):
-        if manifest.through_id is not None and turn_id <= manifest.through_id:
+        if through_id is not None and turn_id <= through_id:
             break
         turn_ids.add(turn_id)
     turns = history_loader.load_turns(turn_ids - set(manifest.excluded))
+    turns = [history.without_results(past, manifest.withheld) for past in turns]
     if turn.comparison:
         # A variant may have been given only the newest turns.
         return turns[max(len(turns) - manifest.turn_count, 0) :]
     return turns
+
+
+def _files_as_sent(
+    owner_id: int, manifest: Manifest, files: Sequence[Attached]
+) -> tuple[SentFile, ...]:
+    """Return those of one message's files that were sent, in the forms that they had."""
+    if manifest.cuts is None:
+        return older_manifests.files_as_sent(owner_id, files, manifest)
+    records = {record.attachment_id: record for record in manifest.files}
+    return tuple(
+        _file_as_sent(owner_id, file, records[file.id]) for file in files if file.id in records
+    )
+
+
+def _file_as_sent(owner_id: int, file: Attached, record: FileRecord) -> SentFile:
+    if not is_stored(owner_id, file):
+        return SentFile(file, Delivery.MISSING)
+    text = storage.text_of(owner_id, file.digest) if file.text_tokens else ""
+    whole = text if record.delivery == Delivery.WHOLE else ""
+    samples: tuple[Sample, ...] = ()
+    if record.delivery == Delivery.PART:
+        samples = tuple(Sample(start, text[start:end]) for start, end in record.spans)
+    return SentFile(
+        file,
+        record.delivery,
+        FileText(len(text), whole, row_ends=tables.row_ends(owner_id, file)),
+        samples,
+        is_earlier=record.is_earlier,
+        can_read_more=record.can_read_more,
+    )
 
 
 def _notes_as_sent(turn: Turn, manifest: Manifest) -> tuple[NoteText, ...]:
@@ -138,6 +198,6 @@ def _excerpts_as_sent(owner_id: int, manifest: Manifest) -> tuple[Excerpt, ...]:
         if attachment is None or attachment.file_id is None:
             continue
         if text := texts.get((attachment.file_id, start)):
-            is_sample = index < manifest.sample_count
-            excerpts.append(Excerpt(attachment_id, attachment.name, start, text, is_sample))
+            is_before_history = index < manifest.sample_count
+            excerpts.append(Excerpt(attachment_id, attachment.name, start, text, is_before_history))
     return tuple(excerpts)

@@ -241,14 +241,14 @@ def test_the_budget_holds_inside_a_tool_loop_and_results_are_stored_whole(api, p
     chat = api.plain_chat(context_tokens=3000)
     load_turns(chat, coded_turns(range(6), 300))
     # The tool quotes a bad name back, which makes a long result.
-    call = Call("current_time", {"time_zone": "1" * 1300})
+    call = Call("current_time", {"time_zone": "1" * 2000})
     provider.script(Reply(call), Reply(call), Reply("Gave up."))
     events = chat.say("Time?")
     assert text_of(events) == "Gave up."
     assert "compacted" in steps(events)
     assert max(request.tokens for request in provider.received) <= 3000
-    assert "characters left out" in provider.last.items[-1].text
-    assert "1" * 1300 in chat.contents()[-2]
+    assert "characters left out" in provider.last.text
+    assert "1" * 2000 in chat.contents()[-2]
 
 
 def test_a_message_beyond_the_budget_goes_whole_if_the_window_allows(api, provider):

@@ -116,7 +116,7 @@ def test_a_long_document_goes_in_as_passages_and_is_recalled_after_compaction(ap
     assert excerpts["items"][0]["content"] in provider.last.said[-1]
 
     chat.say("Summarise it")
-    assert "Section 2999" in provider.last.said[-1]
+    assert "Section 2999" in provider.last.text
     load_turns(chat, [("More", "Yes")] * 3)
     chat.post("/compact").raise_for_status()
     chat.say("Any recipes for soup?")

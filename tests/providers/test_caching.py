@@ -55,7 +55,9 @@ def chat_with_a_long_file(api, model):
 @each_cache
 def test_a_request_with_a_long_file_is_mostly_cached(api, provider, model):
     chat = chat_with_a_long_file(api, model)
-    assert min(shares_read(chat, NARROW_QUESTIONS)) >= 0.9
+    shares = shares_read(chat, NARROW_QUESTIONS * 2)
+    # The file's samples give way to the history in steps, and each step empties the cache once.
+    assert sum(share < 0.9 for share in shares) <= 1
     assert "Note 43:" in provider.last.text
     assert min(shares_read(chat, BROAD_QUESTIONS)) >= 0.7
 
@@ -84,9 +86,8 @@ def test_the_cache_is_found_again_after_a_turn_of_many_calls(api, provider, mode
 def test_the_inspector_shows_the_samples_where_they_were_sent(api, provider):
     chat = chat_with_a_long_file(api, ANTHROPIC)
     turn_id = chat.say("Where does the heron nest?")[-1]["turn_id"]
-    assert provider.last.said[0].startswith("These passages are quoted from files")
+    assert "too long to send whole" in provider.last.said[0]
     shown = chat.get(f"/turns/{turn_id}/context")
-    names = [part["name"] for part in shown["parts"]]
-    assert names[-4:] == ["excerpts", "turns", "excerpts", "message"]
-    assert shown["parts"][-4]["items"][0]["content"] == provider.last.said[0]
+    assert [part["name"] for part in shown["parts"]][-3:] == ["turns", "excerpts", "message"]
+    assert shown["parts"][-3]["items"][0]["content"] == provider.last.said[0]
     assert shown["parts"][-2]["items"][0]["content"] in provider.last.said[-1]

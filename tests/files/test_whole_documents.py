@@ -1,0 +1,174 @@
+"""A document goes whole if it fits, shares the room if not, and comes back when it is named."""
+
+import re
+
+import pytest
+
+from conversations.context import mentions
+from conversations.models import Turn
+from conversations.shortfall_text import describe
+from conversations.shortfalls import Shortfall
+from conversations.values import Attached, FileKind
+from tests.support.clients import PROTOCOLS, load_turns, words
+from tests.support.conversations import compact, patch
+from tests.support.documents import picture
+from tests.support.provider import Reply
+
+pytestmark = pytest.mark.any_database
+
+
+@pytest.fixture(autouse=True)
+def replies_quote_nothing(provider):
+    provider.respond = lambda request: Reply("Ok")
+
+
+def document(label, sections):
+    return "\n".join(f"{label} {n}: {words(100)}" for n in range(sections)).encode()
+
+
+def table(rows):
+    return "\n".join(["id,amount", *(f"r{n},{n * 7}" for n in range(rows))]).encode()
+
+
+def sections_sent(provider, label):
+    return len(set(re.findall(rf"{label} (\d+):", provider.last.text)))
+
+
+def shortfalls_of(events):
+    stored = Turn.objects.get(id=events[-1]["turn_id"]).shortfalls
+    return [Shortfall.from_json(shortfall) for shortfall in stored]
+
+
+def compact_away(chat):
+    load_turns(chat, [(f"More. {words(200)}", "Yes")] * 3)
+    compact(chat)
+
+
+@pytest.mark.quick
+def test_a_document_that_takes_most_of_the_budget_goes_whole_and_stays_whole(api, chat, provider):
+    events = chat.say("Summarise", attachments=[api.attach("spec.txt", document("Spec", 180))])
+    assert sections_sent(provider, "Spec") == 180
+    assert shortfalls_of(events) == []
+    assert shortfalls_of(chat.say("Shorter, please")) == []
+    assert sections_sent(provider, "Spec") == 180
+
+
+def test_earlier_turns_are_compacted_to_make_room_for_a_document(api, provider):
+    chat = api.chat(context_tokens=8_000)
+    load_turns(chat, [(words(300), words(300))] * 5)
+    events = chat.say("Summarise", attachments=[api.attach("spec.txt", document("Spec", 40))])
+    assert provider.requests("summary")
+    assert sections_sent(provider, "Spec") == 40
+    assert shortfalls_of(events) == []
+
+
+def test_long_files_share_the_room_fairly_and_use_it(api, provider):
+    chat = api.chat(context_tokens=16_000)
+    sizes = {"Alpha": 200, "Beta": 900, "Memo": 5}
+    files = [api.attach(f"{label}.txt", document(label, size)) for label, size in sizes.items()]
+    events = chat.say("Summarise them", attachments=files)
+    assert sections_sent(provider, "Memo") == 5
+    assert sections_sent(provider, "Alpha") == pytest.approx(sections_sent(provider, "Beta"), abs=4)
+    assert "Beta 899:" in provider.last.text
+    assert "too long to send whole" in provider.last.text
+    assert [shortfall.name for shortfall in shortfalls_of(events)] == ["Alpha.txt", "Beta.txt"]
+    inspected = chat.get(f"/turns/{events[-1]['turn_id']}/context")
+    assert inspected["parts"][-1]["items"][0]["content"] == provider.last.said[-1]
+    assert 0.85 < Turn.objects.get(id=events[-1]["turn_id"]).manifest["estimate"] / 16_000 <= 1
+
+
+@pytest.mark.parametrize("is_compacted", [False, True])
+def test_a_table_that_is_sent_in_part_says_how_many_rows_were_read(api, provider, is_compacted):
+    chat = api.chat(context_tokens=6_000)
+    events = chat.say("Add it up", attachments=[api.attach("sales.csv", table(2_000))])
+    if is_compacted:
+        compact_away(chat)
+        events = chat.say("Total amount?")
+    rows = len(set(re.findall(r"^r\d+,\d+$", provider.last.text, re.MULTILINE)))
+    assert [describe(shortfall) for shortfall in shortfalls_of(events)] == [
+        f"Read {rows:,} of the 2,000 rows of sales.csv."
+    ]
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_a_compacted_file_comes_back_when_the_message_refers_to_it(api, provider, private):
+    chat = api.chat(private=private)
+    chat.say("Keep", attachments=[api.attach("licence.txt", b"Copying is allowed on Tuesdays.")])
+    chat.say("Keep", attachments=[api.attach("offer.txt", b"Annual leave: 23.")])
+    compact_away(chat)
+    chat.say("Please summarise licence.txt")
+    assert "allowed on Tuesdays" in provider.last.said[-1]
+    assert "Annual leave" not in provider.last.said[-1]
+    events = chat.say("Check the file I sent earlier: how many days do I get?")
+    assert "Annual leave: 23" in provider.last.said[-1]
+    inspected = chat.get(f"/turns/{events[-1]['turn_id']}/context")
+    assert inspected["parts"][-1]["items"][0]["content"] in provider.last.said[-1]
+    chat.say("Any recipes for soup?")
+    assert "<file>" not in provider.last.text
+
+
+def test_a_compacted_picture_comes_back_when_the_message_refers_to_it(api, provider):
+    chat = api.chat(model=PROTOCOLS[0])
+    chat.say("See", attachments=[api.attach("a.png", picture())])
+    compact_away(chat)
+    chat.say("מה כתוב בתמונה?")
+    assert len(provider.last.files) == 1
+
+
+def test_a_pin_keeps_its_files(api, chat, provider):
+    chat.say("The rules", attachments=[api.attach("rules.txt", b"Never deploy on Friday.")])
+    patch(chat, f"/messages/{chat.messages()[0]['id']}", pinned=True)
+    chat.say("Thanks")
+    assert provider.last.text.count("Never deploy on Friday.") == 1
+    compact_away(chat)
+    events = chat.say("Any recipes for soup?")
+    assert provider.last.text.count("Never deploy on Friday.") == 1
+    inspected = chat.get(f"/turns/{events[-1]['turn_id']}/context")
+    [pins] = [part for part in inspected["parts"] if part["name"] == "pins"]
+    assert pins["items"][0]["content"] in provider.last.said
+
+
+EARLIER = [
+    Attached(1, "licence.txt", FileKind.TEXT),
+    Attached(2, "חוזה שכירות.pdf", FileKind.PDF),
+    Attached(3, "budget_2026.csv", FileKind.TEXT),
+    Attached(4, "report.md", FileKind.TEXT),
+    Attached(5, "IMG_7.png", FileKind.IMAGE),
+]
+
+
+@pytest.mark.parametrize(
+    ("message", "meant"),
+    [
+        ("Please summarise LICENCE.txt.", [1]),
+        ("מה כתוב ב-licence.txt?", [1]),
+        ("תסכם את הקובץ licence", [1]),
+        ("מה יש בחוזה שכירות?", [2]),
+        ("Add up budget 2026", [3]),
+        ("check the file I sent earlier", [4]),
+        ("What did that last attachment say?", [4]),
+        ("תבדוק בקובץ ששלחתי", [4]),
+        ("ומהמסמך?", [4]),
+        ("Summarise all the files", [1, 2, 3, 4]),
+        ("What is in the screenshot?", [5]),
+        ("I have to report a bug about my driving licence", []),
+        ("How do I open a file in Python?", []),
+        ("איך פותחים קובץ בפייתון?", []),
+        ("See sublicence.txt", []),
+    ],
+)
+def test_which_files_a_message_refers_to(message, meant):
+    assert [file.id for file in mentions.referred_to(message, EARLIER, [], 20)] == meant
+
+
+@pytest.mark.parametrize(
+    ("message", "meant"),
+    [
+        ("Summarise the file", []),
+        ("Compare this with the previous one", [4]),
+        ("תשווה ביניהם", [4]),
+    ],
+)
+def test_a_new_file_is_the_file_unless_it_is_to_be_compared(message, meant):
+    new = Attached(9, "new.txt", FileKind.TEXT)
+    assert [file.id for file in mentions.referred_to(message, EARLIER[:4], [new], 20)] == meant
