@@ -285,6 +285,7 @@ class CompactCommandDone(Event):
     turns_folded: int
     tokens_before: int
     tokens_after: int
+    nothing_to_gain: bool
     command: str = "compact"
     turn_id: None = None
     status: str = "done"

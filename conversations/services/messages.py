@@ -65,6 +65,7 @@ async def compact_on_command(owner_id: int, conversation_id: UUID) -> events.Com
         turns_folded=result.turns_folded,
         tokens_before=result.tokens_before,
         tokens_after=result.tokens_after,
+        nothing_to_gain=result.nothing_to_gain,
     )
 
 

@@ -11,7 +11,7 @@ from conversations.services.streams import done_event_of
 from conversations.turns import persistence
 from tests.support.clients import load_turns, of_type
 from tests.support.conversations import coded_turns, summaries
-from tests.support.provider import Reply, Wait
+from tests.support.provider import Call, Reply, Wait
 from tests.support.provider.script import keep_code_words
 from tests.support.server import eventually
 from tests.support.shortfalls import PART_OF_SPEC, chat_without_tools, with_shortfalls
@@ -128,3 +128,26 @@ def test_the_compact_command_with_anything_else_is_refused(chat, api):
     assert chat.post("/messages", content="/compact please").status_code == 422
     assert chat.post("/messages", content="/compact", attachments=[file_id]).status_code == 422
     assert chat.messages() == []
+
+
+def test_shortfalls_and_the_turns_budget_outlast_a_wait_for_approval(api, provider, workshop):
+    chat = api.chat(tool_servers=["shop"], context_tokens=4_000)
+    provider.script(Reply(Call("shop_append", {"path": "unused", "text": "x"})), Reply("Fine."))
+    file_id = api.attach("spec.txt", b"The cat sat on the mat.\n" * 3_000)
+    waiting = chat.say("Summarise it", attachments=[file_id], context_tokens=6_000)[-1]
+    assert waiting["status"] == "waiting"
+    assert kinds(waiting) == ["file"]
+    done = chat.run("/approvals", allow=False)[-1]
+    assert kinds(done) == ["file"]
+    assert chat.get(f"/turns/{done['turn_id']}/context")["budget"] == 6_000
+
+
+def test_each_column_of_a_comparison_has_its_own_shortfalls(api, provider):
+    toolless = chat_without_tools(api, provider).get()["model"]
+    chat = api.chat(model="openai:gpt-6-luna")
+    turn_id = chat.say("Hello")[-1]["turn_id"]
+    streamed = chat.run(f"/turns/{turn_id}/compare?html=true", variants=[{}, {"model": toolless}])
+    plain, lacking = sorted(of_type(streamed, "done"), key=lambda done: done["turn_id"])
+    assert kinds(plain) == []
+    assert kinds(lacking) == ["tools"]
+    assert "cannot use tools" in lacking["html"]
