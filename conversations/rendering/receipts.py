@@ -77,8 +77,7 @@ def receipts_of(turns: Sequence[ShownTurn], *, for_admin: bool = False) -> dict[
 
 def _file_ids(manifest: Manifest) -> list[int]:
     """Return the ids of the files of which anything was sent, the newest first."""
-    excerpted = (attachment_id for attachment_id, _start in manifest.excerpts)
-    return sorted({*excerpted}, reverse=True)
+    return sorted(manifest.attachment_ids, reverse=True)
 
 
 def _message_url(conversation_id: UUID, message_id: int) -> str:
