@@ -13,7 +13,9 @@ from PIL import Image
 from pydantic_ai import BinaryContent, Tool
 
 from conversations.checks.chat import ProbeTurn, run_turn
-from conversations.compaction.summary_writer import Backoff, SummaryWriter
+from conversations.compaction.backoff import Backoff
+from conversations.compaction.pieces import turn_as_text
+from conversations.compaction.summary_writer import Asking, SummaryWriter, script_for
 from conversations.context.history import PastTurn
 from conversations.providers import oneshot
 from conversations.providers.catalog import ModelSpec
@@ -125,20 +127,22 @@ class Probes:
             budget=budget,
             calibration=Calibration(),
             previous="",
-            turns=[PastTurn(1, parts)],
-            longest_result=budget,
+            script=script_for("", [question]),
+        )
+        writer.add([turn_as_text(PastTurn(1, parts), budget)])
+        asking = Asking(
+            urgent=True,
+            # A check reports a lasting rate limit instead of waiting it out.
+            backoff=Backoff(pauses=()),
+            on_wait=self._on_progress,
+            before_request=lambda: asyncio.sleep(0),
         )
         try:
-            summary = await writer.write(
-                urgent=True,
-                backoff=Backoff(),
-                on_progress=lambda share: None,
-                on_wait=self._on_progress,
-                before_request=lambda: asyncio.sleep(0),
-            )
+            while writer.has_unread:
+                await writer.read_piece(asking)
         finally:
-            self._add_usage(writer.usage)
-        return _require(PARCEL_CITY, summary)
+            self._add_usage(writer.take_usage())
+        return _require(PARCEL_CITY, writer.summary)
 
     def _history_with_tool_call(self) -> tuple[PastTurn, ...]:
         if self._tool_turn is None:

@@ -14,8 +14,6 @@ from conversations.runtime import tasks
 # The longest that one request is put off in all. It is shorter if a reply may be held up.
 PATIENCE_SECONDS = 600
 PATIENCE_OF_A_TURN_SECONDS = 120
-# The seconds to pause after each rate limit in a row, unless the provider asks for longer.
-_PAUSES = (1, 2, 5, 15, 30, 60)
 
 
 @dataclass
@@ -23,6 +21,8 @@ class Backoff:
     """Pauses after rate limits. Compactions that run side by side share one, so all slow down."""
 
     patience: float = PATIENCE_SECONDS
+    # The seconds to pause after each rate limit in a row, unless the provider asks for longer.
+    pauses: tuple[float, ...] = (1, 2, 5, 15, 30, 60)
     _resume_at: float = field(default=0, init=False)
 
     async def wait(self, report: Callable[[str], None]) -> None:
@@ -42,9 +42,9 @@ class Backoff:
         self, earlier_rate_limits: int, retry_after: float | None, first_asked_at: float
     ) -> bool:
         """Put off every request after a rate limit. Return False if it is time to give up."""
-        if earlier_rate_limits >= len(_PAUSES):
+        if earlier_rate_limits >= len(self.pauses):
             return False
-        own_pause = tasks.scaled(_PAUSES[earlier_rate_limits]) * random.uniform(1, 1.25)
+        own_pause = tasks.scaled(self.pauses[earlier_rate_limits]) * random.uniform(1, 1.25)
         pause = max(retry_after or 0, own_pause)
         if pause > self.seconds_left(first_asked_at):
             return False

@@ -260,6 +260,8 @@ async def _config_with(conversation: Conversation, budget: int | None) -> Reques
 def _store(conversation: Conversation, summary: Summary, instead_of: int | None) -> None:
     if not summaries.save(conversation, summary, instead_of):
         raise summaries.Changed
+    if instead_of is None:
+        return
     if replaced := conversation.summaries.filter(id=instead_of, stale=False).first():
         steps.forget_those_of(replaced, made_before_it=True)
 

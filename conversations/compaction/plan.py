@@ -5,8 +5,7 @@ A turn is always compacted whole or not at all. Nothing here queries the databas
 
 from dataclasses import replace
 
-from conversations import token_count
-from conversations.context import builder
+from conversations.context import builder, sections
 from conversations.context.inputs import ContextInputs, SummaryText
 
 # Compaction is due when a request reaches the first share of the budget, and aims for the second.
@@ -41,9 +40,9 @@ def through_in_background(inputs: ContextInputs) -> int | None:
         return None
     count = turns_to_compact(inputs)
     if document := _from_latest_document(inputs, count):
-        tokens = builder.assemble(document, "").tokens_before_cuts
-        was_just_sent = len(document.turns) == 1 and tokens <= budget
-        if was_just_sent or not _is_full(document):
+        fits = builder.assemble(document, "").tokens_before_cuts <= budget
+        was_just_sent = len(document.turns) == 1
+        if (was_just_sent and fits) or not _is_full(document):
             count = len(inputs.turns) - len(document.turns)
     tokens = sum(turn.estimate for turn in inputs.ready_turns[:count]) * inputs.calibration.rate
     return _last_of(inputs, count) if tokens >= budget * _WORTH_COMPACTING else None
@@ -82,8 +81,7 @@ def _is_full(inputs: ContextInputs) -> bool:
     """Return whether the conversation has nearly filled the room that is left beside its files."""
     budget = inputs.limits.budget
     request = builder.assemble(inputs, "")
-    texts = (file.prompt_text for turn in inputs.turns for file in turn.files)
-    files = sum(map(token_count.estimate, texts)) * inputs.calibration.rate
+    files = request.file_tokens
     return request.tokens_before_cuts - files >= (budget - files) * STARTS_AT
 
 
@@ -116,10 +114,10 @@ def turns_to_compact(inputs: ContextInputs, *, limit: int | None = None, reserve
     calibration = inputs.calibration
     limit = limit or budget
     fixed = [
-        *builder.fixed_sections(inputs),
-        *builder.notes_section(inputs),
-        *builder.summary_section("…"),
-        *builder.pins_section(inputs.pins),
+        *sections.fixed_sections(inputs),
+        *sections.notes_section(inputs),
+        *sections.summary_section("…"),
+        *sections.pins_section(inputs.pins),
     ]
     used = sum(section.estimate for section in fixed) + summary_limit(budget)
     ceiling = calibration.room(limit) - reserved

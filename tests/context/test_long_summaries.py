@@ -155,7 +155,9 @@ def test_a_document_that_was_just_sent_is_not_compacted_in_the_background(api, p
 def test_a_huge_history_is_summarised_only_on_request(huge, provider):
     chat, turn_ids = huge
     for message in (words(25_000), words(25_000), "Hello"):
-        assert chat.say(message)[-1]["status"] == "done"
+        turn_id = chat.say(message)[-1]["turn_id"]
+    [shortfall] = Turn.objects.get(id=turn_id).shortfalls
+    assert shortfall["reason"] == "long_history"
     estimate = chat.get("/compact/estimate")
     assert estimate["is_long"]
     assert estimate["cost"] > 0

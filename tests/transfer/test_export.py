@@ -152,7 +152,7 @@ def test_a_doctored_export_can_neither_link_to_a_script_nor_make_the_server_fetc
 def test_a_later_export_completes_a_reply_and_brings_a_new_summary(
     api, chat, stranger, bring, provider
 ):
-    load_turns(chat, [("Earlier", "Yes")] * 3)
+    load_turns(chat, [("Earlier", "Yes. " * 50)] * 3)
     provider.script(Reply("Half", wait := Wait(), " and the rest"))
     with chat.socket() as socket:
         socket.say("Go")
