@@ -209,7 +209,7 @@ class Compaction:
         inputs, work = await prepare(config, goal)
         before = await asyncio.to_thread(size_of, inputs)
         summary = None
-        if work and await in_thread(work.may_gain):
+        if work is not None and await in_thread(work.may_gain):
             asking = Asking(
                 goal.urgent,
                 goal.backoff,
@@ -326,7 +326,7 @@ async def compact_if_due(conversation_id: UUID) -> None:
     try:
         conversation = await in_thread(_get_conversation, conversation_id)
         # A turn with a larger budget of its own is compacted against that budget, if at all.
-        head = conversation.turns.filter(id=conversation.head_id)
+        head = conversation.turns.on_current_branch().order_by("-id")
         budget = await in_thread(head.values_list("context_tokens", flat=True).first)
         config = await _config_with(conversation, budget)
     except ServiceError as error:
