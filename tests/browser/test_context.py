@@ -34,7 +34,7 @@ def test_the_meter_opens_the_inspector_which_compacts(chat, page, provider):
 
     marker = page.locator(".summary")
     marker.locator("summary").click()
-    expect(marker.locator("strong")).to_have_text("gist")
+    expect(marker.locator(".prose strong")).to_have_text("gist")
     press(marker, "Edit")
     marker.locator("textarea").fill("My own words")
     press(marker, "Save")
