@@ -4,7 +4,7 @@ from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
-from conversations.context.builder import SectionName
+from conversations.context.sections import SectionName
 from conversations.models import Conversation
 from conversations.rendering import shortfalls
 from conversations.services.inspector import Inspection, NextRequest

@@ -32,14 +32,16 @@ class ShownShortfalls:
 
 
 def under_reply(shortfalls: Sequence[Shortfall], *, with_remedies: bool) -> ShownShortfalls:
-    sentences = [_sentence_html(shortfall, shortfall_text.describe) for shortfall in shortfalls]
+    sentences = [
+        _sentence_html(shortfall, shortfall_text.describe) for shortfall in _in_order(shortfalls)
+    ]
     label = _("Ask again with all of it (about %(tokens)s tokens)")
     remedies = _remedies(shortfalls, "ask-again", label) if with_remedies else []
     return ShownShortfalls(sentences, remedies)
 
 
 def before_sending(shortfalls: Sequence[Shortfall]) -> ShownShortfalls:
-    sentences = [_sentence_html(shortfall, forecast) for shortfall in shortfalls]
+    sentences = [_sentence_html(shortfall, forecast) for shortfall in _in_order(shortfalls)]
     label = _("Send with all of it (about %(tokens)s tokens)")
     return ShownShortfalls(sentences, _remedies(shortfalls, "send-all", label))
 
@@ -50,6 +52,11 @@ def as_published(shortfalls: Sequence[ShortfallOut]) -> ShownShortfalls:
         _isolate(shortfall.text, shortfall.name, shortfall.name) for shortfall in shortfalls
     ]
     return ShownShortfalls(sentences, [])
+
+
+def _in_order(shortfalls: Sequence[Shortfall]) -> list[Shortfall]:
+    """Put missing files last. An import can have dozens, and the end of a long list is folded."""
+    return sorted(shortfalls, key=lambda shortfall: shortfall.reason == Reason.MISSING_FILE)
 
 
 def _sentence_html(shortfall: Shortfall, word: Callable[[Shortfall], str]) -> str:

@@ -14,10 +14,11 @@ from pydantic_ai import messages as ai
 
 from conversations import token_count, transcript
 from conversations.context import builder, history, history_loader, loader, recorded
-from conversations.context.builder import Request, Section, SectionName
+from conversations.context.builder import Request
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
 from conversations.context.manifest import Manifest
+from conversations.context.sections import Section, SectionName
 from conversations.events import ShortfallOut, published_shortfalls
 from conversations.exceptions import NotFound
 from conversations.files import uploads

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from django.db import connection
+from django.template.loader import render_to_string
 from django.test.utils import CaptureQueriesContext
 
 from conversations import transcript
@@ -40,6 +41,15 @@ def test_every_reason_can_be_said_beforehand(reason):
     [sentence] = shortfalls.before_sending([replace(PART_OF_SPEC, reason=reason)]).sentences
     assert sentence.endswith(".")
     assert "%(" not in sentence
+
+
+def test_many_missing_files_are_folded_and_hide_nothing_else():
+    missing = [Shortfall(Reason.MISSING_FILE, f"{number}.png") for number in range(30)]
+    shown = shortfalls.under_reply([*missing, PART_OF_SPEC], with_remedies=True)
+    html = render_to_string("transcript/shortfalls.html", {"shortfalls": shown})
+    in_view, folded = html.split("<details>")
+    assert "spec.txt" in in_view
+    assert "And 26 more" in folded
 
 
 def test_a_name_is_isolated_and_stays_text():
