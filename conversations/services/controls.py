@@ -6,7 +6,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from conversations import events, transcript
-from conversations.context import builder
+from conversations.context import sections
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import PIN_SHARE
 from conversations.context.pins import as_pins, pins_on_branch
@@ -106,7 +106,7 @@ def _require_room(config: RequestConfig, added: list[Message], whole_files: bool
 def pins_size(conversation: Conversation, *more: Message) -> int:
     """Return the estimated tokens of the current branch's pins, with `more` messages pinned too."""
     pins = as_pins([*pins_on_branch(conversation), *more])
-    return sum(section.estimate for section in builder.pins_section(pins))
+    return sum(section.estimate for section in sections.pins_section(pins))
 
 
 async def exclude(owner_id: int, conversation_id: UUID, turn_id: int, excluded: bool) -> None:

@@ -12,7 +12,7 @@ from conversations.values import Attached, FileKind
 from tests.support.clients import PROTOCOLS, load_turns, words
 from tests.support.conversations import compact, patch
 from tests.support.documents import picture
-from tests.support.provider import Reply
+from tests.support.provider import Call, Reply
 
 pytestmark = pytest.mark.any_database
 
@@ -126,6 +126,22 @@ def test_a_pin_keeps_its_files(api, chat, provider):
     inspected = chat.get(f"/turns/{events[-1]['turn_id']}/context")
     [pins] = [part for part in inspected["parts"] if part["name"] == "pins"]
     assert pins["items"][0]["content"] in provider.last.said
+
+
+def test_a_page_of_a_compacted_file_is_a_shortfall_that_asking_again_cures(api, provider):
+    chat = api.chat(context_tokens=6_000)
+    chat.say("Keep", attachments=[api.attach("spec.txt", document("Spec", 100))])
+    compact_away(chat)
+    provider.script(Reply(Call("read_file", {"name": "spec.txt"})), Reply("It begins well."))
+    events = chat.say("What was it about?")
+    [shortfall] = shortfalls_of(events)
+    assert shortfall.sent / shortfall.total == pytest.approx(
+        sections_sent(provider, "Spec") / 100, abs=0.02
+    )
+    question = next(one for one in reversed(chat.messages()) if one["role"] == "user")
+    events = chat.say(question["content"], replaces=question["id"], context_tokens=shortfall.budget)
+    assert sections_sent(provider, "Spec") == 100
+    assert shortfalls_of(events) == []
 
 
 EARLIER = [
