@@ -48,7 +48,7 @@ def test_the_meter_opens_the_inspector_which_compacts(chat, page, provider):
 
 
 def test_a_turn_is_pinned_compacted_excluded_inspected_and_deleted(chat, page, provider):
-    load_turns(chat, coded_turns(range(3)))
+    load_turns(chat, coded_turns(range(3), 200))
     page.goto(f"/c/{chat.id}")
     first, second, third = page.locator(".turn").all()
     press(first.locator(".question"), "Pin")

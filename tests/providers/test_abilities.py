@@ -7,6 +7,7 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 
+from conversations import prompts
 from conversations.models import ChatModel, ModelRecord, Provider, ProviderKind, Turn
 from conversations.providers import abilities, error_patterns
 from conversations.providers.catalog import Catalog, Endpoint, ModelSpec, endpoint_of, spec_of
@@ -110,7 +111,8 @@ def test_after_a_refusal_of_tools_the_same_turn_goes_on_without_them(api, provid
     refused, accepted = provider.requests()
     assert refused.tools
     assert not accepted.tools
-    assert "tool" not in accepted.text
+    assert prompts.TOOLS not in accepted.text
+    assert prompts.NO_TOOLS in accepted.text
     sent = chat.get(f"/turns/{events[-1]['turn_id']}/context")
     assert "tools" not in [part["name"] for part in sent["parts"]]
 

@@ -122,7 +122,10 @@ def test_a_closing_tag_counts_once_in_each_response(chat, provider):
     answer = "It ends with\n</think>"
     provider.script(Reply("Hm.</think>"), Reply("Again.</think>", answer))
     chat.say("How does thinking end?")
-    assert chat.contents()[1:] == ["Hm.Again.", answer]
+    # The two thoughts are one message or two, by how soon the second response begins.
+    *thoughts, text = chat.contents()[1:]
+    assert "".join(thoughts) == "Hm.Again."
+    assert text == answer
 
 
 def test_a_watcher_is_told_when_saved_text_turns_out_to_be_thinking(chat, provider):
