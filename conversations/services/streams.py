@@ -12,8 +12,8 @@ from conversations.runtime import relay
 from conversations.runtime.pubsub import FellBehind, Watcher
 from conversations.runtime.threads import in_thread
 from conversations.turns.draft import running_snapshot
-from conversations.turns.persistence import SECONDS_BETWEEN_CHECKPOINTS
 from conversations.turns.runner import RunningTurn, running_in
+from conversations.turns.saver import SECONDS_BETWEEN_CHECKPOINTS
 
 
 def _local_turn(conversation_id: UUID) -> RunningTurn | None:

@@ -30,6 +30,7 @@ from conversations.token_count import estimate
 from conversations.turns import persistence, slash_commands, titles
 from conversations.turns.agent import AgentRun
 from conversations.turns.draft import Draft
+from conversations.turns.saver import Saver, seconds_to_next_checkpoint
 from conversations.turns.start import StartedTurn
 
 logger = logging.getLogger(__name__)
@@ -128,7 +129,7 @@ class RunningTurn:
         publish = publish or partial(pubsub.publish, turn.conversation_id)
         # The stored `seq` already counts the opening event, which the draft is about to emit.
         self.draft = Draft(turn.id, turn.parent_id, started.parts, publish, turn.seq - 1)
-        self._saver = persistence.Saver(turn, self.draft, self._outcome)
+        self._saver = Saver(turn, self.draft, self._outcome)
         self._answering = tasks.spawn(self._answer(time_zone), f"Turn {turn.id}")
         self._supervising = tasks.spawn(self._supervise(), f"Storing turn {turn.id}")
 
@@ -189,9 +190,7 @@ class RunningTurn:
         """
         try:
             while not self._answering.done():
-                await asyncio.wait(
-                    [self._answering], timeout=persistence.seconds_to_next_checkpoint()
-                )
+                await asyncio.wait([self._answering], timeout=seconds_to_next_checkpoint())
                 if not self._answering.done():
                     await self._check_on_turn()
             await self._finish()
