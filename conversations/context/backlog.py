@@ -4,10 +4,12 @@ Only the newest turns are read to decide this, however long the history is.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from django.db.models import QuerySet
 
+from conversations.context.file_loader import SHARE_FOR_A_LONG_FILE
+from conversations.context.history import PastTurn
 from conversations.context.inputs import Backlog
 from conversations.models import Attachment, Message, Turn
 from conversations.token_count import estimate
@@ -28,12 +30,30 @@ def most_tokens_unasked(budget: int) -> int:
     return max(MOST_TOKENS_UNASKED, int(budget * _BUDGETS_UNASKED))
 
 
-def sizes_of(turns: QuerySet[Turn], budget: int) -> Iterator[tuple[int, int]]:
-    """Yield each turn's id and estimated tokens, newest first, reading one batch at a time.
+def _tokens_in_message(kind: str, text: str, budget: int) -> int:
+    """Return what the summary model reads of a message. It reads no thinking."""
+    if kind == Kind.THINKING:
+        return 0
+    tokens = estimate(text) + _TOKENS_AROUND_A_MESSAGE
+    return min(tokens, budget) if kind == Kind.TOOL_RESULT else tokens
 
-    Thinking is not counted, and a file or a tool result counts as the budget at most, because the
-    summary model reads no more than that.
-    """
+
+def _tokens_in_file(text_tokens: int, budget: int) -> int:
+    """Return what the summary model reads of a file. Of one over the budget, it reads samples."""
+    return text_tokens if text_tokens <= budget else int(budget * SHARE_FOR_A_LONG_FILE)
+
+
+def is_too_long(turns: Iterable[PastTurn], budget: int) -> bool:
+    """Return whether these loaded turns are too long to summarise unasked. This makes no query."""
+    parts = [part for turn in turns for part in turn.parts]
+    files = [file for part in parts for file in part.attachments]
+    tokens = sum(_tokens_in_message(one.kind, one.content + one.tool_args, budget) for one in parts)
+    tokens += sum(_tokens_in_file(file.text_tokens, budget) for file in files)
+    return tokens > most_tokens_unasked(budget)
+
+
+def sizes_of(turns: QuerySet[Turn], budget: int) -> Iterator[tuple[int, int]]:
+    """Yield each turn's id and estimated tokens, newest first, reading one batch at a time."""
     newest_first = turns.order_by("-id").values_list("id", flat=True)
     turn_ids = list(newest_first[:_TURNS_PER_QUERY])
     while turn_ids:
@@ -41,11 +61,10 @@ def sizes_of(turns: QuerySet[Turn], budget: int) -> Iterator[tuple[int, int]]:
         messages = Message.objects.filter(turn_id__in=turn_ids).exclude(kind=Kind.THINKING)
         rows = messages.values_list("turn_id", "kind", "content", "tool_args")
         for turn_id, kind, content, tool_args in rows.iterator(chunk_size=100):
-            tokens = estimate(content + tool_args) + _TOKENS_AROUND_A_MESSAGE
-            sizes[turn_id] += min(tokens, budget) if kind == Kind.TOOL_RESULT else tokens
+            sizes[turn_id] += _tokens_in_message(kind, content + tool_args, budget)
         files = Attachment.objects.filter(message__turn_id__in=turn_ids)
         for turn_id, text_tokens in files.values_list("message__turn_id", "file__text_tokens"):
-            sizes[turn_id] += min(text_tokens or 0, budget)
+            sizes[turn_id] += _tokens_in_file(text_tokens or 0, budget)
         for turn_id in turn_ids:
             yield turn_id, sizes[turn_id]
         if len(turn_ids) < _TURNS_PER_QUERY:

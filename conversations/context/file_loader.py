@@ -16,7 +16,7 @@ from conversations.values import Attached, Modalities
 
 # A file that is over the budget is loaded as samples that take this share of it. A summary is
 # written from those, while a request fits the file to the room that it has.
-_SHARE_FOR_A_LONG_FILE = 1 / 4
+SHARE_FOR_A_LONG_FILE = 1 / 4
 
 
 def is_stored(owner_id: int, file: Attached) -> bool:
@@ -47,7 +47,7 @@ def _load_file(owner_id: int, file: Attached, modalities: Modalities, budget: in
         return SentFile(file, Delivery.NATIVE, text)
     if is_within_budget:
         return SentFile(file, Delivery.WHOLE, text)
-    return SentFile(file, Delivery.PART, text).within(int(budget * _SHARE_FOR_A_LONG_FILE))
+    return SentFile(file, Delivery.PART, text).within(int(budget * SHARE_FOR_A_LONG_FILE))
 
 
 def with_files(

@@ -27,6 +27,8 @@ from conversations.token_count import Calibration
 
 _TURNS_SEARCHED_FOR_CALIBRATION = 5
 _TURNS_PER_QUERY = 200
+# This many turns are loaded before it is known whether the history is too long to load whole.
+_TURNS_LOADED_UNMEASURED = 100
 # No turn is shorter than this, which bounds how many turns a budget can hold.
 _MIN_TOKENS_PER_TURN = 10
 # An allowance for the instructions, tools and notes, which are loaded after the history.
@@ -68,18 +70,20 @@ def load_history(config: RequestConfig, without_summary: int | None) -> History:
 
     since_summary = finished.filter(id__gt=summary.through_id) if summary else finished
     pins = load_pins(config)
-    backlog = None if config.variant_scope else _find_backlog(config, since_summary, summary, pins)
-    if backlog:
-        if stale_summary_through and _is_too_long_to_remake(config, since_summary, summary):
-            stale_summary_through = None
-        since_summary = since_summary.filter(id__gt=backlog.through_id)
-    rows = since_summary.order_by("-id").values_list("id", "excluded")
+    backlog = None
     if config.variant_scope:
         # A variant may go without the summary, so read no more turns than could possibly fit.
-        rows = rows[: budget // _MIN_TOKENS_PER_TURN]
-    is_excluded = dict(rows)
-    excluded_ids = sorted(turn_id for turn_id in is_excluded if is_excluded[turn_id])
-    turns = load_turns(turn_id for turn_id in is_excluded if not is_excluded[turn_id])
+        turns, excluded_ids = _load_newest(since_summary, budget // _MIN_TOKENS_PER_TURN)
+    else:
+        # Most histories are loaded whole by this, and need no other query to measure them.
+        turns, excluded_ids = _load_newest(since_summary, _TURNS_LOADED_UNMEASURED)
+        may_have_more = len(turns) + len(excluded_ids) == _TURNS_LOADED_UNMEASURED
+        if may_have_more or backlogs.is_too_long(turns, budget):
+            backlog = _find_backlog(config, since_summary, summary, pins)
+            recent = since_summary.filter(id__gt=backlog.through_id) if backlog else since_summary
+            turns, excluded_ids = _load_newest(recent, None)
+    if backlog and stale_summary_through and _is_too_long_to_remake(config, since_summary, summary):
+        stale_summary_through = None
     turns = quotations.withhold(conversation, turns)
     return History(
         summary=summary,
@@ -90,6 +94,13 @@ def load_history(config: RequestConfig, without_summary: int | None) -> History:
         pins=pins,
         calibration=calibration_of(finished, config.spec.key, summary, excluded_ids),
     )
+
+
+def _load_newest(turns: QuerySet[Turn], count: int | None) -> tuple[list[PastTurn], list[int]]:
+    """Of this many of the newest turns, load those that are sent, and list the excluded ids."""
+    rows = sorted(turns.order_by("-id").values_list("id", "excluded")[:count])
+    excluded_ids = [turn_id for turn_id, excluded in rows if excluded]
+    return load_turns(turn_id for turn_id, excluded in rows if not excluded), excluded_ids
 
 
 def _find_backlog(

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from conversations.context import backlog
-from conversations.models import Summary, SummaryStep, Turn
+from conversations.models import Attachment, Message, Summary, SummaryStep, Turn
 from tests.support.clients import load_turns, of_type, words
 from tests.support.conversations import coded_turns, compact, patch, summaries
 from tests.support.provider import Call, Reply
@@ -78,6 +78,16 @@ def test_a_failed_summary_goes_on_from_its_last_step_and_is_undone_as_one(long, 
     chat.api.delete(f"{chat.path}/summaries/{summary['id']}")
     assert summaries(chat) == []
     assert not SummaryStep.objects.filter(conversation=chat.id).exists()
+
+
+def test_retry_goes_on_with_a_summary_that_failed_partway(long, provider):
+    chat, _turn_ids = long
+    fail_at(provider, 3)
+    assert chat.say("Hello")[-1]["shortfalls"]
+    events = chat.run("/retry")
+    assert of_type(events, "compacted")
+    assert events[-1]["shortfalls"] == []
+    assert codes_read(provider.requests("summary")[3:])[0] == 4
 
 
 def test_a_summary_goes_on_from_the_middle_of_a_long_turn(api, provider):
@@ -178,6 +188,16 @@ def test_a_huge_history_is_summarised_only_on_request(huge, provider):
     assert chat.say("All would have to be read again")[-1]["status"] == "done"
     assert len(provider.requests("summary")) == paid_for
     assert Summary.objects.get(conversation=chat.id, retired=False).stale
+
+
+def test_a_few_long_files_are_not_a_huge_history(api):
+    chat = api.plain_chat(model="google:gemini-3.8-flash", context_tokens=60_000)
+    turn_ids = load_turns(chat, [("Read this", "Ok")] * 5)
+    for turn_id in turn_ids:
+        file = Attachment.objects.filter(id=api.attach("log.txt", words(61_000).encode()))
+        file.update(message=Message.objects.get(turn_id=turn_id, position=0))
+    assert backlog.newest_if_too_long(Turn.objects.filter(id__in=turn_ids), 60_000) == []
+    assert not chat.get("/compact/estimate", through=turn_ids[-1])["is_long"]
 
 
 def test_the_first_recent_turn_stays_the_same_over_many_turns():
