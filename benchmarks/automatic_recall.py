@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.loading import load_conversation
+from benchmarks.loading import compact, load_conversation
 from benchmarks.recall_data import locomo, longmemeval
 from benchmarks.site import new_client, running_site
 from tests.support.clients import Chat
@@ -39,7 +39,7 @@ def main() -> None:
             texts = {line.label: line.text for line in lines}
             api = new_client(site.server)
             chat = Chat(api, load_conversation(api.user, lines)[0].id)
-            chat.post("/compact").raise_for_status()
+            compact(chat)
             for use_recall in (False, True):
                 chat.change(use_search=use_recall)
                 for question in history.questions:

@@ -32,7 +32,10 @@ def peak_megabytes(api: Api, conversations: int) -> float:
         if peak:
             kilobytes = int(peak[1])
         time.sleep(0.1)
-    outcome = re.findall(r"Compacted .*", process.communicate()[0])
+    report = process.communicate()[0]
+    outcome = re.findall(r"Compacted .*", report)
+    if outcome != [f"Compacted {conversations:,} of {conversations:,}."]:
+        raise SystemExit(f"Not every conversation was compacted:\n{report}")
     print(*outcome, f"Peak: {kilobytes / 1024:.0f} MB. Time: {time.monotonic() - started:.0f} s.")
     return kilobytes / 1024
 
@@ -42,7 +45,7 @@ def main() -> None:
     parser.add_argument("--conversations", type=int, default=10_000)
     count = parser.parse_args().conversations
     with running_site() as (api, _provider):
-        peak_for_few = peak_megabytes(api, count // 20)
+        peak_for_few = peak_megabytes(api, max(count // 20, 1))
         peak_for_many = peak_megabytes(new_client(api.server), count)
         print(f"Ratio: {peak_for_many / peak_for_few:.2f}")
 

@@ -50,6 +50,13 @@ def load_conversation(owner: User, lines: list[Line]) -> tuple[Conversation, dic
     return conversation, labels
 
 
+def compact(chat: Chat) -> None:
+    """Compact a conversation. A benchmark that got no summary would measure something else."""
+    result = chat.post("/compact").raise_for_status().json()
+    if not result["turns_folded"]:
+        raise SystemExit(f"No summary was stored, so there is nothing to measure: {result}")
+
+
 def load_long(api: Api, messages: int, *, compacted: bool = False) -> Chat:
     """Store a conversation of this many generated messages, with 100 words in each turn.
 

@@ -42,6 +42,8 @@ def main() -> None:
         turn_tokens = []
         finished = 0
         waited = 0
+        # A turn that dropped history with no summary would save tokens too, but not fairly.
+        lacking = 0
         for _ in range(options.turns):
             question = random_prose(rng, 65)
             events = chat.say(question)
@@ -51,6 +53,8 @@ def main() -> None:
                 finished += 1
             if any(event["type"] == "compacted" for event in events):
                 waited += 1
+            if events[-1]["shortfalls"]:
+                lacking += 1
 
     # The tokens sent for each turn: its chat request, and any summary requests that follow it.
     sent: list[int] = []
@@ -76,6 +80,7 @@ def main() -> None:
     print(f"Largest request: {largest:,} of {BUDGET:,}")
     print(f"Summary requests: {len(summaries)}, reading {summary_tokens:,}")
     print(f"Turns that had to compact first: {waited}")
+    print(f"Turns that left anything out: {lacking}")
     print(f"Sent in all: {sum(sent):,}, against {sum(uncompacted):,}")
     print(f"Fewer by: {1 - sum(sent) / sum(uncompacted):.1%}")
     if options.plot:

@@ -24,8 +24,10 @@ def main() -> None:
             question = " ".join(f"word{rng.randrange(10**power)}" for power in (1, 2, 2, 3))
             for size, chat in chats.items():
                 started = time.perf_counter()
-                assert chat.say(question)[-1]["status"] == "done"
+                done = chat.say(question)[-1]
                 times[size].append((time.perf_counter() - started) * 1000)
+                if done["status"] != "done" or done["shortfalls"]:
+                    raise SystemExit(f"A turn failed, or went without its summary: {done}")
                 # Recall adds its passages to the user's message.
                 if provider.last.said[-1] != question:
                     recalled[size] += 1

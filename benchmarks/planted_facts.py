@@ -1,5 +1,6 @@
 """Plant twenty facts in a conversation, compact it, and ask the built-in model for each."""
 
+from benchmarks.loading import compact
 from benchmarks.site import running_site
 from tests.support.clients import load_turns, text_of
 
@@ -50,7 +51,7 @@ def main() -> None:
     with running_site(CHATSITE_MODEL="builtin:HuggingFaceTB/SmolLM2-360M-Instruct") as (api, _):
         chat = api.chat()
         load_turns(chat, [*((fact, "Noted.") for fact, _question, _keyword in FACTS), *chatter])
-        chat.post("/compact").raise_for_status()
+        compact(chat)
         print("Summary:", chat.get("/summaries")["items"][0]["text"])
         for use_recall in (False, True):
             chat.change(use_search=use_recall)
