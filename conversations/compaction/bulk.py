@@ -23,7 +23,7 @@ from conversations.providers.catalog import Catalog
 from conversations.providers.failures import ModelFailure
 from conversations.providers.limits import DEFAULT_BUDGET
 from conversations.providers.usage import Usage
-from conversations.runtime.threads import in_bulk_thread, in_thread
+from conversations.runtime.threads import in_thread
 
 logger = logging.getLogger(__name__)
 
@@ -154,7 +154,7 @@ class BulkCompaction:
         if not await in_thread(work.may_gain):
             return Skip.NOTHING_TO_GAIN
         if self.dry_run:
-            forecast = await in_bulk_thread(work.forecast)
+            forecast = await work.forecast()
             self.tally.usage += forecast.usage
             return compactor.Result(
                 size_of(inputs), forecast.tokens_after, len(work.turn_ids), usage=forecast.usage

@@ -8,11 +8,11 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from conversations import transcript
-from conversations.models import Conversation, Summary, SummaryStep
+from conversations.models import Conversation, Summary, SummaryStep, Turn
 
 # A claim lapses after this long unless it is renewed, so a crashed worker cannot keep it.
 LEASE = timedelta(seconds=15)
@@ -78,6 +78,12 @@ def save(as_read: Conversation, summary: Summary | None, instead_of: int | None)
     return True
 
 
+def retire(summary: Summary) -> None:
+    """Take a summary out of use. Its row stays, because past requests refer to it."""
+    Summary.objects.filter(id=summary.id).update(retired=True)
+    bump_revision(summary.conversation_id)
+
+
 def mark_stale(conversation_id: UUID, turn_id: int, *, erase: bool = False) -> None:
     """Mark as stale every summary that covers this turn, on any branch, and delete such steps.
 
@@ -94,3 +100,21 @@ def mark_stale(conversation_id: UUID, turn_id: int, *, erase: bool = False) -> N
     step_ids = [step_id for step_id, through_id in rows if through_id in descendants]
     for start in range(0, len(step_ids), _STEPS_PER_QUERY):
         steps.filter(id__in=step_ids[start : start + _STEPS_PER_QUERY]).delete()
+
+
+def mark_all_stale(conversation_id: UUID, turns: QuerySet[Turn]) -> None:
+    """Mark as stale every summary that covers any of these turns of one conversation."""
+    is_on_branch = dict(turns.values_list("id", "on_branch"))
+    turn_ids = [turn_id for turn_id in is_on_branch if not is_on_branch[turn_id]]
+    # Each marking walks the rest of the conversation. A summary that covers a turn of the current
+    # branch covers the earlier ones too, so the earliest stands for them all.
+    if on_branch_ids := is_on_branch.keys() - turn_ids:
+        turn_ids.append(min(on_branch_ids))
+    for turn_id in turn_ids:
+        mark_stale(conversation_id, turn_id)
+
+
+def erase_stale(conversation_id: UUID, turn_id: int) -> None:
+    """Blank the stale summaries that a model wrote, from this turn on. Edited ones are kept."""
+    later = Summary.objects.filter(conversation_id=conversation_id, through_id__gte=turn_id)
+    later.filter(stale=True, edited=False).update(text="")

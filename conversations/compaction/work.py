@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from django.db.models import QuerySet
 
@@ -22,6 +23,8 @@ from conversations.runtime.threads import in_bulk_thread, in_thread
 from conversations.token_count import Calibration
 from conversations.values import Kind
 
+R = TypeVar("R")
+
 _QUESTIONS_PER_QUERY = 200
 
 
@@ -37,8 +40,7 @@ class Forecast:
 
 def size_of(inputs: ContextInputs) -> int:
     """Return the tokens that the next request would take if it held all of the history."""
-    unloaded = inputs.backlog.tokens if inputs.backlog else 0
-    return builder.assemble(inputs, "").tokens_before_cuts + unloaded
+    return builder.assemble(inputs, "").tokens_before_cuts + _tokens_in_backlog(inputs)
 
 
 @dataclass(frozen=True)
@@ -171,8 +173,17 @@ class SummaryWork:
             step.delete()
         return reader, self._new_writer(self.inputs.summary.text if self.inputs.summary else "")
 
-    def forecast(self) -> Forecast:
+    async def _in_thread(self, function: Callable[..., R], *arguments: object) -> R:
+        """Run a function that reads all of the turns. A huge history must not hold up others."""
+        if self.inputs.backlog:
+            return await in_bulk_thread(function, *arguments)
+        return await in_thread(function, *arguments)
+
+    async def forecast(self) -> Forecast:
         """Return what is left to pay for. This calls no model, but reads all of the turns."""
+        return await self._in_thread(self._forecast)
+
+    def _forecast(self) -> Forecast:
         step = self._usable_steps().filter(characters_read=None).first()
         unread = _sendable_turns(self.config).filter(id__range=(self.turn_ids[0], self.through_id))
         previous = self.inputs.summary.text if self.inputs.summary else ""
@@ -220,8 +231,7 @@ class SummaryWork:
                 step.digest = place.digest
                 await in_thread(steps.save, conversation, step)
         if await asyncio.to_thread(self.gains_with, writer.summary):
-            in_some_thread = in_bulk_thread if self.inputs.backlog else in_thread
-            return await in_some_thread(self._as_summary, writer)
+            return await self._in_thread(self._as_summary, writer)
         step = self._step(writer, self.through_id)
         step.gained_nothing = True
         await in_thread(steps.save, conversation, step)
@@ -270,6 +280,9 @@ def _sendable_turns(config: RequestConfig) -> QuerySet[Turn]:
     return config.conversation.turns.on_current_branch().finished().filter(excluded=False)
 
 
+def _tokens_in_backlog(inputs: ContextInputs) -> int:
+    return inputs.backlog.tokens if inputs.backlog else 0
+
+
 def _tokens_in_turns(inputs: ContextInputs) -> int:
-    unloaded = inputs.backlog.tokens if inputs.backlog else 0
-    return sum(turn.estimate for turn in inputs.ready_turns) + unloaded
+    return sum(turn.estimate for turn in inputs.ready_turns) + _tokens_in_backlog(inputs)

@@ -1,7 +1,8 @@
-"""Finds the tool results that quote a turn, so that they can be left out along with that turn.
+"""Finds the cards that quote a turn, so that they can be left out or erased along with that turn.
 
-Such a result is called a card. Cards are matched by their words and not by ids, because a search
-result names no id for the messages around a hit, and an import gives every message a new id.
+Cards are matched by their words first, because a search result names no id for the messages around
+a hit, and an import gives every message a new id. Where two turns have the same words, an id
+settles it. Without one, the card stays for as long as either turn does.
 """
 
 import re
@@ -10,178 +11,187 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
-from conversations.context import history
+from conversations.context import cards, history
+from conversations.context.cards import Excerpt, NamedFile, Quotation
 from conversations.context.history import PastTurn
 from conversations.models import Attachment, Conversation, Message, Turn
 from conversations.values import Kind, Part
 
-_SEARCH = "search_conversations"
-_READ = "read_conversation"
-_READ_FILE = "read_file"
-_QUOTING_TOOLS = (_SEARCH, _READ, _READ_FILE)
-
-# These patterns read what `tools/search.py` writes. Stored cards keep the form that they were
-# written in, so a new form needs a new pattern beside these.
-_TITLE = re.compile(r"^“(.+)”$", re.MULTILINE)
-_FILE_NAME = re.compile(r"^file “(.+?)”(?::|$)", re.MULTILINE)
-_SEARCH_LINE = re.compile(r"^(?:user|assistant): (.*)$", re.MULTILINE)
-_PAGE_DIVIDER = re.compile(
-    r"^\[\d+\] \d{4}-\d\d-\d\d (?:user|assistant): |^\[… \d+ characters left out …\]$", re.MULTILINE
-)
-_CONVERSATION_LINK = re.compile(r"/c/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
-# A quotation shorter than this, such as "Thanks", may well come from another message.
-_DISTINCTIVE_LENGTH = 20
-
 
 @dataclass
-class _Words:
+class Words:
     """What some turns of one conversation hold that a card could quote."""
 
     conversation_id: UUID
     turn_ids: set[int] = field(default_factory=set)
-    texts: list[str] = field(default_factory=list)
+    # Each message's text, single-spaced, by its id.
+    texts: dict[int, str] = field(default_factory=dict)
+    # The titles that were made from the turns.
     titles: set[str] = field(default_factory=set)
-    file_names: set[str] = field(default_factory=set)
+    # The ids of the stored files that are attached under each name.
+    files: dict[str, set[int | None]] = field(default_factory=dict)
 
-    def are_quoted_by(self, card: Part) -> bool:
-        if card.tool_name == _READ_FILE:
-            # A failure has no sources, but its text may name the files that there are.
-            if card.failed:
-                return any(_has_name(card.content, name) for name in self.file_names)
-            return any(source.title in self.file_names for source in card.sources)
-        return (
-            not self.titles.isdisjoint(_TITLE.findall(card.content))
-            or not self.file_names.isdisjoint(_FILE_NAME.findall(card.content))
-            or any(self._include(quotation) for quotation in _quotations_in(card))
-        )
+    def are_quoted_by(self, excerpt: Excerpt) -> bool:
+        files = list(excerpt.files)
+        if excerpt.may_name_any_file:
+            files += [NamedFile(name, None) for name in self.files if _names(excerpt.text, name)]
+        return any(map(self._hold_file, files)) or any(map(self._hold, excerpt.quotations))
 
-    def _include(self, quotation: str) -> bool:
-        if len(quotation) >= _DISTINCTIVE_LENGTH:
-            return any(quotation in text for text in self.texts)
-        # A short quotation is a whole message, or the piece of one at the edge of a page.
-        if not any(text.startswith(quotation) or text.endswith(quotation) for text in self.texts):
+    def _hold(self, quotation: Quotation) -> bool:
+        if quotation.message_id and quotation.text in self.texts.get(quotation.message_id, ""):
+            return True
+        if not any(map(quotation.is_in, self.texts.values())):
             return False
-        others = Message.objects.filter(
-            turn__conversation_id=self.conversation_id, turn__excluded=False, kind=Kind.TEXT
-        )
-        return not others.exclude(turn_id__in=self.turn_ids).filter(content=quotation).exists()
+        others = self._messages().exclude(turn_id__in=self.turn_ids)
+        others = others.filter(Q(turn__excluded=False) | Q(id=quotation.message_id))
+        return not _is_in_any(quotation, others)
+
+    def _hold_file(self, file: NamedFile) -> bool:
+        if file.name not in self.files:
+            return False
+        others = Attachment.objects.filter(
+            message__turn__conversation_id=self.conversation_id, name=file.name
+        ).exclude(message__turn_id__in=self.turn_ids)
+        # Another turn may have the same file, or be the one whose file of that name was read.
+        same_file = Q(file_id__in=self.files[file.name], message__turn__excluded=False)
+        return not others.filter(same_file | Q(message_id=file.message_id)).exists()
+
+    def are_in_a_copy_of(self, excerpt: Excerpt, card: Part) -> bool:
+        """Return whether this conversation is a copy of the one that the excerpt came from."""
+        older = self._messages().filter(created_at__lte=card.created_at)
+        found = [quotation for quotation in excerpt.quotations if _is_in_any(quotation, older)]
+        return len(found) == len(excerpt.quotations) or any(one.is_distinctive for one in found)
+
+    def _messages(self) -> QuerySet[Message]:
+        return Message.objects.filter(turn__conversation_id=self.conversation_id, kind=Kind.TEXT)
 
 
-def _has_name(text: str, file_name: str) -> bool:
+@dataclass(frozen=True)
+class QuotingCard:
+    card: Part
+    # The id of the card's own conversation.
+    held_in: UUID
+    # The excerpts that quote the turns, and those that only show a title made from them.
+    quoting: list[Excerpt]
+    titled: list[Excerpt]
+
+
+def _names(text: str, file_name: str) -> bool:
     return re.search(rf"(?<![\w.-]){re.escape(file_name)}(?![\w-])", text) is not None
 
 
-def _single_spaced(text: str) -> str:
-    return " ".join(text.split())
+def _is_in_any(quotation: Quotation, messages: QuerySet[Message]) -> bool:
+    # The spacing may differ, so the database only narrows the messages down by one word.
+    likely = messages.filter(content__contains=max(quotation.text.split(), key=len))
+    texts = likely.values_list("content", flat=True).iterator(chunk_size=100)
+    return any(quotation.is_in(cards.single_spaced(text)) for text in texts)
 
 
-def _quotations_in(card: Part) -> list[str]:
-    """Return each stretch of a message that a search result or a page of a conversation quotes."""
-    if card.tool_name == _SEARCH:
-        pieces = _SEARCH_LINE.findall(card.content)
-    else:
-        # A page starts with a heading, and its last line says where to read on.
-        pieces = _PAGE_DIVIDER.split(card.content.rpartition("\n")[0])[1:]
-    quotations = (_single_spaced(piece).strip("… ") for piece in pieces)
-    return [quotation for quotation in quotations if quotation]
-
-
-def _words_of(turns: QuerySet[Turn]) -> dict[UUID, _Words]:
+def words_of(turns: QuerySet[Turn]) -> dict[UUID, Words]:
     """Load the words of these turns, by conversation."""
-    words: dict[UUID, _Words] = {}
+    words: dict[UUID, Words] = {}
+    by_turn: dict[int, Words] = {}
     for turn in turns.select_related("conversation").defer("replay", "manifest"):
         conversation = turn.conversation
-        found = words.setdefault(conversation.id, _Words(conversation.id))
+        found = by_turn[turn.id] = words.setdefault(conversation.id, Words(conversation.id))
         found.turn_ids.add(turn.id)
         found.titles.add(turn.hidden_title)
         if conversation.titled_by_model and turn.parent_id is None and not turn.excluded:
             found.titles.add(conversation.title)
-    if not words:
-        return words
-    messages = Message.objects.filter(turn__in=turns, kind=Kind.TEXT)
-    for conversation_id, text in messages.values_list("turn__conversation_id", "content"):
-        if conversation_id in words:
-            words[conversation_id].texts.append(_single_spaced(text))
-    attachments = Attachment.objects.filter(message__turn__in=turns)
-    rows = attachments.values_list("message__turn__conversation_id", "name", "file_id")
-    for conversation_id, name, file_id in rows:
-        # The user may have attached the same file to another turn too.
-        elsewhere = Attachment.objects.filter(
-            file_id=file_id,
-            name=name,
-            message__turn__conversation_id=conversation_id,
-            message__turn__excluded=False,
-        )
-        if conversation_id in words and not elsewhere.exclude(message__turn__in=turns).exists():
-            words[conversation_id].file_names.add(name)
+        found.titles.discard("")
+    messages = Message.objects.filter(turn_id__in=by_turn, kind=Kind.TEXT)
+    for turn_id, message_id, text in messages.values_list("turn_id", "id", "content"):
+        by_turn[turn_id].texts[message_id] = cards.single_spaced(text)
+    attachments = Attachment.objects.filter(message__turn_id__in=by_turn)
+    for turn_id, name, file_id in attachments.values_list("message__turn_id", "name", "file_id"):
+        by_turn[turn_id].files.setdefault(name, set()).add(file_id)
     return words
 
 
-def _cited_by(card: Part, held_in: UUID) -> set[UUID]:
-    """Return the ids of the conversations that a card quotes. `held_in` is the card's own."""
-    if card.tool_name == _READ_FILE:
-        return {held_in}
-    links = (_CONVERSATION_LINK.match(source.url) for source in card.sources)
-    return {UUID(link[1]) for link in links if link}
+def _gone(owner_id: int, conversation_ids: set[UUID]) -> set[UUID]:
+    """Return those of the conversations that the user no longer has."""
+    owned = Conversation.objects.owned_by(owner_id).filter(id__in=conversation_ids)
+    return conversation_ids - set(owned.values_list("id", flat=True))
+
+
+def _match(card: Part, held_in: UUID, words: dict[UUID, Words], gone: set[UUID]) -> QuotingCard:
+    """Return the card with those of its excerpts that hold any of the words."""
+    match = QuotingCard(card, held_in, quoting=[], titled=[])
+    for excerpt in cards.excerpts_of(card, held_in):
+        if excerpt.conversation_id in words:
+            candidates = [words[excerpt.conversation_id]]
+        elif excerpt.conversation_id in gone:
+            # The conversation may live on under another id, as an import or as a fork.
+            candidates = [
+                one
+                for one in words.values()
+                if (one.are_quoted_by(excerpt) or excerpt.title in one.titles)
+                and one.are_in_a_copy_of(excerpt, card)
+            ]
+        else:
+            continue
+        if any(one.are_quoted_by(excerpt) for one in candidates):
+            match.quoting.append(excerpt)
+        elif any(excerpt.title in one.titles for one in candidates):
+            match.titled.append(excerpt)
+    return match
+
+
+def _cited_by(held: Sequence[tuple[Part, UUID]]) -> set[UUID]:
+    """Return the ids of the conversations that these cards quote. Each comes with its own."""
+    return {
+        excerpt.conversation_id
+        for card, held_in in held
+        for excerpt in cards.excerpts_of(card, held_in)
+    }
 
 
 def _quoting(
-    owner_id: int, cards: Sequence[tuple[UUID, Part]], turns: QuerySet[Turn]
-) -> list[tuple[UUID, Part]]:
-    """Keep the cards that quote any of these turns. Each comes with its conversation's id."""
-    quoted_ids = set(turns.values_list("conversation_id", flat=True))
-    if not quoted_ids:
-        return []
-    cited = [_cited_by(card, held_in) for held_in, card in cards]
-    all_cited = set().union(*cited)
-    owned = Conversation.objects.owned_by(owner_id).filter(id__in=all_cited)
-    # A cited conversation that is gone may live on under another id, as an import or as a fork.
-    gone = all_cited - set(owned.values_list("id", flat=True))
-    words = _words_of(turns if gone else turns.filter(conversation_id__in=all_cited & quoted_ids))
-    found = []
-    for (held_in, card), its_cited in zip(cards, cited, strict=True):
-        candidates = words.keys() if its_cited & gone else its_cited & words.keys()
-        if any(words[conversation_id].are_quoted_by(card) for conversation_id in candidates):
-            found.append((held_in, card))
-    return found
-
-
-def may_quote(part: Part) -> bool:
-    return part.kind == Kind.TOOL_RESULT and part.tool_name in _QUOTING_TOOLS
+    held: Sequence[tuple[Part, UUID]], words: dict[UUID, Words], gone: set[UUID]
+) -> list[QuotingCard]:
+    matches = (_match(card, held_in, words, gone) for card, held_in in held)
+    return [match for match in matches if match.quoting or match.titled]
 
 
 def withhold(conversation: Conversation, turns: Iterable[PastTurn]) -> list[PastTurn]:
     """Return these turns of a conversation, without the cards that quote an excluded turn.
 
-    If the turns hold no card of a quoting tool, this makes no query.
+    This makes no query if the turns hold no card, and one if the user has excluded nothing.
     """
     turns = list(turns)
-    cards = [(conversation.id, part) for turn in turns for part in turn.parts if may_quote(part)]
-    if not cards:
-        return turns
+    held = [(part, conversation.id) for turn in turns for part in turn.parts if cards.is_card(part)]
     excluded = Turn.objects.owned_by(conversation.owner_id).filter(excluded=True)
-    quoting = _quoting(conversation.owner_id, cards, excluded)
-    card_ids = {card.id for _held_in, card in quoting if card.id is not None}
+    if not held or not excluded.exists():
+        return turns
+    cited = _cited_by(held)
+    gone = _gone(conversation.owner_id, cited)
+    words = words_of(excluded if gone else excluded.filter(conversation_id__in=cited))
+    card_ids = {match.card.id for match in _quoting(held, words, gone) if match.card.id}
     return [history.without_results(turn, card_ids) for turn in turns]
 
 
-def cards_quoting(owner_id: int, turn_ids: Collection[int]) -> dict[UUID, list[int]]:
-    """Return the ids of all of a user's cards that quote these turns, by their conversation.
+def cards_holding(owner_id: int, words: dict[UUID, Words], after_id: int = 0) -> list[QuotingCard]:
+    """Return a user's cards that hold any of these words, among the messages after `after_id`.
 
-    This looks through all of the user's messages, so call it outside a transaction.
+    This looks through all of those messages, so call it outside a transaction.
     """
-    if not turn_ids:
-        return {}
+    if not words:
+        return []
     results = Message.objects.owned_by(owner_id).filter(
-        kind=Kind.TOOL_RESULT, tool_name__in=_QUOTING_TOOLS
+        id__gt=after_id, kind=Kind.TOOL_RESULT, tool_name__in=cards.QUOTING_TOOLS
     )
     results = results.select_related("turn").defer("turn__replay", "turn__manifest")
-    cards = [(result.turn.conversation_id, result.as_part()) for result in results]
-    turns = Turn.objects.owned_by(owner_id).filter(id__in=turn_ids)
+    held = [(result.as_part(), result.turn.conversation_id) for result in results]
+    return _quoting(held, words, _gone(owner_id, _cited_by(held)))
+
+
+def cards_quoting(owner_id: int, turn_ids: Collection[int]) -> dict[UUID, list[int]]:
+    """Return the ids of all of a user's cards that quote these turns, by their conversation."""
+    words = words_of(Turn.objects.owned_by(owner_id).filter(id__in=turn_ids))
     card_ids: dict[UUID, list[int]] = defaultdict(list)
-    for held_in, card in _quoting(owner_id, cards, turns):
-        assert card.id is not None
-        card_ids[held_in].append(card.id)
+    for match in cards_holding(owner_id, words):
+        assert match.card.id is not None
+        card_ids[match.held_in].append(match.card.id)
     return dict(card_ids)

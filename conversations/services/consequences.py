@@ -35,8 +35,7 @@ def _of_action(owner_id: int, conversation_id: UUID, turn_id: int, action: Actio
     turn = Conversation.objects.get_owned(owner_id, conversation_id).get_turn(turn_id)
     related = Turn.objects.filter(id__in=exclusion.related_to(owner_id, turn))
     if action == "delete":
-        turn_ids = set(exclusion.versions_of(turn).values_list("id", flat=True))
-        turn_ids |= exclusion.continuations_of(turn_ids)
+        turn_ids = exclusion.deleted_with(turn, versions=True)
     else:
         turn_ids = set(related.filter(excluded=turn.excluded).values_list("id", flat=True))
     cards = quotations.cards_quoting(owner_id, turn_ids)

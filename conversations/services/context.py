@@ -16,7 +16,7 @@ from conversations.models import Conversation, Summary
 from conversations.providers.catalog import Catalog
 from conversations.providers.failures import ModelFailure
 from conversations.runtime import pubsub
-from conversations.runtime.threads import in_bulk_thread, in_thread
+from conversations.runtime.threads import in_thread
 from conversations.turns import quota
 from memory.text.cleaning import clean_text
 
@@ -98,11 +98,10 @@ async def estimate(
         raise Invalid(_("A model can be chosen only for redoing a summary."))
     else:
         goal = await in_thread(_goal_to_compact, conversation, through)
-    inputs, work = await compactor.prepare(await RequestConfig.of(conversation), goal)
+    _inputs, work = await compactor.prepare(await RequestConfig.of(conversation), goal)
     if work is None:
         return Estimate()
-    in_some_thread = in_bulk_thread if inputs.backlog else in_thread
-    forecast = await in_some_thread(work.forecast)
+    forecast = await work.forecast()
     return Estimate(
         turns=len(work.turn_ids),
         input_tokens=forecast.usage.input_tokens,
@@ -146,16 +145,11 @@ async def undo_summary(owner_id: int, conversation_id: UUID, summary_id: int) ->
     @transaction.atomic
     def undo() -> None:
         summary = _current_summary(owner_id, conversation_id, summary_id)
-        _retire(summary)
+        summaries.retire(summary)
         steps.forget_those_of(summary)
 
     await in_thread(undo)
     pubsub.publish(conversation_id, events.Changed())
-
-
-def _retire(summary: Summary) -> None:
-    Summary.objects.filter(id=summary.id).update(retired=True)
-    summaries.bump_revision(summary.conversation_id)
 
 
 async def edit_summary(owner_id: int, conversation_id: UUID, summary_id: int, text: str) -> Summary:
@@ -181,7 +175,7 @@ async def edit_summary(owner_id: int, conversation_id: UUID, summary_id: int, te
                 _("The summary has about %(size)s tokens, and may have %(limit)s.")
                 % {"size": f"{size:,}", "limit": f"{limit:,}"}
             )
-        _retire(summary)
+        summaries.retire(summary)
         growth = size - token_count.estimate(summary.text)
         # Without its primary key, the instance is saved as a new row.
         summary.pk = None

@@ -1,10 +1,14 @@
 """Permanently deletes a turn, a conversation, all of a user's data, or the user."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
 from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Q, Subquery
+from django.db.models import Q, QuerySet, Subquery
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -34,12 +38,13 @@ from conversations.runtime.threads import (
 from conversations.search import backends
 from conversations.services import messages as message_service
 from conversations.services.transfer import imports_of
-from conversations.turns import exclusion, titles
+from conversations.turns import erasure, exclusion, titles
+from conversations.turns.persistence import STALE_AFTER
+from conversations.turns.saver import SECONDS_BETWEEN_CHECKPOINTS
 from memory import notes
 
 _TURNS_ERASED_AT_ONCE = 200
-# What is stored, and sent to the model, in place of a tool's result that quoted a deleted turn.
-ERASED_RESULT = "This result was erased, because it quoted something that the user has deleted."
+_SECONDS_BETWEEN_LOOKS = 0.1
 
 
 async def delete_turn(owner_id: int, conversation_id: UUID, turn_id: int, versions: bool) -> None:
@@ -51,11 +56,7 @@ async def delete_turn(owner_id: int, conversation_id: UUID, turn_id: int, versio
 
     def doomed_turns() -> tuple[Conversation, list[Turn]]:
         conversation = Conversation.objects.get_idle(owner_id, conversation_id)
-        turn = conversation.get_turn(turn_id)
-        ids = {turn_id}
-        if versions:
-            ids.update(exclusion.versions_of(turn).values_list("id", flat=True))
-        ids |= exclusion.continuations_of(ids)
+        ids = exclusion.deleted_with(conversation.get_turn(turn_id), versions=versions)
         # Newest first, so that a continuation goes before the turn that it continued.
         doomed = conversation.turns.filter(id__in=ids).defer("replay").order_by("-id")
         return conversation, list(doomed)
@@ -69,30 +70,51 @@ async def delete_turn(owner_id: int, conversation_id: UUID, turn_id: int, versio
             remove_turn(conversation, turn.id, turn.parent_id)
         conversation.save(update_fields=["head", "deleted_turns"])
 
-    # The quotations go first, because they are found by the words of the turns.
     _conversation, doomed = await in_thread(doomed_turns)
-    await _erase_quotations(owner_id, [turn.id for turn in doomed])
-    await in_thread(delete)
-    pubsub.publish(conversation_id, events.Changed())
+    quoted = Turn.objects.filter(id__in=[turn.id for turn in doomed])
+    async with _erasing_quotations(owner_id, quoted, were_excluded=False):
+        await in_thread(delete)
+        pubsub.publish(conversation_id, events.Changed())
     await cleanup.after_deleting(owner_id)
 
 
-async def _erase_quotations(owner_id: int, turn_ids: list[int]) -> None:
-    """Erase the tool results that quote these turns, in all of the user's conversations."""
-    cards = await in_page_thread(quotations.cards_quoting, owner_id, turn_ids)
-    for conversation_id, card_ids in cards.items():
-        await in_thread(_erase_results, conversation_id, card_ids)
-        pubsub.publish(conversation_id, events.Changed())
+@asynccontextmanager
+async def _erasing_quotations(
+    owner_id: int, turns: QuerySet[Turn], *, were_excluded: bool
+) -> AsyncIterator[None]:
+    """Erase what quotes these turns in all of the user's conversations. The block deletes them.
+
+    Stored cards go first, so that none outlives its turn if the server stops. A reply that is being
+    written may hold a card that it has not saved yet, so newer cards are looked at afterwards.
+    """
+    words = await in_page_thread(quotations.words_of, turns)
+
+    async def erase_cards(after_id: int) -> None:
+        for match in await in_page_thread(quotations.cards_holding, owner_id, words, after_id):
+            await in_thread(erasure.erase, match, was_excluded=were_excluded)
+            pubsub.publish(match.held_in, events.Changed())
+
+    newest = Message.objects.order_by("-id").values_list("id", flat=True)
+    newest_id = await in_thread(newest.first) or 0
+    await erase_cards(after_id=0)
+    yield
+    if words:
+        await _let_running_turns_save(owner_id)
+        await erase_cards(after_id=newest_id)
 
 
-@transaction.atomic
-def _erase_results(conversation_id: UUID, message_ids: list[int]) -> None:
-    """Erase these tool results, with the replays and the summaries that repeat them."""
-    Conversation.objects.lock(conversation_id)
-    Message.objects.filter(id__in=message_ids).update(content=ERASED_RESULT, sources=[])
-    turns = Turn.objects.filter(messages__in=message_ids)
-    turns.update(replay="")
-    exclusion.outdate_summaries(conversation_id, turns, erase=True)
+async def _let_running_turns_save(owner_id: int) -> None:
+    """Wait until each of the user's running turns has saved what it holds now, or is stale."""
+    now = timezone.now()
+    # A checkpoint that is written sooner than this may have been taken before now.
+    saved_by = now + timedelta(seconds=SECONDS_BETWEEN_CHECKPOINTS)
+    running = Turn.objects.owned_by(owner_id).running()
+    unsaved = running.filter(created_at__lte=now, heartbeat__lt=saved_by)
+    while True:
+        alive = unsaved.filter(heartbeat__gt=timezone.now() - STALE_AFTER)
+        if not await in_thread(alive.exists):
+            return
+        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
 
 def _erase_file_names(conversation: Conversation, doomed: list[Turn]) -> None:
@@ -142,11 +164,9 @@ async def delete_conversation(owner_id: int, conversation_id: UUID) -> None:
     await message_service.stop(owner_id, conversation_id)
     # Once the excluded turns were gone, nothing would keep their quotations out of requests.
     excluded = Turn.objects.filter(conversation_id=conversation_id, excluded=True)
-    await _erase_quotations(
-        owner_id, await in_thread(lambda: list(excluded.values_list("id", flat=True)))
-    )
-    await in_bulk_thread(delete_in_batches, conversation_id)
-    pubsub.publish(conversation_id, events.Deleted())
+    async with _erasing_quotations(owner_id, excluded, were_excluded=True):
+        await in_bulk_thread(delete_in_batches, conversation_id)
+        pubsub.publish(conversation_id, events.Deleted())
     await cleanup.after_deleting(owner_id)
 
 

@@ -8,7 +8,7 @@ from itertools import takewhile
 from django import template
 
 from conversations import transcript
-from conversations.context import quotations
+from conversations.context import cards, quotations
 from conversations.context.history import PastTurn
 from conversations.models import Message
 from conversations.transcript import ShownTurn
@@ -46,7 +46,7 @@ def pins_in_other_versions(shown: ShownTurn) -> int:
 @register.filter
 def quotes_excluded_turn(shown: ShownTurn) -> bool:
     """Return whether a tool's result in this turn is left out of requests for what it quotes."""
-    if shown.turn.excluded or not any(map(quotations.may_quote, shown.parts)):
+    if shown.turn.excluded or not any(map(cards.is_card, shown.parts)):
         return False
     stored = PastTurn(shown.turn.id, tuple(shown.parts))
     [as_sent] = quotations.withhold(shown.turn.conversation, [stored])

@@ -1,6 +1,6 @@
 """The tools that search and read the user's conversations.
 
-`context/quotations.py` reads the lines that these tools write, to find what a result quotes.
+`context/cards.py` reads the lines that these tools write, to find what a result quotes.
 """
 
 from datetime import UTC, date, datetime, time, timedelta, tzinfo

@@ -7,7 +7,6 @@ when a request is loaded, by `context/quotations.py`.
 The functions here query the database, so async code must call them in a thread.
 """
 
-from collections import defaultdict
 from collections.abc import Collection
 from itertools import islice
 from uuid import UUID
@@ -36,11 +35,19 @@ def versions_of(turn: Turn) -> QuerySet[Turn]:
     return Turn.objects.filter(conversation_id=turn.conversation_id, parent_id=turn.parent_id)
 
 
+def _versions_of_all(turn_ids: Collection[int]) -> QuerySet[Turn]:
+    turns = Turn.objects.filter(id__in=turn_ids)
+    first_turns = Q(
+        parent=None, conversation_id__in=turns.filter(parent=None).values("conversation_id")
+    )
+    return Turn.objects.filter(Q(parent_id__in=turns.values("parent_id")) | first_turns)
+
+
 def _continuations() -> QuerySet[Turn]:
     return Turn.objects.filter(messages__position=0, messages__content=prompts.CONTINUE)
 
 
-def continuations_of(turn_ids: Collection[int]) -> set[int]:
+def _continuations_of(turn_ids: Collection[int]) -> set[int]:
     """Return the ids of the turns that continued these turns' replies, however many times."""
     found: set[int] = set()
     while turn_ids := _ids_of(_continuations().filter(parent_id__in=turn_ids)):
@@ -48,18 +55,32 @@ def continuations_of(turn_ids: Collection[int]) -> set[int]:
     return found
 
 
-def _copies(owner_id: int, turn_ids: Collection[int]) -> dict[int, set[int]]:
-    """Return the ids of each turn's copies in the user's conversations, with its own id."""
+def deleted_with(turn: Turn, *, versions: bool) -> set[int]:
+    """Return the ids of this turn and its continuations and, if asked, the same of its versions."""
+    turn_ids = _ids_of(versions_of(turn)) if versions else {turn.id}
+    return turn_ids | _continuations_of(turn_ids)
+
+
+def _with_copies(owner_id: int, turn_ids: Collection[int]) -> set[int]:
+    """Return the ids of these turns and of their copies in the user's conversations."""
     questions = Message.objects.owned_by(owner_id).filter(position=0)
     # A copy keeps the turn's uid. That alone is not enough, since the uids of turns from other
     # products' exports can repeat from one conversation to the next.
-    identity = ("turn_id", "turn__uid", "turn__created_at", "content")
-    originals = list(questions.filter(turn_id__in=turn_ids).values_list(*identity))
-    same_uid = Turn.objects.owned_by(owner_id).filter(uid__in={row[1] for row in originals})
-    by_identity = defaultdict(set)
-    for row in questions.filter(turn_id__in=_ids_of(same_uid)).values_list(*identity):
-        by_identity[row[1:]].add(row[0])
-    return {row[0]: by_identity[row[1:]] for row in originals}
+    identity = ("turn__uid", "turn__created_at", "content")
+    originals = set(questions.filter(turn_id__in=turn_ids).values_list(*identity))
+    same_uid = Turn.objects.owned_by(owner_id).filter(uid__in={row[0] for row in originals})
+    rows = questions.filter(turn_id__in=_ids_of(same_uid)).values_list("turn_id", *identity)
+    return {row[0] for row in rows if row[1:] in originals}
+
+
+def _with_repeats(turn_ids: Collection[int]) -> set[int]:
+    """Return the ids of these turns and of their versions that have the same message."""
+    questions = Message.objects.filter(position=0, turn_id__in=_ids_of(_versions_of_all(turn_ids)))
+    rows = list(
+        questions.values_list("turn_id", "turn__conversation_id", "turn__parent_id", "content")
+    )
+    originals = {row[1:] for row in rows if row[0] in turn_ids}
+    return {row[0] for row in rows if row[1:] in originals}
 
 
 def related_to(owner_id: int, turn: Turn) -> set[int]:
@@ -71,12 +92,10 @@ def related_to(owner_id: int, turn: Turn) -> set[int]:
     new_ids = {turn.id}
     # A copy can have versions of its own, and those can have copies, so repeat until none is new.
     while new_ids:
-        places = Turn.objects.filter(id__in=new_ids).only("conversation_id", "parent_id")
-        for place in {(one.conversation_id, one.parent_id): one for one in places}.values():
-            new_ids |= _ids_of(versions_of(place))
-        new_ids |= continuations_of(new_ids)
+        new_ids |= _ids_of(_versions_of_all(new_ids))
+        new_ids |= _continuations_of(new_ids)
         related |= new_ids
-        new_ids = set().union(*_copies(owner_id, new_ids).values()) - related
+        new_ids = _with_copies(owner_id, new_ids) - related
     return related
 
 
@@ -98,16 +117,16 @@ def exclude_new_copies(owner_id: int, after_id: int) -> None:
 
     `after_id` is what `newest_turn_id` returned before the copying began.
     """
-    excluded = Turn.objects.owned_by(owner_id).filter(excluded=True)
-    withheld = iter([turn for turn in excluded.defer("replay", "manifest") if turn.is_withheld])
-    while batch := list(islice(withheld, _TURNS_PER_QUERY)):
-        turn_ids = set().union(*_copies(owner_id, [turn.id for turn in batch]).values())
-        for turn in Turn.objects.filter(id__in=turn_ids).only("conversation_id", "parent_id"):
-            # An edit that is not excluded was written after the exclusion, to be sent.
-            question = turn.messages.filter(position=0).values("content")
-            repeats = versions_of(turn).filter(messages__position=0, messages__content__in=question)
-            turn_ids |= _ids_of(repeats)
-        turn_ids |= continuations_of(turn_ids)
+    owned = Turn.objects.owned_by(owner_id)
+    new = owned.filter(id__gt=after_id)
+    # An import may also add versions of an excluded turn to that turn's own conversation.
+    is_copied = Q(uid__in=new.values("uid")) | Q(conversation_id__in=new.values("conversation_id"))
+    excluded = owned.filter(is_copied, excluded=True).defer("replay", "manifest")
+    withheld_ids = iter([turn.id for turn in excluded if turn.is_withheld])
+    while batch := list(islice(withheld_ids, _TURNS_PER_QUERY)):
+        # Edits are left alone. One that is not excluded was written later, to be sent.
+        turn_ids = _with_repeats(_with_copies(owner_id, batch))
+        turn_ids |= _continuations_of(turn_ids)
         _apply(owner_id, Turn.objects.finished().filter(id__in=turn_ids, id__gt=after_id), True)
 
 
@@ -145,7 +164,7 @@ def _store(conversation_id: UUID, turns: QuerySet[Turn], excluded: bool) -> set[
     here = turns.filter(conversation=conversation)
     changed = list(here.exclude(excluded=excluded).defer("replay").order_by("id"))
     here.update(excluded=excluded, excluded_by_user=excluded)
-    outdate_summaries(conversation_id, here.filter(id__in=[turn.id for turn in changed]))
+    summaries.mark_all_stale(conversation_id, here.filter(id__in=[turn.id for turn in changed]))
     if excluded:
         titles.hide_if_made_from(conversation, changed)
     else:
@@ -158,15 +177,5 @@ def _store(conversation_id: UUID, turns: QuerySet[Turn], excluded: bool) -> set[
 def _outdate_summaries_of(conversation_id: UUID, card_ids: list[int]) -> None:
     Conversation.objects.lock(conversation_id)
     # No summary has read the cards of a turn that is excluded itself.
-    outdate_summaries(conversation_id, Turn.objects.filter(messages__in=card_ids, excluded=False))
-
-
-def outdate_summaries(conversation_id: UUID, turns: QuerySet[Turn], *, erase: bool = False) -> None:
-    """Mark as stale every summary that covers any of these turns of one conversation."""
-    turn_ids = _ids_of(turns.filter(on_branch=False))
-    # Each marking walks the rest of the conversation. A summary that covers a turn of the current
-    # branch covers the earlier ones too, so the earliest stands for them all.
-    if on_branch_ids := _ids_of(turns.filter(on_branch=True)):
-        turn_ids.add(min(on_branch_ids))
-    for turn_id in turn_ids:
-        summaries.mark_stale(conversation_id, turn_id, erase=erase)
+    holders = Turn.objects.filter(messages__in=card_ids, excluded=False)
+    summaries.mark_all_stale(conversation_id, holders)

@@ -31,6 +31,7 @@ from conversations.providers.usage import Usage
 from conversations.runtime import tasks
 from conversations.search import indexer
 from conversations.shortfalls import Shortfall
+from conversations.turns import erasure
 from conversations.values import DENIED_RESULT, Approval, Kind, Part, results_for_open_calls
 
 logger = logging.getLogger(__name__)
@@ -156,6 +157,9 @@ def finish(turn: Turn, seq: int, parts: list[Part], new_from: int, outcome: Outc
     if outcome.status == Status.WAITING and Turn.objects.filter(id=turn.id, seq__gt=seq).exists():
         # An earlier attempt did store the turn, and the user has answered its calls since.
         return Status.WAITING
+    is_waiting = outcome.status == Status.WAITING
+    parts, replay = erasure.keep_erased(turn.id, parts, outcome.replay, is_waiting=is_waiting)
+    outcome = replace(outcome, replay=replay)
     columns = _final_columns(turn, outcome)
     if not Turn.objects.running().filter(id=turn.id).update(**columns, heartbeat=None, seq=seq):
         return _finish_already_closed(turn, parts, new_from, outcome)

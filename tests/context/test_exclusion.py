@@ -9,6 +9,7 @@ from django.apps import apps
 
 from conversations.context.history import WITHHELD_RESULT
 from conversations.models import Message, Summary, Turn
+from conversations.turns import exclusion
 from tests.support.clients import Chat, Visitor, load_turns, of_type, words
 from tests.support.conversations import compact, patch, result_of, summaries
 from tests.support.exports import import_path
@@ -50,6 +51,18 @@ def test_versions_and_forks_are_excluded_and_included_together(api, chat, provid
     exclude(chat, turn_id, excluded=False)
     assert not Turn.objects.owned_by(api.user.id).filter(excluded=True).exists()
     assert "CODE1" in next_request(after, provider)
+
+
+def test_forks_and_exclusions_do_not_multiply_queries(api, chat, django_assert_max_num_queries):
+    excluded_ids = load_turns(chat, [(SECRET, "Ok")] * 20)
+    Turn.objects.filter(id__in=excluded_ids).update(excluded=True)
+    for _ in range(8):
+        fork(chat, excluded_ids[0])
+    with django_assert_max_num_queries(2):
+        exclusion.exclude_new_copies(api.user.id, exclusion.newest_turn_id())
+    first = Turn.objects.get(id=excluded_ids[0])
+    with django_assert_max_num_queries(10):
+        assert len(exclusion.related_to(api.user.id, first)) == 9
 
 
 def test_an_import_brings_no_excluded_turn_back(api, chat, tmp_path):
