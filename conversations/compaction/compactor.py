@@ -35,7 +35,8 @@ logger = logging.getLogger(__name__)
 _ATTEMPTS = 3
 _SECONDS_BETWEEN_CLAIMS = 0.25
 # For this long after a failure, no compaction starts in the background. A user may still ask for
-# one, and so may a turn that needs the room, unless the failure came partway.
+# one, and so may a turn that needs the room, unless the failure came partway and the
+# turn is not a retry.
 _SECONDS_OF_REST_AFTER_FAILURE = 300
 
 
@@ -223,7 +224,7 @@ class Compaction:
                 pubsub.publish(conversation.id, events.Changed())
             return Result(before, before, usage=self.usage, nothing_to_gain=work is not None)
         await in_thread(_store, conversation, summary, goal.instead_of)
-        _failures.pop(conversation.id, None)
+        forget_failure(conversation.id)
         self._publish(events.Compacted(tokens_before=before, tokens_after=summary.tokens_after))
         self._publish(events.Changed())
         return Result(before, summary.tokens_after, len(work.turn_ids), summary.id, self.usage)
@@ -291,6 +292,11 @@ def recent_failure(conversation_id: UUID) -> FailedCompaction | None:
     """Return the conversation's last failure in this process, if it was in the last few minutes."""
     failure = _failures.get(conversation_id)
     return failure if failure and failure.is_recent else None
+
+
+def forget_failure(conversation_id: UUID) -> None:
+    """End the rest that follows a failure, so that the next turn may compact at once."""
+    _failures.pop(conversation_id, None)
 
 
 def _remember_failure(conversation_id: UUID, failure: FailedCompaction) -> None:

@@ -46,6 +46,9 @@ async def send(owner_id: int, conversation_id: UUID, message: NewMessage) -> int
 
     async def store_and_start() -> int:
         started = await _commit(start.store_message, owner_id, conversation_id, message)
+        if message.replaces:
+            # The user is asking again, perhaps for the very summary that failed.
+            compactor.forget_failure(conversation_id)
         await _start_turn(started, message.time_zone)
         return started.turn.id
 

@@ -29,6 +29,7 @@ def erase(match: QuotingCard, *, was_excluded: bool) -> None:
 
     `was_excluded` says that the quoted turns were excluded, so no summary in use has read the card.
     """
+    assert match.card.id is not None
     Conversation.objects.lock(match.held_in)
     message = Message.objects.select_related("turn").filter(id=match.card.id).first()
     if message is None:
