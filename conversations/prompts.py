@@ -52,6 +52,7 @@ NO_TOOLS = "You have no tools here, so you cannot search or save notes. Never sa
 
 # These tell the model what a request had no room for.
 TURNS_LEFT_OUT = "Earlier turns of our conversation are left out here, with no summary of them."
+FILES_LEFT_OUT = "Some files that I attached are left out here, and are not summarised in full."
 NOTES_LEFT_OUT = "The notes saved about me are left out."
 PAGES_LEFT_OUT = "Some of the pages that your web searches found are left out."
 SAY_WHAT_IS_MISSING = "If you need what is missing, say so and do not guess."

@@ -42,6 +42,10 @@ def _sentence(reason: Reason, left_out: int) -> str:
             return _("Did not read %(name)s, because this model cannot be sent such a file.")
         case Reason.MISSING_FILE:
             return _("Did not read %(name)s, because its contents are not stored here.")
+        case Reason.PARTLY_SUMMARISED_FILE:
+            return _("The summary of earlier turns covers only part of %(name)s.")
+        case Reason.TOO_MANY_FILES:
+            return _("Read only the newest %(sent)s of the %(total)s files.")
         case Reason.DROPPED_TURNS:
             return ngettext(
                 "Left out %(left_out)s earlier turn, with no summary of it.",
@@ -50,8 +54,7 @@ def _sentence(reason: Reason, left_out: int) -> str:
             )
         case Reason.LONG_HISTORY:
             return _(
-                "Read the latest %(sent)s of %(total)s turns, and any earlier passages that "
-                "matched. The rest have not been summarised."
+                "Read the latest %(sent)s of %(total)s turns. The rest have not been summarised."
             )
         case Reason.SHORTENED_SUMMARY:
             return _("Read %(share)s of the summary of earlier turns.")

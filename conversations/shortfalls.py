@@ -33,6 +33,10 @@ class Reason(StrEnum):
     UNREADABLE_FILE = "unreadable_file"
     # Nothing. The file's contents are not in the data folder.
     MISSING_FILE = "missing_file"
+    # Nothing. The file is compacted, and its summary was written from only part of it.
+    PARTLY_SUMMARISED_FILE = "partly_summarised_file"
+    # Compacted files that the message refers to.
+    TOO_MANY_FILES = "too_many_files"
     # Turns since the summary. The oldest had no room, and no summary of them was made.
     DROPPED_TURNS = "dropped_turns"
     # Turns since the summary. There are too many to summarise unless the user asks for it.
@@ -55,6 +59,8 @@ _KINDS = {
     Reason.UNREAD_PAGES: ShortfallKind.FILE,
     Reason.UNREADABLE_FILE: ShortfallKind.FILE,
     Reason.MISSING_FILE: ShortfallKind.FILE,
+    Reason.PARTLY_SUMMARISED_FILE: ShortfallKind.FILE,
+    Reason.TOO_MANY_FILES: ShortfallKind.FILE,
     Reason.DROPPED_TURNS: ShortfallKind.HISTORY,
     Reason.LONG_HISTORY: ShortfallKind.HISTORY,
     Reason.SHORTENED_SUMMARY: ShortfallKind.HISTORY,

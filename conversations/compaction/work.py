@@ -269,6 +269,7 @@ class SummaryWork:
             tokens_before=size_of(inputs),
             tokens_after=size_of(after),
             tokens_folded=compacted_earlier + _tokens_in_turns(inputs) - _tokens_in_turns(after),
+            longest_whole_file=self.config.limits.budget,
             shortened=writer.shortened,
             weakness=verdict.weakness,
             details_kept=verdict.details_kept,

@@ -26,6 +26,8 @@ class RequestConfig:
     variant_scope: VariantScope | None = None
     # A first turn has no history, so the queries for it are skipped.
     is_first_turn: bool = False
+    # Whether `limits` has a budget that the user gave to this turn alone.
+    has_own_budget: bool = False
 
     @classmethod
     async def of(

@@ -180,7 +180,9 @@ class _Fitter:
 
     def _size_with(self, dropped: int, turns_size: int) -> int:
         """Return the request's size with all that is claimed at its smallest."""
-        notice = sections.left_out_section(turns=bool(dropped or self._inputs.backlog))
+        notice = sections.left_out_section(
+            turns=bool(dropped or self._inputs.backlog), files=self._inputs.lacks_files
+        )
         return self._fixed + self._pins_size(dropped) + size_of(notice) + turns_size
 
     def _pins_size(self, dropped: int) -> int:

@@ -11,7 +11,7 @@ from conversations.context import history, results
 from conversations.context.files import Delivery, SentFile
 from conversations.context.history import PastTurn
 from conversations.context.results import ShortenedResult, StepLimits
-from conversations.values import Limits, Modalities, Role
+from conversations.values import Attached, Limits, Modalities, Role
 
 # The largest share of the budget that each of these may take: the pinned messages, one tool result
 # of an oversized turn, the recalled passages, the passages of files, and the notes.
@@ -92,6 +92,19 @@ class Excerpt:
     @property
     def end(self) -> int:
         return self.start + len(self.text)
+
+
+@dataclass(frozen=True)
+class UnsentFiles:
+    """The compacted files that a request goes without, although no summary stands for them."""
+
+    # Those of which the summary was written from only a part.
+    summarised_in_part: tuple[Attached, ...] = ()
+    # The oldest of the `wanted_count` files that the message refers to, if it refers to too many.
+    too_many: tuple[Attached, ...] = ()
+    wanted_count: int = 0
+    # The smallest budget under which they would not be too many.
+    budget_for_count: int = 0
 
 
 @dataclass(frozen=True)
@@ -190,6 +203,9 @@ class ContextInputs:
     modalities: Modalities = field(default_factory=Modalities)
     # The files attached to the new message, after any compacted ones that it refers to.
     files: tuple[SentFile, ...] = ()
+    unsent_files: UnsentFiles = field(default_factory=UnsentFiles)
+    # Whether to tell the model that there are such files. A past request keeps only this.
+    lacks_files: bool = False
     calibration: token_count.Calibration = field(default_factory=token_count.Calibration)
 
     @property

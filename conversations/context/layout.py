@@ -81,6 +81,7 @@ class Layout:
         if cuts.tells_model:
             self._notice = left_out_section(
                 turns=bool(cuts.dropped_count or self._inputs.backlog),
+                files=self._inputs.lacks_files,
                 notes=self._notes_are_dropped,
                 pages=any(one.is_search for one in (*self._earlier_results, *self._own_results)),
             )
@@ -149,6 +150,7 @@ class Layout:
         ]
         found = [
             *missing.in_files(inputs, self.files, excerpts, pages),
+            *missing.in_unsent_files(inputs, pages),
             *missing.in_results(self._earlier_results, self._own_results),
             *missing.in_turns(inputs, self._fit.cuts.dropped_count),
         ]

@@ -5,16 +5,18 @@ Only the turns since the summary are read, so a long conversation loads as fast 
 
 from dataclasses import replace
 
+from pydantic_ai import Tool
+
 from conversations import prompts, token_rates, tools
 from conversations.context import counting, earlier_files
 from conversations.context.config import RequestConfig
+from conversations.context.earlier_files import Subject
 from conversations.context.file_loader import load_files
 from conversations.context.files import SentFile
 from conversations.context.history_loader import History, load_history
 from conversations.context.inputs import (
     NOTES_SHARE,
     ContextInputs,
-    Excerpt,
     NoteText,
     Recalled,
     SummaryText,
@@ -23,11 +25,13 @@ from conversations.context.recall import recall
 from conversations.context.sections import note_line
 from conversations.models import (
     Conversation,
+    Message,
     Preferences,
     Summary,
 )
 from conversations.providers.catalog import ModelSpec
 from conversations.token_count import Calibration, estimate
+from conversations.tools.deps import ToolDeps
 from memory import notes, relevance
 
 # Room for the prompt that introduces the notes, and for the model's acknowledgement.
@@ -35,28 +39,30 @@ _TOKENS_AROUND_NOTES = 40
 
 
 def load_inputs(
-    config: RequestConfig, message: str = "", *, without_summary: int | None = None
+    config: RequestConfig,
+    message: str = "",
+    *,
+    without_summary: int | None = None,
+    offered: list[Tool[ToolDeps]] | None = None,
 ) -> ContextInputs:
     """Load the inputs of the next request. Queries the database, so call it in a thread.
 
     Given the new `message`, this also picks the passages and notes that are relevant to it.
     `without_summary` is the id of a summary to ignore, because it is about to be replaced.
+    `offered` spares a caller that has `tools_for(config)` already from looking them up twice.
     """
     conversation = config.conversation
     spec = config.spec
     budget = config.limits.budget
     history = History() if config.is_first_turn else load_history(config, without_summary)
     files = load_files(conversation.owner_id, config.attachments, spec.modalities, budget)
-    chosen_notes, notes_left_out = _choose_notes(config, message, history.calibration)
-    recalled, files_again, excerpts = _find_for_message(config, message, history, files)
-    offered = tools.tools_to_offer(
-        conversation,
-        spec,
-        budget,
-        new_files=config.attachments,
-        is_first_turn=config.is_first_turn,
-        variant_scope=config.variant_scope,
-    )
+    compacted = earlier_files.compacted_in(conversation, history)
+    history = earlier_files.kept_in_turns(config, history, compacted)
+    subject = _subject_of(config, message)
+    chosen_notes, notes_left_out = _choose_notes(config, subject.text, history.calibration)
+    found = earlier_files.find(config, subject, history, compacted)
+    if offered is None:
+        offered = tools_for(config)
     own_instructions = _own_instructions(conversation)
     inputs = ContextInputs(
         model=spec.key,
@@ -74,10 +80,12 @@ def load_inputs(
         stale_summary_through=history.stale_summary_through,
         notes=chosen_notes,
         notes_left_out=notes_left_out,
-        recalled=recalled,
-        excerpts=excerpts,
+        recalled=_recall(config, subject.text, history),
+        excerpts=found.excerpts,
         modalities=spec.modalities,
-        files=(*files_again, *files),
+        files=(*found.files, *files),
+        unsent_files=found.unsent,
+        lacks_files=bool(found.unsent.summarised_in_part or found.unsent.too_many),
         calibration=history.calibration,
     )
     if tools.can_read_files(offered):
@@ -89,24 +97,39 @@ def load_inputs(
     return counting.with_rates(inputs, spec.known.rates, message)
 
 
-def _find_for_message(
-    config: RequestConfig, message: str, history: History, new_files: tuple[SentFile, ...]
-) -> tuple[tuple[Recalled, ...], tuple[SentFile, ...], tuple[Excerpt, ...]]:
-    """Return what the message brings back: passages of old turns, old files, and their passages."""
-    if not message:
-        return (), (), ()
-    conversation = config.conversation
-    # The last of the turns that are not sent, and so can only be recalled.
+def tools_for(config: RequestConfig) -> list[Tool[ToolDeps]]:
+    """Return the tools that a request offers. Queries the database, so call it in a thread."""
+    return tools.tools_to_offer(
+        config.conversation,
+        config.spec,
+        config.limits.budget,
+        new_files=config.attachments,
+        is_first_turn=config.is_first_turn,
+        variant_scope=config.variant_scope,
+    )
+
+
+def _subject_of(config: RequestConfig, message: str) -> Subject:
+    """Return what to find files, passages and notes for. A continued reply needs what it had."""
+    if message != prompts.CONTINUE:
+        return Subject(message)
+    turns = config.conversation.turns.on_current_branch().finished().filter(excluded=False)
+    if config.variant_scope:
+        turns = turns.filter(id__lt=config.variant_scope.turn_id)
+    questions = Message.objects.filter(turn__in=turns, position=0).exclude(content=prompts.CONTINUE)
+    question = questions.order_by("-turn_id").first()
+    if question is None:
+        return Subject(message)
+    return Subject(question.content, frozenset(question.attachments.values_list("id", flat=True)))
+
+
+def _recall(config: RequestConfig, message: str, history: History) -> tuple[Recalled, ...]:
+    """Return the passages that match the message, from the turns that are no longer sent."""
     older = history.backlog or history.summary
     variant_allows_recall = config.variant_scope is None or config.variant_scope.with_recall
-    through_id = older.through_id if older and variant_allows_recall else None
-    recalled: tuple[Recalled, ...] = ()
-    if through_id and conversation.search_enabled:
-        recalled = recall(conversation, through_id, message, config.limits.budget)
-    at_hand = [file for pin in history.pins for file in pin.files]
-    at_hand += [file for turn in history.turns for file in turn.files]
-    files, excerpts = earlier_files.find(config, message, [*at_hand, *new_files], through_id)
-    return recalled, files, excerpts
+    if not (message and older and variant_allows_recall and config.conversation.search_enabled):
+        return ()
+    return recall(config.conversation, older.through_id, message, config.limits.budget)
 
 
 def _with_read_file(inputs: ContextInputs) -> ContextInputs:

@@ -27,6 +27,8 @@ class FileRecord:
     spans: list[Span]
     is_earlier: bool
     can_read_more: bool
+    # Set if an earlier turn brought the file back, and it was sent in that turn.
+    in_turn: int | None = None
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -35,6 +37,7 @@ class FileRecord:
             "spans": self.spans,
             "is_earlier": self.is_earlier,
             "can_read_more": self.can_read_more,
+            "in_turn": self.in_turn,
         }
 
     @classmethod
@@ -45,6 +48,7 @@ class FileRecord:
             spans=[(start, end) for start, end in stored["spans"]],
             is_earlier=stored["is_earlier"],
             can_read_more=stored["can_read_more"],
+            in_turn=stored.get("in_turn"),
         )
 
 
@@ -83,6 +87,8 @@ class Manifest:
     # None if an earlier release made the request, which then has no `files` either.
     cuts: Cuts | None = None
     files: list[FileRecord] = field(default_factory=list)
+    # Whether the model was told that some compacted files are neither sent nor fully summarised.
+    lacks_files: bool = False
     backlog: Backlog | None = None
     # The ids of the tool results that were left out because they quoted an excluded turn.
     withheld: list[int] = field(default_factory=list)
@@ -105,6 +111,11 @@ class Manifest:
         ]
         ids += [attachment_id for attachment_id, _start in self.excerpts]
         return list(dict.fromkeys(ids))
+
+    @property
+    def brought_back_ids(self) -> list[int]:
+        """The ids of the compacted files that were sent again with this turn's own message."""
+        return [file.attachment_id for file in self.files if file.is_earlier and not file.in_turn]
 
     def to_json(self) -> dict[str, object]:
         """Return the stored form. Its keys have been released, so they can never be renamed."""
@@ -139,6 +150,7 @@ class Manifest:
             "excerpts": self.excerpts,
             "cuts": _cuts_to_json(self.cuts) if self.cuts else None,
             "files": [file.to_json() for file in self.files],
+            "lacks_files": self.lacks_files,
             "backlog": _backlog_to_json(self.backlog) if self.backlog else None,
             "withheld": self.withheld,
             "sample_count": self.sample_count,
@@ -194,6 +206,7 @@ class Manifest:
             excerpts=stored["excerpts"],
             cuts=_cuts_from_json(stored),
             files=[FileRecord.from_json(file) for file in stored.get("files", [])],
+            lacks_files=stored.get("lacks_files", False),
             backlog=_backlog_from_json(stored),
             withheld=stored.get("withheld", []),
             sample_count=stored.get("sample_count", 0),

@@ -71,6 +71,29 @@ def in_files(
     return missing
 
 
+def in_unsent_files(inputs: ContextInputs, pages: Sequence[FilePage]) -> list[Missing]:
+    """Return what is missing of compacted files. `in_files` counts those that `read_file` read."""
+    unsent = inputs.unsent_files
+    read_ids = {page.attached.id for page in pages}
+    missing = []
+    for attached in unsent.summarised_in_part:
+        if attached.id not in read_ids:
+            shortfall = _about(attached, Reason.PARTLY_SUMMARISED_FILE)
+            missing.append(Missing(shortfall, _tokens_to_send(inputs, attached), is_own=True))
+    if unsent.too_many:
+        tokens = sum(_tokens_to_send(inputs, attached) for attached in unsent.too_many)
+        sent = unsent.wanted_count - len(unsent.too_many)
+        shortfall = Shortfall(
+            Reason.TOO_MANY_FILES, sent=sent, total=unsent.wanted_count, tokens=tokens
+        )
+        missing.append(Missing(shortfall, tokens + unsent.budget_for_count, is_own=True))
+    return missing
+
+
+def _tokens_to_send(inputs: ContextInputs, attached: Attached) -> int:
+    return attached.native_tokens if inputs.modalities.accepts(attached) else attached.text_tokens
+
+
 def _about(attached: Attached, reason: Reason) -> Shortfall:
     tokens = attached.text_tokens or attached.native_tokens
     return Shortfall(reason, attached.name, attached.id, tokens=tokens)

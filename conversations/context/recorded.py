@@ -1,5 +1,6 @@
 """Records a request in a manifest, and loads it again so that the inspector can show it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -31,6 +32,9 @@ def manifest_of(
     belongs_to = conversation_id if inputs.has_own_instructions else None
     instructions = Wording.of(inputs.instructions, belongs_to)
     tools = Wording.of(inputs.tools)
+    in_turn = {
+        file.attached.id: turn.id for turn in inputs.turns for file in turn.files if file.is_earlier
+    }
     return Manifest(
         instructions=instructions.digest,
         tools=tools.digest,
@@ -55,10 +59,16 @@ def manifest_of(
         cuts=assembled.cuts,
         files=[
             FileRecord(
-                file.attached.id, file.delivery, file.spans, file.is_earlier, file.can_read_more
+                file.attached.id,
+                file.delivery,
+                file.spans,
+                file.is_earlier,
+                file.can_read_more,
+                in_turn.get(file.attached.id),
             )
             for file in assembled.files
         ],
+        lacks_files=inputs.lacks_files,
         backlog=inputs.backlog,
         withheld=[message_id for turn in inputs.turns for message_id in turn.withheld],
         modalities=inputs.modalities,
@@ -81,18 +91,15 @@ def load_past_inputs(turn: Turn, manifest: Manifest) -> ContextInputs:
     )
     [own_turn] = history_loader.load_turns([turn.id])
     load = partial(_files_as_sent, owner_id, manifest)
+    brought_back = _brought_back(owner_id, manifest)
     turns = [
-        replace(past, files=load(past.parts[0].attachments))
+        replace(past, files=load([*brought_back[past.id], *past.parts[0].attachments]))
         for past in _turns_as_sent(turn, manifest)
     ]
     cuts = manifest.cuts
     if cuts is None:
         steps = history.steps_of(own_turn, manifest.own_messages)
         cuts = older_manifests.cuts_of(manifest, [past.id for past in turns], steps)
-    earlier_ids = [file.attachment_id for file in manifest.files if file.is_earlier]
-    earlier = Attachment.objects.owned_by(owner_id).filter(id__in=earlier_ids)
-    own_files = [attachment.as_value() for attachment in earlier.select_related("file")]
-    own_files += own_turn.parts[0].attachments
     return ContextInputs(
         model=turn.model,
         limits=manifest.limits,
@@ -111,9 +118,20 @@ def load_past_inputs(turn: Turn, manifest: Manifest) -> ContextInputs:
         excerpts=_excerpts_as_sent(owner_id, manifest),
         recorded_cuts=cuts,
         modalities=manifest.modalities,
-        files=load(own_files),
+        files=load([*brought_back[None], *own_turn.parts[0].attachments]),
+        lacks_files=manifest.lacks_files,
         calibration=manifest.calibration,
     )
+
+
+def _brought_back(owner_id: int, manifest: Manifest) -> defaultdict[int | None, list[Attached]]:
+    """Return the compacted files that were sent again, by turn. None stands for the new message."""
+    in_turn = {file.attachment_id: file.in_turn for file in manifest.files if file.is_earlier}
+    attachments = Attachment.objects.owned_by(owner_id).filter(id__in=in_turn)
+    by_turn = defaultdict(list)
+    for attachment in attachments.select_related("file").order_by("id"):
+        by_turn[in_turn[attachment.id]].append(attachment.as_value())
+    return by_turn
 
 
 def _turns_as_sent(turn: Turn, manifest: Manifest) -> list[PastTurn]:

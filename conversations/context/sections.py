@@ -108,11 +108,15 @@ def notes_section(inputs: ContextInputs) -> list[Section]:
     return preface(SectionName.NOTES, text)
 
 
-def left_out_section(*, turns: bool, notes: bool = False, pages: bool = False) -> list[Section]:
-    """Tell the model of what is missing without a mark: turns, notes or a web search's pages."""
+def left_out_section(
+    *, turns: bool, files: bool, notes: bool = False, pages: bool = False
+) -> list[Section]:
+    """Tell the model of what is missing without a mark: turns, files, notes or web pages."""
     sentences = []
     if turns:
         sentences.append(prompts.TURNS_LEFT_OUT)
+    if files:
+        sentences.append(prompts.FILES_LEFT_OUT)
     if notes:
         sentences.append(prompts.NOTES_LEFT_OUT)
     if pages:

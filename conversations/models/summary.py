@@ -40,6 +40,8 @@ class Summary(models.Model):
     tokens_after = models.PositiveIntegerField(default=0)
     # Estimated tokens of the turns that it covers, those of earlier summaries included.
     tokens_folded = models.PositiveBigIntegerField(default=0)
+    # A file of more tokens than this was read only in part. Null if that was not recorded.
+    longest_whole_file = models.PositiveIntegerField(null=True, editable=False)
     # Blank unless the summary is weak.
     weakness = models.CharField(max_length=20, choices=Weakness, blank=True)
     # If it kept too few of the user's names, numbers and identifiers: how many, out of how many.

@@ -17,8 +17,10 @@ from conversations import tools
 from conversations.context.manifest import Manifest
 from conversations.models import Attachment, Conversation, Message, Summary
 from conversations.shortfalls import Reason
+from conversations.tools import file_pages
+from conversations.tools.files import is_own_result
 from conversations.transcript import ShownTurn
-from conversations.values import Kind
+from conversations.values import Kind, Source
 
 # The line names this many files, and the details name them all.
 _FILES_IN_LINE = 3
@@ -48,11 +50,19 @@ class Receipt:
 
 
 @dataclass(frozen=True)
+class _File:
+    name: str
+    # None if only the file's name is stored.
+    digest: str | None
+    message_id: int | None
+
+
+@dataclass(frozen=True)
 class _Sources:
     """What is still stored of the sources that some manifests name, each by its id."""
 
     messages: dict[int, tuple[UUID, str]]
-    file_names: dict[int, str]
+    files: dict[int, _File]
     summary_urls: dict[int, str]
 
 
@@ -94,11 +104,17 @@ def _look_up(turns: Sequence[ShownTurn], manifests: Sequence[Manifest]) -> _Sour
         rows = owned.values_list("id", "turn__conversation_id", "content")
         messages = {message_id: (found_in, content) for message_id, found_in, content in rows}
 
-    file_names = {file.id: file.name for shown in turns for file in shown.parts[0].attachments}
+    files = {
+        file.id: _File(file.name, file.digest or None, shown.parts[0].id)
+        for shown in turns
+        for file in shown.parts[0].attachments
+    }
     sent_ids = {file_id for manifest in manifests for file_id in _file_ids(manifest)}
-    if ids := sent_ids - file_names.keys():
+    if ids := sent_ids - files.keys():
         attachments = Attachment.objects.filter(id__in=ids, owner__in=owner)
-        file_names.update(attachments.values_list("id", "name"))
+        file_rows = attachments.values_list("id", "name", "file__digest", "message_id")
+        for file_id, name, digest, attached_to in file_rows:
+            files[file_id] = _File(name, digest, attached_to)
 
     summary_urls = {}
     if ids := {manifest.summary_id for manifest in manifests if manifest.summary_id}:
@@ -109,7 +125,7 @@ def _look_up(turns: Sequence[ShownTurn], manifests: Sequence[Manifest]) -> _Sour
             F("id"), Subquery(question)
         ):
             summary_urls[summary_id] = f"{_message_url(conversation_id, message_id)}#summary"
-    return _Sources(messages, file_names, summary_urls)
+    return _Sources(messages, files, summary_urls)
 
 
 def _receipt(shown: ShownTurn, manifest: Manifest | None, sources: _Sources) -> Receipt:
@@ -127,15 +143,15 @@ def _receipt(shown: ShownTurn, manifest: Manifest | None, sources: _Sources) -> 
             )
             line.append(_link_to_first("search", label, passages))
             details[_("Recalled passages")] = passages
-        files = [_file_link(file_id, sources) for file_id in _file_ids(manifest)]
-        line += files[:_FILES_IN_LINE]
-        if others := files[_FILES_IN_LINE:]:
-            label = ngettext("%(count)d more file", "%(count)d more files", len(others))
-            line.append(Link("file", label % {"count": len(others)}))
-            details[_("Attached files")] = files
-        if manifest.summary_id:
-            url = sources.summary_urls.get(manifest.summary_id, "")
-            line.append(Link("fold", _("Summary") if url else _("A summary, since deleted"), url))
+    file_links = _file_links(shown, manifest, sources)
+    line += file_links[:_FILES_IN_LINE]
+    if others := file_links[_FILES_IN_LINE:]:
+        label = ngettext("%(count)d more file", "%(count)d more files", len(others))
+        line.append(_link_to_first("file", label, others))
+        details[_("Attached files")] = file_links
+    if manifest and manifest.summary_id:
+        url = sources.summary_urls.get(manifest.summary_id, "")
+        line.append(Link("fold", _("Summary") if url else _("A summary, since deleted"), url))
     if found := _found_by_tools(shown):
         label = ngettext("%(count)d source from tools", "%(count)d sources from tools", len(found))
         line.append(_link_to_first("tool", label, found))
@@ -161,17 +177,36 @@ def _passage_link(passage: list[int], sources: _Sources) -> Link:
     return Link("search", text, _message_url(conversation_id, message_id))
 
 
-def _file_link(attachment_id: int, sources: _Sources) -> Link:
-    if attachment_id not in sources.file_names:
-        return Link("file", _("A file, since deleted"))
-    return Link("file", sources.file_names[attachment_id], f"/api/attachments/{attachment_id}")
+def _file_links(shown: ShownTurn, manifest: Manifest | None, sources: _Sources) -> list[Link]:
+    """Return one link for each file that was sent, and then for each that only `read_file` read."""
+    links = []
+    contents_named = set()
+    # `read_file` names a file by the message that it is attached to.
+    named = set()
+    for attachment_id in _file_ids(manifest) if manifest else []:
+        file = sources.files.get(attachment_id)
+        if file is None:
+            links.append(Link("file", _("A file, since deleted")))
+            continue
+        if (file.name, file.digest) not in contents_named:
+            links.append(Link("file", file.name, f"/api/attachments/{attachment_id}"))
+        contents_named.add((file.name, file.digest))
+        if file.message_id:
+            named.add(Source(_message_url(shown.turn.conversation_id, file.message_id), file.name))
+    for result in filter(is_own_result, shown.parts):
+        # A list of the files has sources too, although none of them was read.
+        if file_pages.figures_in(result.content) and result.sources[0] not in named:
+            source = result.sources[0]
+            links.append(Link("file", source.title, source.url))
+            named.add(source)
+    return links
 
 
 def _found_by_tools(shown: ShownTurn) -> list[Link]:
     links = {
         source.url: Link("search" if source.is_internal else "globe", source.title, source.url)
         for part in shown.parts
-        if part.kind == Kind.TOOL_RESULT and not part.failed
+        if part.kind == Kind.TOOL_RESULT and not part.failed and not is_own_result(part)
         for source in part.sources
     }
     return list(links.values())
@@ -188,7 +223,7 @@ def _place(shown: ShownTurn) -> tuple[Link | None, str]:
         "if the site is set up that way."
     )
     calls = [part for part in shown.parts if part.kind == Kind.TOOL_CALL]
-    if any(call.by_provider or call.tool_name not in tools.BUILT_IN_NAMES for call in calls):
+    if any(call.by_provider or call.tool_name not in tools.own_names() for call in calls):
         warning = _("It called tools that are not part of Chatsite, which may send text elsewhere.")
         return Link("tool", _("Local model, with outside tools")), f"{place} {warning}"
     return Link("lock", _("Local model")), place

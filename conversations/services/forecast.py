@@ -24,10 +24,12 @@ def forecast(shortfall: Shortfall) -> str:
             sentence = _(
                 "The model will not read %(name)s, because its contents are not stored here."
             )
+        case Reason.TOO_MANY_FILES:
+            sentence = _("The model will read only the newest %(sent)s of the %(total)s files.")
         case Reason.LONG_HISTORY:
             sentence = _(
-                "The model will read the latest %(sent)s of %(total)s turns, and any earlier "
-                "passages that match. The rest have not been summarised."
+                "The model will read the latest %(sent)s of %(total)s turns. "
+                "The rest have not been summarised."
             )
         case Reason.SHORTENED_SUMMARY:
             sentence = _("The model will read only %(share)s of the summary of earlier turns.")

@@ -120,7 +120,8 @@ async def _request_in(conversation: Conversation, message: Unsent) -> NextReques
     require_within_length(content)
     config = await RequestConfig.of(conversation)
     if message.context_tokens:
-        config = replace(config, limits=await limits_of(config.spec, message.context_tokens))
+        limits = await limits_of(config.spec, message.context_tokens)
+        config = replace(config, limits=limits, has_own_budget=True)
     return await in_page_thread(_next_request, config, content, message.attachments)
 
 

@@ -13,13 +13,18 @@ from django.utils.translation import gettext as _
 
 from conversations import events, prompts, transcript
 from conversations.compaction import compactor
+from conversations.context import sections
+from conversations.context.config import RequestConfig
+from conversations.context.inputs import PIN_SHARE, Pin
+from conversations.context.pins import as_pins
 from conversations.exceptions import Invalid, ReplyInProgress, TooLarge, Unavailable
-from conversations.models import Conversation, Status, Turn
+from conversations.models import Conversation, Message, Status, Turn
 from conversations.runtime import pubsub, relay
 from conversations.runtime.threads import first_line, in_thread, in_turn_thread
 from conversations.services import context as context_service
 from conversations.turns import approvals, persistence, runner, slash_commands, start
 from conversations.turns.start import NewMessage, StartedTurn, Variant
+from conversations.values import Role
 from memory.text.cleaning import clean_text
 
 R = TypeVar("R")
@@ -44,6 +49,9 @@ async def send(owner_id: int, conversation_id: UUID, message: NewMessage) -> int
     require_within_length(content)
     message = replace(message, content=content, request_id=clean_text(message.request_id))
 
+    if message.replaces:
+        await _require_room_for_pin(owner_id, conversation_id, message.replaces, content)
+
     async def store_and_start() -> int:
         started = await _commit(start.store_message, owner_id, conversation_id, message)
         if message.replaces:
@@ -53,6 +61,37 @@ async def send(owner_id: int, conversation_id: UUID, message: NewMessage) -> int
         return started.turn.id
 
     return await runner.start_shielded(conversation_id, store_and_start)
+
+
+async def _require_room_for_pin(
+    owner_id: int, conversation_id: UUID, replaces: int, content: str
+) -> None:
+    """Raise Invalid if an edit makes a pinned message too long, since the edit is pinned too."""
+    pinned = Message.objects.owned_by(owner_id).filter(pinned_in=conversation_id)
+    replaced = await in_thread(
+        pinned.filter(id=replaces).select_related("turn__conversation").first
+    )
+    if replaced is None or replaced.content == content:
+        return
+    config = await RequestConfig.of(replaced.turn.conversation)
+
+    def pins_size() -> int:
+        # The edit starts a branch, which has only the pins before it.
+        earlier_ids = set(transcript.path_from(conversation_id, replaced.turn.parent_id))
+        earlier = [pin for pin in pinned.filter(turn__excluded=False) if pin.turn_id in earlier_ids]
+        edited = Pin(replaced.id, replaced.turn_id, Role.USER, content)
+        return sections.size_of(sections.pins_section([*as_pins(earlier), edited]))
+
+    needed = await in_thread(pins_size)
+    limit = int(config.limits.budget * PIN_SHARE)
+    if needed > limit:
+        raise Invalid(
+            _(
+                "Pins may take half of the budget, which is %(limit)s tokens. With this edit they "
+                "would take %(needed)s. Shorten it, unpin a message, or raise the budget."
+            )
+            % {"limit": f"{limit:,}", "needed": f"{needed:,}"}
+        )
 
 
 def is_compact_command(message: NewMessage) -> bool:

@@ -93,6 +93,12 @@ def can_read_files(offered: Sequence[Tool[ToolDeps]]) -> bool:
     return any(tool is _READ_FILE for tool in offered)
 
 
+def own_names() -> set[str]:
+    """Return the names of Chatsite's own tools, without one that a tool file has replaced."""
+    replaced = {tool.name for tool in custom.load(BUILT_IN_NAMES)}
+    return BUILT_IN_NAMES | ({_READ_FILE.name} - replaced)
+
+
 async def _not_in_a_comparison(**arguments: object) -> NoReturn:
     raise ToolFailed("This tool needs the user's approval, so it is not run in a comparison.")
 

@@ -28,7 +28,7 @@ class ToolDeps(Caller):
     variant_scope: VariantScope | None = None
     # The last turn of a history that is too long to send or to summarise, if there is one.
     backlog_through: int | None = None
-    # What `read_file` has returned in this run, by the text of each result. A page counts as read
+    # What `read_file` has returned in this turn, by the text of each result. A page counts as read
     # for as long as its result is sent whole.
     pages_read: dict[str, FilePage] = field(default_factory=dict)
 

@@ -1,5 +1,6 @@
 """Cuts a file into the pages that `read_file` returns, and words each page for the model."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +12,8 @@ from conversations.values import Attached, FilePage
 _MOST_PAGE_RANGES = 10
 # The estimate never fits more characters than this in a token.
 _CHARACTERS_PER_TOKEN = 4
+# The first line of what `_present` returns.
+_HEADING = re.compile(r"“.*”, characters (\d+)-(\d+) of (\d+)")
 
 
 def page_at(
@@ -84,6 +87,12 @@ def _present(page: FilePage, header: str, text: str) -> str:
     else:
         lines.append("That is the end of the file.")
     return "\n".join(lines)
+
+
+def figures_in(result: str) -> tuple[int, int, int] | None:
+    """Return a stored page's start and end, and its file's length. None if it is not a page."""
+    heading = _HEADING.match(result)
+    return (int(heading[1]), int(heading[2]), int(heading[3])) if heading else None
 
 
 def _rows_in(page: FilePage) -> str:

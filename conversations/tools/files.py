@@ -1,7 +1,7 @@
 """The tool that reads the files of the current conversation, a page at a time."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -10,13 +10,13 @@ from django.urls import reverse
 from pydantic_ai import RunContext, ToolFailed, ToolReturn
 
 from conversations import token_count
-from conversations.files import reading
+from conversations.files import reading, tables
 from conversations.models import Attachment, Conversation
 from conversations.models.file import AttachmentQuerySet
 from conversations.runtime.threads import in_page_thread
 from conversations.tools import file_pages
 from conversations.tools.deps import Card, ToolDeps
-from conversations.values import Attached, Source, VariantScope
+from conversations.values import Attached, FilePage, Kind, Part, Source, VariantScope
 from memory.text.words import fold
 
 _LONGEST_FIND = 200
@@ -78,6 +78,34 @@ def read(deps: ToolDeps, name: str, start: int = 0, find: str = "") -> ToolRetur
     except FileNotFoundError as error:
         raise ToolFailed("The contents of this file are missing from the server.") from error
     return ToolReturn(text, metadata=Card((file.source,)))
+
+
+def is_own_result(part: Part) -> bool:
+    """Return whether this tool returned a part. Another tool of its name gives no sources."""
+    is_result = part.kind == Kind.TOOL_RESULT and part.tool_name == read_file.__name__
+    return is_result and bool(part.sources)
+
+
+def pages_among(deps: ToolDeps, parts: Iterable[Part]) -> dict[str, FilePage]:
+    """Return `deps.pages_read` as it was before the turn waited for approval. This queries."""
+    owner_id = deps.conversation.owner_id
+    files = _files_of(deps)
+    pages = {}
+    for result in filter(is_own_result, parts):
+        if figures := file_pages.figures_in(result.content):
+            start, end, length = figures
+            named = [file.attached for file in files if file.source in result.sources]
+            # One message may have two files of one name, which their lengths tell apart.
+            if len(named) > 1:
+                named = [
+                    file
+                    for file in named
+                    if file.text_tokens and reading.length_of(owner_id, file.digest) == length
+                ]
+            if named:
+                row_ends = tables.row_ends(owner_id, named[0])
+                pages[result.content] = FilePage(named[0], start, end, length, row_ends)
+    return pages
 
 
 def _files_of(deps: ToolDeps) -> list[_Listed]:

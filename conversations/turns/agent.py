@@ -34,6 +34,7 @@ from conversations.providers.catalog import ModelSpec
 from conversations.providers.limits import limits_of
 from conversations.providers.retries import without_sdk_retries
 from conversations.runtime.threads import in_thread
+from conversations.tools import files
 from conversations.tools.deps import Card, ToolDeps
 from conversations.turns import citations
 from conversations.turns.budget import ContextBudget
@@ -132,11 +133,14 @@ class AgentRun:
             started.question.attachments,
             started.variant_scope,
             is_first_turn=started.turn.parent_id is None,
+            has_own_budget=started.turn.context_tokens is not None,
         )
         inputs, offered = await in_thread(self.load_inputs, config)
         self._trusted_tools = {tool.name for tool in offered if tools.has_trusted_output(tool)}
         self.deps.longest_result = inputs.longest_result
         self.deps.untrusted = started.turn.outside
+        if len(started.parts) > 1 and tools.can_read_files(offered):
+            self.deps.pages_read = await in_thread(files.pages_among, self.deps, started.parts)
         budget = ContextBudget(config, inputs, self._draft, self._outcome, self._report_progress)
         budget.require_room_for_message()
         checks = ResponseChecks(spec, self._outcome, self._report_progress)
@@ -176,15 +180,8 @@ class AgentRun:
 
     def load_inputs(self, config: RequestConfig) -> tuple[ContextInputs, list[Tool[ToolDeps]]]:
         """Return the request's inputs and tools. Queries the database, so call it in a thread."""
-        inputs = loader.load_inputs(config, self._started.question.content)
-        offered = tools.tools_to_offer(
-            config.conversation,
-            config.spec,
-            config.limits.budget,
-            new_files=config.attachments,
-            is_first_turn=config.is_first_turn,
-            variant_scope=config.variant_scope,
-        )
+        offered = loader.tools_for(config)
+        inputs = loader.load_inputs(config, self._started.question.content, offered=offered)
         if config.variant_scope:
             # A comparison cannot stop to wait for the user.
             offered = tools.without_approvals(offered)

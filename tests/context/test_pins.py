@@ -64,3 +64,16 @@ def test_a_file_that_outgrows_the_pins_share_is_pinned_only_after_a_warning(api)
     assert "only part of those files" in warning.json()["detail"]
     assert not chat.messages()[0]["pinned"]
     assert pin(chat, chat.messages()[0]).json()["pinned"]
+
+
+def test_an_edit_cannot_take_the_pins_over_their_share(api):
+    chat = api.plain_chat(context_tokens=4000)
+    load_turns(chat, [(words(900), "Ok"), ("Be brief", "Ok"), (words(900), "Ok")])
+    messages = chat.messages()
+    for message in messages[::2]:
+        pin(chat, message).raise_for_status()
+    refused = chat.post("/messages", content=words(1500), replaces=messages[2]["id"])
+    assert "Pins may take half of the budget" in refused.json()["detail"]
+    assert chat.messages()[2]["content"] == "Be brief"
+    # The last pin is left behind on the old branch, so it takes no room.
+    assert chat.say(words(800), replaces=messages[2]["id"])[-1]["status"] == "done"

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from conversations import prompts
 from conversations.context import mentions
 from conversations.models import Turn
 from conversations.shortfall_text import describe
@@ -96,6 +97,8 @@ def test_a_compacted_file_comes_back_when_the_message_refers_to_it(api, provider
     chat.say("Keep", attachments=[api.attach("licence.txt", b"Copying is allowed on Tuesdays.")])
     chat.say("Keep", attachments=[api.attach("offer.txt", b"Annual leave: 23.")])
     compact_away(chat)
+    chat.say("Any recipes for soup?")
+    assert "<file>" not in provider.last.text
     chat.say("Please summarise licence.txt")
     assert "allowed on Tuesdays" in provider.last.said[-1]
     assert "Annual leave" not in provider.last.said[-1]
@@ -103,8 +106,6 @@ def test_a_compacted_file_comes_back_when_the_message_refers_to_it(api, provider
     assert "Annual leave: 23" in provider.last.said[-1]
     inspected = chat.get(f"/turns/{events[-1]['turn_id']}/context")
     assert inspected["parts"][-1]["items"][0]["content"] in provider.last.said[-1]
-    chat.say("Any recipes for soup?")
-    assert "<file>" not in provider.last.text
 
 
 def test_a_compacted_picture_comes_back_when_the_message_refers_to_it(api, provider):
@@ -166,6 +167,9 @@ EARLIER = [
         ("תבדוק בקובץ ששלחתי", [4]),
         ("ומהמסמך?", [4]),
         ("Summarise all the files", [1, 2, 3, 4]),
+        ("Read the lease document", [4]),
+        ("What does the licence file say?", [1]),
+        ("Read the docs I sent", [1, 2, 3, 4]),
         ("What is in the screenshot?", [5]),
         ("I have to report a bug about my driving licence", []),
         ("How do I open a file in Python?", []),
@@ -174,7 +178,7 @@ EARLIER = [
     ],
 )
 def test_which_files_a_message_refers_to(message, meant):
-    assert [file.id for file in mentions.referred_to(message, EARLIER, [], 20)] == meant
+    assert [file.id for file in mentions.referred_to(message, EARLIER, [])] == meant
 
 
 @pytest.mark.parametrize(
@@ -187,4 +191,121 @@ def test_which_files_a_message_refers_to(message, meant):
 )
 def test_a_new_file_is_the_file_unless_it_is_to_be_compared(message, meant):
     new = Attached(9, "new.txt", FileKind.TEXT)
-    assert [file.id for file in mentions.referred_to(message, EARLIER[:4], [new], 20)] == meant
+    assert [file.id for file in mentions.referred_to(message, EARLIER[:4], [new])] == meant
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Give me the big picture",
+        "I get the picture",
+        "What do the Django docs say?",
+        "Read the docs",
+        "Why is the Docker image so large?",
+        "Is the file system full?",
+        "The upload button is broken",
+        "Open the file settings.py",
+        "Where is the config file?",
+        "מה התמונה הגדולה?",
+        "תן לי את התמונה המלאה",
+        "תכניס אותי לתמונה",
+        "מה כתוב במסמכים של Django?",
+        "מערכת הקבצים מלאה",
+        "מה לשים בקובץ settings.py?",
+    ],
+)
+def test_an_everyday_phrase_refers_to_no_file(message):
+    assert mentions.referred_to(message, EARLIER, []) == []
+
+
+def chat_with_compacted_spec(api, sections, **fields):
+    chat = api.chat(**fields)
+    chat.say("Keep", attachments=[api.attach("spec.txt", document("Spec", sections))])
+    compact_away(chat)
+    return chat
+
+
+def test_a_file_that_came_back_stays_until_that_turn_is_compacted(api, provider):
+    chat = chat_with_compacted_spec(api, 20, private=True)
+    chat.say("Summarise spec.txt")
+    for question in ("And section 9?", "Is spec.txt sure of that?", "Why?"):
+        turn_id = chat.say(question)[-1]["turn_id"]
+        assert provider.last.text.count("Spec 9:") == 1
+    inspected = chat.get(f"/turns/{turn_id}/context")
+    shown = [item["content"] for part in inspected["parts"] for item in part["items"]]
+    assert [text for text in shown if "Spec 9:" in text] == [
+        text for text in provider.last.said if "Spec 9:" in text
+    ]
+    compact(chat, through=turn_id)
+    chat.say("Any recipes for soup?")
+    assert "<file>" not in provider.last.text
+
+
+def test_a_file_that_came_back_goes_when_its_own_turn_is_excluded(api, provider):
+    chat = chat_with_compacted_spec(api, 20)
+    chat.say("Summarise spec.txt")
+    patch(chat, f"/turns/{chat.messages()[0]['turn_id']}", excluded=True).raise_for_status()
+    chat.say("And section 9?")
+    assert "Spec 9:" not in provider.last.text
+
+
+@pytest.mark.parametrize("is_attached", [False, True])
+def test_continue_has_the_files_of_the_reply_even_once_that_is_compacted(
+    api, provider, is_attached
+):
+    chat = chat_with_compacted_spec(api, 20, private=True)
+    provider.script(Reply("It begins", ending="length"))
+    if is_attached:
+        events = chat.say("Sum up", attachments=[api.attach("new.txt", document("Spec", 30))])
+    else:
+        events = chat.say("Summarise spec.txt")
+    assert compact(chat, through=events[-1]["turn_id"])["turns_folded"]
+    chat.run("/continue")
+    assert sections_sent(provider, "Spec") == (30 if is_attached else 20)
+
+
+def test_a_summary_of_part_of_a_file_stays_a_shortfall_that_a_budget_cures(api, provider):
+    chat = chat_with_compacted_spec(api, 100, context_tokens=6_000)
+    patch(chat, "", context_tokens=20_000).raise_for_status()
+    events = chat.say("על מה זה היה?")
+    [shortfall] = shortfalls_of(events)
+    assert describe(shortfall) == "The summary of earlier turns covers only part of spec.txt."
+    assert prompts.FILES_LEFT_OUT in provider.last.text
+    assert prompts.FILES_LEFT_OUT in str(chat.get(f"/turns/{events[-1]['turn_id']}/context"))
+    events = chat.say("And in all?", context_tokens=shortfall.budget)
+    assert sections_sent(provider, "Spec") == 100
+    assert shortfalls_of(events) == []
+
+
+@pytest.mark.parametrize("budget", [32_000, 3_000])
+def test_all_the_files_are_sent_or_else_counted_in_a_shortfall(api, provider, budget):
+    chat = api.chat()
+    for batch in range(2):
+        files = [api.attach(f"{batch}{n}.txt", f"Memo {batch}{n}: hi".encode()) for n in range(13)]
+        chat.say("Keep", attachments=files)
+    compact_away(chat)
+    events = chat.say("Summarise all the files", context_tokens=budget)
+    if budget == 3_000:
+        [shortfall] = shortfalls_of(events)
+        assert describe(shortfall) == f"Read only the newest {shortfall.sent} of the 26 files."
+        asked = chat.messages()[-2]
+        events = chat.say(asked["content"], replaces=asked["id"], context_tokens=shortfall.budget)
+    assert provider.last.text.count("<file>") == 26
+    assert shortfalls_of(events) == []
+
+
+def test_pages_that_were_read_still_count_after_a_wait_for_approval(own_api, provider, tmp_path):
+    (tmp_path / "tools.py").write_text(
+        "from pydantic_ai import Tool\n"
+        "def send_mail():\n    'Send.'\n    return 'Sent'\n"
+        "TOOLS = [Tool(send_mail, requires_approval=True)]"
+    )
+    api = own_api(CHATSITE_TOOL_FILES=str(tmp_path / "tools.py"))
+    chat = api.chat(context_tokens=6_000)
+    events = chat.say("Keep", attachments=[api.attach("spec.txt", document("Spec", 30))])
+    compact(chat, through=events[-1]["turn_id"])
+    provider.script(Reply(Call("read_file", {"name": "spec.txt"}), Call("send_mail")))
+    assert chat.say("Mail it")[-1]["status"] == "waiting"
+    [shortfall] = chat.run("/approvals", allow=True)[-1]["shortfalls"]
+    percent = int(re.fullmatch(r"Read (\d+)% of spec.txt.", shortfall["text"])[1])
+    assert percent == pytest.approx(sections_sent(provider, "Spec") / 30 * 100, abs=4)

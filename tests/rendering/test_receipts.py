@@ -14,6 +14,7 @@ from conversations.rendering.receipts import receipts_of
 from conversations.shortfalls import Reason, Shortfall
 from tests.support.clients import Visitor, load_turns, words
 from tests.support.conversations import coded_turns, compact
+from tests.support.provider import Call, Reply
 from tests.support.provider.script import keep_code_words
 from tests.support.shortfalls import PART_OF_SPEC, with_shortfalls
 
@@ -123,3 +124,34 @@ def test_a_long_draft_with_a_file_is_inspected_as_it_is_then_sent(api, is_first)
     turn = Turn.objects.get(id=chat.say(**draft)[-1]["turn_id"])
     assert foreseen["tokens"] > 8_000
     assert foreseen["tokens"] == turn.manifest["estimate"]
+
+
+def test_a_receipt_names_each_file_once_whether_it_was_sent_or_read(api, provider):
+    chat = api.chat(model="local:small", private=True)
+    old = [api.attach(name, f"{name} {words(400)}".encode()) for name in ("read.txt", "idle.txt")]
+    compact(chat, through=chat.say("Keep", attachments=old)[-1]["turn_id"])
+    chat.say("Here", attachments=[api.attach("twice.txt", b"Plain text")])
+    calls = [Call("read_file", {"name": name}) for name in ("", "read.txt", "twice.txt", "no")]
+    provider.script(Reply(*calls), Reply("Done."))
+    turn_id = chat.say("Go", attachments=[api.attach("twice.txt", b"Plain text")])[-1]["turn_id"]
+    line = receipts_and_queries(chat)[0][turn_id].line
+    assert [link.label for link in line] == ["twice.txt", "read.txt", "Summary", "Local model"]
+    assert line[1].url == f"/c/{chat.id}?message={chat.messages()[0]['id']}"
+    with Visitor(api.server, api.user) as visitor:
+        assert visitor.get(line[0].url).text == "Plain text"
+        assert "Compacted up to here" in visitor.get(line[2].url).text
+
+
+def test_the_count_of_further_files_leads_to_the_first_of_them(api, chat):
+    files = [api.attach(f"{number}.txt", str(number).encode()) for number in range(5)]
+    turn_id = chat.say("Keep", attachments=files)[-1]["turn_id"]
+    receipt = receipts_and_queries(chat)[0][turn_id]
+    assert receipt.line[3].label == "2 more files"
+    assert receipt.line[3].url == receipt.details["Attached files"][3].url
+
+
+def test_a_long_history_makes_no_claim_about_recall():
+    lacked = [Shortfall(Reason.LONG_HISTORY, sent=5, total=900)]
+    assert shortfalls.under_reply(lacked, with_remedies=False).sentences == [
+        "Read the latest 5 of 900 turns. The rest have not been summarised."
+    ]
