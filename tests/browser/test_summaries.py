@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browser import press
+from tests.support.browser import press, send
 from tests.support.clients import load_turns
 from tests.support.conversations import coded_turns, compact
 from tests.support.provider.script import keep_code_words
@@ -28,11 +28,16 @@ def test_compacting_a_huge_history_shows_the_cost_first(api, page, provider):
     # The page loads only the latest turns, so it need not show the long ones.
     load_turns(chat, [*coded_turns(range(3), 70_000), *[("Hi", "Hello")] * 60])
     page.goto(f"/c/{chat.id}")
+    send(page, "Go on")
     last = page.locator(".turn").last
-    last.get_by_label("More").click()
-    press(last, "Compact up to here")
+    remedy = last.get_by_role("button", name="Summarise all of it")
+    remedy.click()
     dialog = page.locator("#summary-dialog")
     expect(dialog).to_contain_text("$")
-    assert provider.received == []
+    assert provider.requests("summary") == []
     press(dialog, "Summarise")
-    expect(last.locator(".summary")).to_contain_text("Compacted up to here")
+    expect(page.locator(".summary")).to_contain_text("Compacted up to here")
+    remedy.click()
+    press(page.locator("#confirm"), "Ask again")
+    expect(last.locator(".receipt")).to_contain_text("Summary")
+    expect(last.locator(".shortfalls")).to_have_count(0)

@@ -1,6 +1,7 @@
 // Handles the buttons beside a shortfall, under a reply or above the message box.
 
 import { compact } from "./compaction.js";
+import { confirmAction } from "./confirm-dialog.js";
 import { clearProblem } from "./problems.js";
 import { goToBottom } from "./scrolling.js";
 
@@ -18,13 +19,28 @@ async function askAgain(conversation, button) {
   goToBottom();
 }
 
+// A reply keeps its shortfall after the history has been summarised. From then on, the remedy is to
+// ask again.
+async function summarise(conversation, button) {
+  const estimate = await conversation.api("GET", "/compact/estimate");
+  const isSummarised = !estimate.is_long && document.querySelector(".summary.current");
+  if (!isSummarised || !button.closest(".turn")) {
+    await compact(conversation, "/compact");
+    return;
+  }
+  const reason = gettext("The history has been summarised since this reply was written.");
+  if (await confirmAction(gettext("Ask again with the summary?"), reason, gettext("Ask again"))) {
+    await askAgain(conversation, button);
+  }
+}
+
 // `currentConversation` returns the open conversation, which a new chat does not have yet.
 export function enableRemedies(currentConversation, sendWithAll) {
   const remedies = {
     "ask-again": askAgain,
     retry: askAgain,
     "send-all": sendWithAll,
-    summarise: (conversation) => compact(conversation, "/compact"),
+    summarise,
     attach: () => document.getElementById("attach").click(),
     "pick-model": () => document.querySelector("#picker > summary").click(),
   };

@@ -160,7 +160,14 @@ const actions = {
 };
 
 // The second click of a double click would repeat these, or be refused with an error.
-const ONCE_A_DOUBLE_CLICK = ["retry", "continue", "regenerate", "fork"];
+const ONCE_A_DOUBLE_CLICK = [
+  "retry",
+  "continue",
+  "regenerate",
+  "fork",
+  "redo-summary",
+  "undo-summary",
+];
 
 export function enableTurnActions(conversation) {
   document.getElementById("transcript").addEventListener("click", async (event) => {
