@@ -194,6 +194,7 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
         context = {
             **self.admin_site.each_context(request),
             "opts": self.opts,
+            "title": _("What was sent"),
             "conversation": turn.conversation,
             "inspection": inspection_html(inspector_service.inspect_turn(turn)),
         }

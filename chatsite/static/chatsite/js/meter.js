@@ -89,8 +89,11 @@ export class Meter {
     meter.querySelector(".share").textContent = `${percent}%`;
     meter.classList.toggle("full", percent >= FULL_AT_PERCENT);
     meter.hidden = false;
-    const hasTurns = context.parts.some((part) => part.name === "turns");
-    compactButton.hidden = !hasTurns || percent < OFFER_COMPACT_AT_PERCENT;
+    // Compacting keeps the latest turn, so it needs an earlier one.
+    const hasEarlierTurns =
+      context.parts.some((part) => part.name === "turns") &&
+      document.querySelectorAll("#transcript .turn").length > 1;
+    compactButton.hidden = !hasEarlierTurns || percent < OFFER_COMPACT_AT_PERCENT;
     const toolHistorySize = interpolate(gettext("Now %s tokens."), [
       context.tool_history_tokens.toLocaleString(),
     ]);
@@ -100,6 +103,7 @@ export class Meter {
 
   // An unchanged warning is left alone, so that a screen reader does not say it again.
   #showForecast(html) {
+    forecast.classList.toggle("no-draft", !box.value && tray.isEmpty);
     if (html !== this.#forecastHtml) {
       this.#forecastHtml = html;
       forecast.replaceChildren(parseHtml(html));
