@@ -1,41 +1,11 @@
 """Recall: finds the passages of compacted turns and of files that are relevant to a new message."""
 
-from itertools import chain, islice, takewhile
-
 from conversations import token_count
 from conversations.context.inputs import RECALL_SHARE, Excerpt, Recalled
 from conversations.models import Attachment, Conversation, Passage, Shelf
-from conversations.search import engine
-from conversations.search.hits import Hit, Scope
-from conversations.search.query import Query
+from conversations.search.hits import Scope
+from conversations.search.relevant import best_hits
 from conversations.values import Role
-
-# A message counts as relevant if some passage holds this share of its words, weighted by rarity.
-_MIN_COVERAGE = 0.3
-# A long message is never covered that well, so this many rare words' worth is enough.
-_WORDS_THAT_SUFFICE = 3
-# A passage that scores under this share of the best passage's score is left out.
-_MIN_SHARE_OF_BEST_SCORE = 0.4
-_MAX_PASSAGES = 40
-
-
-def _best_hits(message: str, scope: Scope, *, only_if_relevant: bool) -> list[Hit]:
-    """Search for the message, by words alone, since a reply must not wait for an embedding."""
-    # Quote marks in a message are just punctuation.
-    query = Query.parse(message, phrases=False, asks=True)
-    # A query keeps stop words only if it has no other words.
-    if not query.words or query.words[0].is_stop:
-        return []
-    found = engine.find(query, scope)
-    hits = list(islice(found.passages, engine.CHECKED_FOR_COVERAGE))
-    if not hits:
-        return []
-    min_coverage = min(_MIN_COVERAGE, _WORDS_THAT_SUFFICE / len(query.words))
-    if only_if_relevant and found.coverage([hit.slot for hit in hits]) < min_coverage:
-        return []
-    min_score = hits[0].score * _MIN_SHARE_OF_BEST_SCORE
-    candidates = chain(hits, islice(found.passages, _MAX_PASSAGES - len(hits)))
-    return list(takewhile(lambda hit: hit.score >= min_score, candidates))
 
 
 def recall(
@@ -50,7 +20,7 @@ def recall(
     scope = Scope(conversation.owner_id, Shelf.objects.filter(conversation=conversation), unpinned)
     recalled = {}
     room = budget * RECALL_SHARE
-    for hit in _best_hits(message, scope, only_if_relevant=True):
+    for hit in best_hits(message, scope, only_if_relevant=True):
         size = token_count.estimate(hit.text)
         if hit.text and size <= room:
             room -= size
@@ -74,6 +44,6 @@ def excerpts(
     scope = Scope(owner_id, shelves, attachments=attachments, within_files=True)
     return [
         Excerpt(hit.attachment_id, hit.file_name, hit.start, hit.text)
-        for hit in _best_hits(message, scope, only_if_relevant=only_if_relevant)
+        for hit in best_hits(message, scope, only_if_relevant=only_if_relevant)
         if hit.attachment_id is not None
     ]
