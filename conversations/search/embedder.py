@@ -48,13 +48,15 @@ async def _embedding_model() -> ModelSpec | None:
     return (await in_thread(Catalog.load)).embedding_model
 
 
-async def embed_query(query: str) -> QueryEmbedding | None:
+async def embed_query(
+    owner_id: int, query: str, *, seconds: float = _SECONDS_FOR_QUERY, builtin_only: bool = False
+) -> QueryEmbedding | None:
     """Embed a query. Return None if there is no embedding model, or if it fails or is slow."""
     spec = await _embedding_model()
-    if spec is None or not query.strip():
+    if spec is None or not query.strip() or (builtin_only and not spec.is_builtin):
         return None
     try:
-        vectors = await embeddings.embed(spec, [query], kind="query", seconds=_SECONDS_FOR_QUERY)
+        vectors = await embeddings.embed(spec, [query], kind="query", seconds=seconds)
     except ModelFailure as error:
         logger.warning("Searching by words alone: %s", error.failure.cause)
         return None

@@ -16,6 +16,7 @@ from conversations.search.keys import Keys
 from conversations.search.query import MAX_WORDS, Query
 from conversations.search.ranking import Collection, Postings
 from conversations.search.vectors import QueryEmbedding
+from conversations.values import Role
 
 # How much a match on a half-typed word counts, where a whole word counts about 1.
 _PREFIX_WEIGHT = 0.8
@@ -32,6 +33,8 @@ class Found:
     coverage: Callable[[list[int]], float] = lambda slots: 0
     # The files whose names match. They are not passages, so recall does not use them.
     named_files: Iterable[Hit] = ()
+    # Whether meaning was used as well as words.
+    by_meaning: bool = False
 
     def messages(self, limit: int) -> list[Hit]:
         """Return the best passage or file name of each message, for at most `limit` messages."""
@@ -54,7 +57,9 @@ def find(query: Query, scope: Scope, meaning: QueryEmbedding | None = None) -> F
     """
     if not query.text:
         return Found(iter(()))
-    return replace(_find_passages(query, scope, meaning), named_files=file_names.find(query, scope))
+    found = _find_passages(query, scope, meaning)
+    named_files = () if scope.role == Role.ASSISTANT else file_names.find(query, scope)
+    return replace(found, named_files=named_files, by_meaning=meaning is not None)
 
 
 def _find_passages(query: Query, scope: Scope, meaning: QueryEmbedding | None) -> Found:

@@ -15,6 +15,7 @@ from conversations.models.search import PassageQuerySet, ShelfQuerySet
 from conversations.search import keys
 from conversations.search.query import Query
 from conversations.search.ranking import Ranking
+from conversations.values import Role
 
 # How many ranked passages are read, at most, in search of those that pass the phrases and scope.
 _MAX_CANDIDATES = 5_000
@@ -39,6 +40,8 @@ class Scope:
     within_files: bool = False
     since: datetime | None = None
     until: datetime | None = None
+    # Who wrote the passages, or "" for anyone. A file counts as the user's.
+    role: str = ""
 
     def owned_shelves(self) -> ShelfQuerySet:
         shelves = Shelf.objects.all() if self.shelves is None else self.shelves
@@ -82,6 +85,10 @@ def _passage_rows(scope: Scope) -> QuerySet[Any, Any]:
     if in_period := written_in_period(scope):
         # A file is dated by the message that it is attached to, which `_find_attachment` checks.
         allowed = allowed.filter(in_period | Q(shelf__file__isnull=False))
+    if scope.role == Role.USER:
+        allowed = allowed.exclude(message__role=Role.ASSISTANT)
+    elif scope.role:
+        allowed = allowed.filter(message__role=scope.role)
     return allowed.values(
         "slot",
         "key",

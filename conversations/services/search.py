@@ -57,7 +57,7 @@ async def search(
     They are matched by words, and also by meaning if the site has an embedding model.
     """
     query = Query.parse(text, while_typing=while_typing)
-    meaning = await embedder.embed_query(query.text)
+    meaning = await embedder.embed_query(owner_id, query.text)
     return await in_page_thread(results_for, owner_id, query, limit, meaning)
 
 

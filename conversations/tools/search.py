@@ -55,7 +55,7 @@ async def search_conversations(
     start = _midnight(since, zone, days_later=0)
     end = _midnight(until, zone, days_later=1)
     parsed = Query.parse(query)
-    meaning = await embedder.embed_query(parsed.text)
+    meaning = await embedder.embed_query(context.deps.conversation.owner_id, parsed.text)
     return await in_page_thread(_search, context.deps, parsed, meaning, start, end)
 
 
