@@ -9,6 +9,7 @@ from conversations.files import older_pdfs
 from conversations.jobs import cleanup
 from conversations.jobs import runner as job_runner
 from conversations.models import Turn
+from conversations.providers import embeddings
 from conversations.runtime import pubsub, relay, tasks
 from conversations.runtime.threads import in_thread
 from conversations.search import embedder
@@ -29,6 +30,7 @@ def start() -> None:
         return
     _sweeper = tasks.spawn(_sweep_forever(), "Looking for abandoned turns")
     tasks.spawn(job_runner.work_forever(), "Running jobs")
+    tasks.spawn(embeddings.keep_worker_forever(), "Search by meaning")
     tasks.spawn(embedder.work_forever(), "Embedding")
     tasks.spawn(cleanup.work_forever(), "Housekeeping")
     tasks.spawn(older_pdfs.check_all(), "Checking older PDFs")

@@ -20,8 +20,12 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from conversations.models import ApiToken, Conversation, ModelRecord, Provider, ToolServer
+from conversations.providers import embeddings
+from conversations.providers.encoder import files as encoder_files
+from conversations.providers.encoder.processes import EncoderError, Problem
 from conversations.services import deletion as deletion_service
 from conversations.tools import mcp_client, mcp_tools
+from tests.support import encoder
 from tests.support.clients import PROTOCOLS, Api
 from tests.support.exports import as_bytes, import_path
 from tests.support.model_hub import SMALL_MODEL, cached_model
@@ -214,3 +218,25 @@ def model_folder():
         return cached_model(SMALL_MODEL)
     except Exception as error:
         pytest.skip(f"The model hub cannot be reached: {type(error).__name__}")
+
+
+@pytest.fixture(scope="session")
+def by_meaning():
+    """The environment of a server with the real embedding model: `own_api(**by_meaning)`."""
+    if not encoder_files.is_supported():
+        pytest.skip("CTranslate2 has no wheel for this platform")
+    try:
+        encoder.install()
+    except EncoderError as error:
+        if error.problem != Problem.DOWNLOAD:
+            raise
+        pytest.skip(f"The model hub cannot be reached: {error.detail}")
+    return {"CHATSITE_EMBEDDING_MODEL": encoder.BUILTIN_ENCODER}
+
+
+@pytest.fixture
+def builtin_encoder(by_meaning, database, settings):
+    """Chooses the real embedding model in the test's own process, and returns its spec."""
+    settings.CHATSITE_EMBEDDING_MODEL = encoder.BUILTIN_ENCODER
+    run(embeddings.prepare())
+    return run(embeddings.ready_model())

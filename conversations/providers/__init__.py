@@ -5,7 +5,7 @@
   `known`. `bundled` has what the libraries know, and `limits` works out the budget.
 - What they are sent: `clients` builds pydantic-ai's models, with `gateways`, `alternating` and
   `builtin`. `model_settings`, `thinking` and `caching` set a request's options. `oneshot` and
-  `embeddings` make the requests that need no agent.
+  `embeddings` make the requests that need no agent. `encoder` is the built-in embedding model.
 - What comes back: `transport` and `sse` carry a stream, `stream_repair` and `thinking_tags` repair
   it, `endings` checks how it ended, and `usage` counts its tokens and cost.
 - What went wrong: `failures` gives the cause and advice, using `error_patterns` and `error_text`.

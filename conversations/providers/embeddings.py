@@ -1,28 +1,140 @@
-"""Turns texts into vectors, through a provider or a local model."""
+"""Turns texts into vectors, through a provider or a local model, and keeps that model ready."""
 
 import asyncio
-from functools import lru_cache
+import time
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Literal
 
 import numpy as np
+from django.conf import settings
 from django.utils.translation import gettext as _
 from numpy.typing import NDArray
 from pydantic_ai.embeddings import Embedder, EmbeddingModel
 
-from conversations.exceptions import Invalid
+from conversations.exceptions import Invalid, Unavailable
 from conversations.models import ProviderKind
 from conversations.providers import clients
-from conversations.providers.catalog import ModelSpec
+from conversations.providers.catalog import Catalog, ModelSpec
+from conversations.providers.encoder import client, files, installer
 from conversations.providers.failures import ModelFailure, explain
+from conversations.runtime import tasks
+from conversations.runtime.threads import in_thread
+
+Kind = Literal["query", "document"]
+Vectors = NDArray[np.float32]
+
+# A server reads the choice of model more often than it expires, so no search has to read it.
+_SECONDS_BETWEEN_READS = 2
+_SECONDS_TO_REMEMBER = 5
+
+
+def is_builtin_encoder(spec: ModelSpec) -> bool:
+    """Whether this is the one model that runs without the `semantic` extra."""
+    return spec.is_builtin and spec.name == files.HUB_ID
+
+
+def knows_words(spec: ModelSpec) -> bool:
+    """Whether `embed_with_words` can be given words for this model."""
+    return is_builtin_encoder(spec) and files.is_supported()
+
+
+def can_run_here(spec: ModelSpec) -> bool:
+    """Whether the model needs no library that is missing."""
+    return not spec.is_builtin or knows_words(spec) or _has_semantic_extra()
+
+
+@cache
+def _has_semantic_extra() -> bool:
+    return find_spec("sentence_transformers") is not None
 
 
 def require_embedding_support(spec: ModelSpec) -> None:
-    """Raise Invalid if the provider has no embeddings, or a local model's library is missing."""
+    """Raise Invalid if the provider has no embeddings, or the model needs the `semantic` extra.
+
+    The built-in model passes even where it cannot run, since search then works by words.
+    """
     if spec.endpoint.kind == ProviderKind.ANTHROPIC:
         raise Invalid(_("Anthropic has no embedding model."))
-    if spec.is_builtin and not find_spec("sentence_transformers"):
+    if not is_builtin_encoder(spec) and not can_run_here(spec):
         raise Invalid(_("A local embedding model needs an extra: pip install '.[semantic]'."))
+
+
+def chosen_model() -> ModelSpec | None:
+    """Return the site's embedding model, ready or not. Queries the database."""
+    if settings.CHATSITE_EMBEDDING_MODEL:
+        return Catalog.load().embedding_model
+    return None
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """What `chosen_model` returned, when, and under which value of the setting."""
+
+    spec: ModelSpec | None
+    read_at: float
+    setting: str
+
+    @property
+    def is_fresh(self) -> bool:
+        is_recent = time.monotonic() - self.read_at < tasks.scaled(_SECONDS_TO_REMEMBER)
+        return is_recent and self.setting == settings.CHATSITE_EMBEDDING_MODEL
+
+
+_choice: _Choice | None = None
+
+
+async def _read_choice() -> ModelSpec | None:
+    global _choice
+    setting = settings.CHATSITE_EMBEDDING_MODEL
+    _choice = _Choice(await in_thread(chosen_model), time.monotonic(), setting)
+    return _choice.spec
+
+
+async def _recent_choice() -> ModelSpec | None:
+    return _choice.spec if _choice and _choice.is_fresh else await _read_choice()
+
+
+def _is_ready(spec: ModelSpec) -> bool:
+    return files.is_installed() if knows_words(spec) else can_run_here(spec)
+
+
+async def ready_model() -> ModelSpec | None:
+    """Return the site's embedding model if it can answer now. It is cheap, and never downloads."""
+    spec = await _recent_choice()
+    return spec if spec and _is_ready(spec) else None
+
+
+async def prepare() -> None:
+    """If the built-in model is chosen, install and load it, and return when it can answer.
+
+    Raises EncoderError, whose text names the cause.
+    """
+    spec = await _recent_choice()
+    if spec is None or not knows_words(spec):
+        return
+    if not files.is_installed():
+        async with aclosing(installer.install()) as steps:
+            async for _progress in steps:
+                pass
+    worker = client.worker()
+    if not worker.is_loaded:
+        await worker.embed([], [], "query", None)
+
+
+async def keep_worker_forever() -> None:
+    """Keep the built-in model's worker running, ahead of any query, while that model is in use."""
+    await tasks.repeat(_start_or_stop_worker, "Search by meaning", pause=_SECONDS_BETWEEN_READS)
+
+
+async def _start_or_stop_worker() -> None:
+    spec = await _read_choice()
+    if spec and knows_words(spec) and files.is_installed():
+        client.worker()
+    else:
+        client.stop()
 
 
 @lru_cache(maxsize=2)
@@ -44,18 +156,52 @@ def _embedding_model(spec: ModelSpec) -> EmbeddingModel:
 
 
 async def embed(
-    spec: ModelSpec, texts: list[str], *, kind: Literal["query", "document"], seconds: float
-) -> NDArray[np.float32]:
+    spec: ModelSpec, texts: list[str], *, kind: Kind, seconds: float, owner_id: int | None = None
+) -> Vectors:
     """Return a matrix with one unit vector for each text.
 
-    Raises ModelFailure if the request fails or takes longer than `seconds`.
+    Give `owner_id`, so that the built-in model lets users take turns. Raises ModelFailure if the
+    request fails or takes longer than `seconds`.
     """
+    vectors, _words = await embed_with_words(
+        spec, texts, [], kind=kind, seconds=seconds, owner_id=owner_id
+    )
+    return vectors
+
+
+async def embed_with_words(
+    spec: ModelSpec,
+    texts: list[str],
+    words: list[str],
+    *,
+    kind: Kind,
+    seconds: float,
+    owner_id: int | None = None,
+) -> tuple[Vectors, Vectors]:
+    """Return the texts' vectors as `embed` does, and the words' whitened vectors.
+
+    A word's vector can be compared only with other words'. Only a model that `knows_words` may be
+    given any.
+    """
+    if words and not knows_words(spec):
+        raise ValueError(f"{spec.key} has no vectors for words.")
     try:
         async with asyncio.timeout(seconds):
-            embedder = Embedder(await asyncio.to_thread(_embedding_model, spec))
-            result = await embedder.embed(texts, input_type=kind)
-        vectors = np.array(result.embeddings, np.float32).reshape(len(texts), -1)
+            if not knows_words(spec):
+                vectors = await _embed_through_pydantic_ai(spec, texts, kind)
+            elif files.is_installed():
+                vectors = await client.worker().embed(texts, words, kind, owner_id)
+            else:
+                raise Unavailable(_("The model for search by meaning is not ready yet."))
     except Exception as error:
         raise ModelFailure(explain(error, spec.endpoint)) from error
-    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-    return vectors
+    return vectors[: len(texts)], vectors[len(texts) :]
+
+
+async def _embed_through_pydantic_ai(spec: ModelSpec, texts: list[str], kind: Kind) -> Vectors:
+    if not texts:
+        return np.empty((0, 0), np.float32)
+    embedder = Embedder(await asyncio.to_thread(_embedding_model, spec))
+    result = await embedder.embed(texts, input_type=kind)
+    vectors = np.array(result.embeddings, np.float32).reshape(len(texts), -1)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
