@@ -61,7 +61,7 @@ async def recall_at_ten(loaded: LoadedHistories) -> float:
     shares = []
     for owner, labels, questions in loaded:
         for question in questions:
-            results = await search_service.search(owner.id, question.text, 10)
+            results = (await search_service.search(owner.id, question.text, 10)).items
             found = {labels[result.message_id] for result in results}
             shares.append(len(found & question.evidence) / len(question.evidence))
     return 100 * mean(shares)

@@ -3,16 +3,21 @@
 import json
 import logging
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, TypeVar
+from datetime import date, tzinfo
+from typing import Annotated, Any, Literal, TypeVar
+from uuid import UUID
 
 from django.conf import settings
 from django.db import Error as DatabaseError
 from django.utils.translation import gettext as _
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic_core import PydanticCustomError
 
 from conversations.exceptions import Invalid, ServiceError, TooLarge
 from conversations.files.uploads import MAX_FILES_PER_MESSAGE
+from conversations.i18n import zone_named
 from conversations.runtime.threads import first_line
+from conversations.services import search
 from conversations.turns.approvals import Answer
 from conversations.turns.start import NewMessage
 from memory.text.cleaning import clean_json, clean_text, one_line
@@ -73,6 +78,47 @@ class ApprovalIn(BaseModel):
 
     def as_answer(self) -> Answer:
         return Answer(self.allow, self.call_id, self.turn_id, self.position)
+
+
+def _parse_day(text: str) -> date:
+    """Read YYYY-MM-DD. pydantic's own parser would also take a number, as seconds since 1970."""
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise PydanticCustomError("date", "Write a real date as YYYY-MM-DD") from None
+
+
+Day = Annotated[date, BeforeValidator(_parse_day)]
+
+
+class SearchIn(BaseModel):
+    q: str = Field(
+        max_length=search.MAX_QUERY_CHARACTERS, description='Words, a question or a "phrase".'
+    )
+    limit: int = Field(search.DEFAULT_RESULTS, ge=1, le=search.MAX_RESULTS)
+    prefix: bool = Field(False, description="Take the last word as the start of a word.")
+    since: Day | None = Field(None, description="The first day to search.")
+    until: Day | None = Field(None, description="The last day to search.")
+    days: int | None = Field(
+        None, ge=1, le=36_500, description="Search this many days, of which today is the last."
+    )
+    role: Literal["user", "assistant"] | None = Field(None, description="Who said it.")
+    conversation_id: UUID | None = Field(
+        None, description="Search only this conversation and its files."
+    )
+    time_zone: TimeZoneName = ""
+
+    def as_filters(self) -> search.Filters:
+        return search.Filters(
+            self.since, self.until, self.days, self.role or "", self.conversation_id
+        )
+
+    def zone(self) -> tzinfo | None:
+        """Return the time zone that was named, if one was. Raises Invalid for an unknown one."""
+        zone = zone_named(self.time_zone)
+        if self.time_zone and zone is None:
+            raise Invalid(_("time_zone: Use an IANA name, such as Asia/Jerusalem."))
+        return zone
 
 
 def json_object(source: str | bytes) -> dict[str, Any]:

@@ -2,19 +2,15 @@
 
 from typing import Any
 
-from ninja import Field, Query, Router, Schema
+from django.http import HttpResponse
+from ninja import Query, Router, Schema
 
 from conversations.api.base import Request
+from conversations.i18n import zone_of
+from conversations.schemas import SearchIn
 from conversations.services import search as search_service
-from conversations.services.search import DEFAULT_RESULTS, MAX_QUERY_CHARACTERS, MAX_RESULTS
 
 router = Router(tags=["Search"])
-
-
-class SearchIn(Schema):
-    q: str = Field(max_length=MAX_QUERY_CHARACTERS, description='Words, a question or a "phrase".')
-    limit: int = Field(DEFAULT_RESULTS, ge=1, le=MAX_RESULTS)
-    prefix: bool = Field(False, description="Take the last word as the start of a word.")
 
 
 class ResultList(Schema):
@@ -22,13 +18,26 @@ class ResultList(Schema):
 
 
 @router.get("/search", response=ResultList)
-async def search(request: Request, query: Query[SearchIn]) -> Any:
+async def search(request: Request, response: HttpResponse, query: Query[SearchIn]) -> Any:
     """Search your messages, best match first.
 
     A match on a title is reported as that conversation's first message. A match on a file's name
     is reported as the message that the file is attached to.
+
+    The header `X-Searched-By` is `meaning`, `words`, or `fallback` if the embedding model failed
+    or was too slow. `X-Has-More` says whether more messages match.
     """
-    items = await search_service.search(
-        request.auth, query.q, query.limit, while_typing=query.prefix
+    results = await search_service.search(
+        request.auth,
+        query.q,
+        query.limit,
+        query.as_filters(),
+        while_typing=query.prefix,
+        zone=query.zone() or zone_of(request),
     )
-    return {"items": items}
+    if results.fell_back:
+        response["X-Searched-By"] = "fallback"
+    else:
+        response["X-Searched-By"] = "meaning" if results.by_meaning else "words"
+    response["X-Has-More"] = "true" if results.has_more else "false"
+    return {"items": results.items}

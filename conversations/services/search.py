@@ -4,11 +4,18 @@ It covers all of the user's conversations and branches, private conversations an
 included.
 """
 
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from uuid import UUID
 
-from conversations.models import Shelf
+from django.conf import settings
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from conversations.exceptions import Invalid
+from conversations.i18n import zone_named
+from conversations.models import Attachment, Conversation, Preferences, Shelf
 from conversations.runtime.threads import in_page_thread
 from conversations.search import embedder, engine
 from conversations.search.hits import Scope
@@ -49,24 +56,104 @@ class Result:
         return Snippet(self.snippet, self.highlights).pieces()
 
 
-async def search(
-    owner_id: int, text: str, limit: int, *, while_typing: bool = False
-) -> list[Result]:
-    """Return the user's messages that best match the text, best first.
+@dataclass(frozen=True)
+class Filters:
+    """What a user may narrow a search by. Days are in the user's time zone."""
 
-    They are matched by words, and also by meaning if the site has an embedding model.
+    # The first and the last day to search.
+    since: date | None = None
+    until: date | None = None
+    # Search only this many days, of which today is the last.
+    days: int | None = None
+    # "user" or "assistant", or "" for both.
+    role: str = ""
+    conversation_id: UUID | None = None
+
+
+NO_FILTERS = Filters()
+
+
+@dataclass(frozen=True)
+class Results:
+    """The messages that a search found, best first, and how it found them."""
+
+    items: list[Result]
+    # Whether a higher limit would give more.
+    has_more: bool
+    by_meaning: bool
+    # Whether the site searches by meaning, but its model failed or was too slow this time.
+    fell_back: bool = False
+
+
+async def search(
+    owner_id: int,
+    text: str,
+    limit: int,
+    filters: Filters = NO_FILTERS,
+    *,
+    while_typing: bool = False,
+    zone: tzinfo | None = None,
+) -> Results:
+    """Return the user's messages that best match the text and pass the filters.
+
+    They are matched by words, and also by meaning if the site has an embedding model. Without a
+    `zone`, dates are in the one that the user chose in Settings, or else in UTC.
     """
+    zone = zone or await in_page_thread(_chosen_zone, owner_id)
+    now = timezone.now().astimezone(zone)
+    scope = Scope(owner_id, role=filters.role)
+    scope = _within_days(scope, filters, now)
+    if filters.conversation_id:
+        scope = await in_page_thread(_within_conversation, scope, filters.conversation_id)
     query = Query.parse(text, while_typing=while_typing)
     meaning = await embedder.embed_query(owner_id, query.text)
-    return await in_page_thread(results_for, owner_id, query, limit, meaning)
+    results = await in_page_thread(results_for, query, scope, limit, meaning)
+    if meaning is None and query.words and settings.CHATSITE_EMBEDDING_MODEL:
+        return replace(results, fell_back=True)
+    return results
 
 
-def results_for(
-    owner_id: int, query: Query, limit: int, meaning: QueryEmbedding | None
-) -> list[Result]:
+def _chosen_zone(owner_id: int) -> tzinfo:
+    return zone_named(Preferences.of(owner_id).time_zone) or UTC
+
+
+def _within_days(scope: Scope, filters: Filters, now: datetime) -> Scope:
+    """Narrow the scope to the filters' days. Raises Invalid if they make no sense."""
+    first_day = filters.since
+    if filters.days:
+        if filters.since or filters.until:
+            raise Invalid(_("Give either a number of days or dates, and not both."))
+        first_day = now.date() - timedelta(filters.days - 1)
+    if first_day and filters.until and first_day > filters.until:
+        raise Invalid(_("The first day to search is after the last."))
+
+    def start_of(day: date) -> datetime:
+        return datetime.combine(day, time(), now.tzinfo).astimezone(UTC)
+
+    try:
+        since = start_of(first_day) if first_day else None
+        until = start_of(filters.until + timedelta(1)) if filters.until else None
+    except OverflowError as error:
+        raise Invalid(_("That date is too far in the past or the future.")) from error
+    return replace(scope, since=since, until=until)
+
+
+def _within_conversation(scope: Scope, conversation_id: UUID) -> Scope:
+    """Narrow the scope to one of its owner's conversations and its files, or raise NotFound."""
+    conversation = Conversation.objects.get_owned(scope.owner_id, conversation_id)
+    attachments = Attachment.objects.filter(message__turn__conversation=conversation)
+    shelves = Shelf.objects.filter(
+        Q(conversation=conversation) | Q(file__in=attachments.values("file_id"))
+    )
+    return replace(scope, shelves=shelves, attachments=attachments)
+
+
+def results_for(query: Query, scope: Scope, limit: int, meaning: QueryEmbedding | None) -> Results:
     """Return the results of a parsed query. Queries the database, so call it in a thread."""
+    found = engine.find(query, scope, meaning)
+    hits = found.messages(limit + 1)
     results = []
-    for hit in engine.find(query, Scope(owner_id), meaning).messages(limit):
+    for hit in hits[:limit]:
         snippet = snippet_of(hit.text, query)
         results.append(
             Result(
@@ -80,7 +167,7 @@ def results_for(
                 file_name=hit.file_name,
             )
         )
-    return results
+    return Results(results, has_more=len(hits) > limit, by_meaning=found.by_meaning)
 
 
 def search_all_users(text: str) -> list[UUID]:

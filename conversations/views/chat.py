@@ -11,10 +11,12 @@ from django.utils.safestring import SafeString
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_safe
+from pydantic import ValidationError
 
-from conversations import transcript
+from conversations import schemas, transcript
 from conversations.exceptions import ServiceError
 from conversations.files import uploads
+from conversations.i18n import zone_of
 from conversations.models import ChatModel, Conversation, Message, ToolServer
 from conversations.models.conversation import MAX_INSTRUCTIONS_LENGTH, MAX_TEMPERATURE
 from conversations.providers.catalog import Catalog
@@ -108,14 +110,28 @@ async def inspector(
 @never_cache
 async def results(request: HttpRequest) -> HttpResponse:
     """Return the results for what has been typed into the search box so far."""
-    owner_id = user_id_of(request)
-    text = request.GET.get("q", "")
-    found = await search_service.search(
-        owner_id, text, search_service.DEFAULT_RESULTS, while_typing=True
-    )
-    return HttpResponse(
-        await in_page_thread(render_to_string, "chat/results.html", {"results": found})
-    )
+    try:
+        asked = schemas.SearchIn.model_validate({"q": "", **request.GET.dict()})
+        filters = asked.as_filters()
+        found = await search_service.search(
+            user_id_of(request),
+            asked.q,
+            asked.limit,
+            filters,
+            while_typing=True,
+            zone=zone_of(request),
+        )
+    except ValidationError as error:
+        return JsonResponse({"detail": schemas.describe_errors(error.errors())}, status=422)
+    except ServiceError as error:
+        return JsonResponse({"detail": str(error)}, status=error.status)
+    next_limit = min(asked.limit * 2, search_service.MAX_RESULTS)
+    context = {
+        "results": found,
+        "is_filtered": filters != search_service.NO_FILTERS,
+        "next_limit": next_limit if next_limit > asked.limit else None,
+    }
+    return HttpResponse(await in_page_thread(render_to_string, "chat/results.html", context))
 
 
 def _render_page(request: HttpRequest, conversation_id: UUID | None) -> HttpResponse:

@@ -55,3 +55,43 @@ def test_a_hit_on_another_branch_opens_it_at_the_word_and_offers_the_way_back(pa
     expect(page.get_by_text("A quokka").first).to_be_in_viewport()
     press(page, "Go back")
     expect(page.locator(".bubble")).to_have_text("Newer")
+
+
+def test_more_results_come_by_button_or_arrow_and_continue_where_the_list_ended(chat, page):
+    load_turns(chat, [(f"okapi {number}", f"One okapi, {number}") for number in range(25)])
+    results = page.locator(".result")
+    page.keyboard.press("Control+k")
+    page.keyboard.type("okapi")
+    expect(results).to_have_count(20)
+    page.get_by_role("button", name="More results").press("Enter")
+    expect(results).to_have_count(40)
+    expect(results.nth(20)).to_be_focused()
+    for _ in range(20):
+        page.keyboard.press("ArrowDown")
+    expect(results).to_have_count(50)
+    expect(results.nth(40)).to_be_focused()
+    expect(page.get_by_role("button", name="More results")).to_have_count(0)
+
+
+def test_filters_narrow_the_results_and_a_late_answer_does_not_undo_them(api, chat, page):
+    load_turns(chat, [("My okapi", "Your okapi")])
+    load_turns(api.chat(), [("Hello", "Another okapi")])
+    page.goto(f"/c/{chat.id}")
+    held = []
+    page.route("**/search?q=okapi", lambda route: held.append(route), times=1)
+    page.keyboard.press("Control+k")
+    with page.expect_request("**/search?q=okapi"):
+        page.keyboard.insert_text("okapi")
+    page.get_by_label("Who said it").select_option("assistant")
+    expect(page.locator(".result")).to_have_count(2)
+    with page.expect_request_finished():
+        held[0].continue_()
+    expect(page.locator(".result")).to_have_count(2)
+    page.get_by_role("checkbox", name="This conversation").check()
+    expect(page.locator(".snippet")).to_have_text(["Your okapi"])
+
+    page.get_by_label("When it was said").select_option("dates")
+    page.get_by_label("Last day").fill("2020-01-01")
+    expect(page.locator("#search-answer")).to_contain_text("Nothing was found with these filters.")
+    press(page, "Clear the filters")
+    expect(page.locator(".result")).to_have_count(3)

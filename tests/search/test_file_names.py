@@ -3,6 +3,7 @@
 import unicodedata
 
 from conversations.models import Attachment, Turn
+from conversations.search.hits import Scope
 from conversations.search.query import Query
 from conversations.services import search
 from tests.support.clients import PROTOCOLS, Visitor, of_type
@@ -28,7 +29,7 @@ QUERIES = {
 
 
 def found(api, text, **options):
-    results = search.results_for(api.user.id, Query.parse(text, **options), 20, None)
+    results = search.results_for(Query.parse(text, **options), Scope(api.user.id), 20, None).items
     return [result.file_name for result in results]
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from conversations.models import Embedding, Passage
 from conversations.search import backends, passages
+from conversations.search.hits import Scope
 from conversations.search.query import Query
-from conversations.services import search as search_service
 from conversations.services.search import results_for
 from tests.support.clients import load_turns, words
 from tests.support.commands import output_of
@@ -89,7 +89,7 @@ def test_any_text_is_indexed_sought_and_removed_cleanly(api):
     def check(text):
         [turn_id] = load_turns(chat, [(text, "x")])
         query = Query.parse(text, phrases=False)
-        found = results_for(api.user.id, query, 200, None)
+        found = results_for(query, Scope(api.user.id), 200, None).items
         if query.words:
             assert found != []
         said = Passage.objects.filter(message__turn_id=turn_id)
@@ -231,6 +231,6 @@ def test_meaning_crosses_languages_and_search_outlives_its_failure_and_its_chang
 def test_an_old_phrase_is_found_among_more_newer_passages_than_are_scored(api, monkeypatch):
     monkeypatch.setattr(backends, "MAX_POSTINGS", 3)
     load_turns(api.chat(), [("A python error", "Ok"), *[("python", "error")] * 5])
-    [found] = search_service.results_for(api.user.id, Query.parse('"python error"'), 9, None)
+    [found] = results_for(Query.parse('"python error"'), Scope(api.user.id), 9, None).items
     assert found.snippet == "A python error"
     assert api.search("⑴ dog ⑴步骤") == []

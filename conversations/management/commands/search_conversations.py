@@ -33,7 +33,7 @@ class Command(DataCommand):
             raise CommandError(
                 f"A query may have {search_service.MAX_QUERY_CHARACTERS:,} characters."
             )
-        results = asyncio.run(search_service.search(user_named(user).id, query, limit))
+        results = asyncio.run(search_service.search(user_named(user).id, query, limit)).items
         if options["json"]:
             items = [asdict(result) for result in results]
             self.stdout.write(json.dumps({"items": items}, cls=DjangoJSONEncoder))

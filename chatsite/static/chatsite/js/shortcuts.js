@@ -43,6 +43,10 @@ function shortcutName(event) {
 
 function actionFor(event) {
   const name = shortcutName(event);
+  // Alt with an arrow opens a filter's list or calendar.
+  if (event.altKey && event.target.closest("#search-filters")) {
+    return null;
+  }
   if (SHORTCUTS[name]) {
     return SHORTCUTS[name];
   }

@@ -1,0 +1,76 @@
+"""A search can be narrowed by date, by who said it, and to one conversation."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from conversations.models import Message, Preferences
+from tests.support.clients import Visitor, load_turns
+
+
+def snippets(api, query, **params):
+    return sorted(item["snippet"] for item in api.search(query, **params))
+
+
+def said_at(chat, text, moment):
+    [turn_id] = load_turns(chat, [(text, "Ok")])
+    Message.objects.filter(turn_id=turn_id).update(created_at=moment)
+
+
+@pytest.mark.quick
+def test_days_are_whole_and_in_the_users_time_zone(api, chat):
+    said_at(chat, "okapi at noon", datetime(2024, 5, 8, 12, tzinfo=UTC))
+    said_at(chat, "okapi at night", datetime(2024, 5, 8, 22, tzinfo=UTC))
+    load_turns(chat, [("okapi now", "Ok")])
+    day = {"since": "2024-05-08", "until": "2024-05-08"}
+    assert snippets(api, "okapi", **day) == ["okapi at night", "okapi at noon"]
+    assert snippets(api, "okapi", **day, time_zone="Asia/Jerusalem") == ["okapi at noon"]
+    Preferences.objects.update_or_create(owner=api.user, defaults={"time_zone": "Asia/Jerusalem"})
+    assert snippets(api, "okapi", since="2024-05-09") == ["okapi at night", "okapi now"]
+    assert snippets(api, "okapi", days=2) == ["okapi now"]
+
+
+def test_a_search_keeps_to_one_speaker(api, chat):
+    load_turns(chat, [("My okapi", "Your okapi")])
+    assert snippets(api, "okapi", role="user") == ["My okapi"]
+    assert snippets(api, "okapi", role="assistant") == ["Your okapi"]
+
+
+def test_a_conversation_is_searched_with_its_own_files(api, chat, provider):
+    other = api.chat()
+    chat.say("Read", attachments=[api.attach("zoo.txt", b"The okapi is shy")])
+    # The same file, attached later elsewhere, must not take the result away from here.
+    other.say("Read", attachments=[api.attach("zoo.txt", b"The okapi is shy")])
+    other.say("Read", attachments=[api.attach("okapi.txt", b"Another okapi")])
+    load_turns(chat, [("An okapi here", "Ok")])
+    load_turns(other, [("An okapi there", "Ok")])
+    found = api.search("okapi", conversation_id=chat.id, role="user")
+    assert sorted(item["snippet"] for item in found) == ["An okapi here", "The okapi is shy"]
+    assert {item["conversation_id"] for item in found} == {str(chat.id)}
+
+
+def test_a_bad_filter_is_refused_with_its_cause(api, stranger, server):
+    refusals = [
+        ({"since": "2024-02-31"}, 422, "since: Write a real date as YYYY-MM-DD."),
+        ({"until": "0"}, 422, "until: Write a real date as YYYY-MM-DD."),
+        ({"until": "9999-12-31"}, 422, "too far"),
+        ({"since": "2024-05-09", "until": "2024-05-08"}, 422, "after the last"),
+        ({"since": "2024-05-09", "days": 7}, 422, "not both"),
+        ({"role": "tool"}, 422, "role: "),
+        ({"limit": 1001}, 422, "limit: "),
+        ({"conversation_id": stranger.chat().id}, 404, "no such conversation"),
+    ]
+    for client in (api, Visitor(server, api.user)):
+        for filters, status, cause in refusals:
+            response = client.get("/search", params={"q": "okapi", **filters})
+            assert response.status_code == status, filters
+            assert cause in response.json()["detail"]
+    assert "IANA" in api.get("/search", params={"q": "okapi", "time_zone": "Mars"}).text
+
+
+def test_the_answer_says_how_it_searched_and_whether_there_is_more(api, chat):
+    load_turns(chat, [("My okapi", "Your okapi")])
+    assert api.get("/search?q=okapi&limit=1").headers["X-Has-More"] == "true"
+    whole = api.get("/search?q=okapi&limit=2")
+    assert whole.headers["X-Has-More"] == "false"
+    assert whole.headers["X-Searched-By"] == "words"
