@@ -1,10 +1,11 @@
-"""A user's language and time zone. Both are kept in cookies, so reading them needs no query."""
+"""A user's language and time zone. Both are kept in cookies, so a page needs no query for them."""
 
 from datetime import timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
+from django.utils import timezone
 
 from conversations.models import Preferences
 
@@ -26,6 +27,12 @@ def zone_of(request: HttpRequest) -> tzinfo | None:
     """Return the time zone that the user chose, or else the browser's, or else None."""
     cookies = request.COOKIES
     return zone_named(cookies.get(_CHOSEN_ZONE_COOKIE) or cookies.get(_BROWSER_ZONE_COOKIE, ""))
+
+
+def zone_for(preferences: Preferences, sent_name: str) -> tzinfo:
+    """Return the time zone for a message: the one sent with it, or else the user's own."""
+    chosen = zone_named(sent_name) or zone_named(preferences.time_zone)
+    return chosen or timezone.get_current_timezone()
 
 
 def set_preference_cookies(response: HttpResponseBase, preferences: Preferences) -> None:

@@ -11,7 +11,7 @@ from conversations.api.conversations import ConversationIn
 from conversations.files.uploads import MAX_FILES_PER_MESSAGE
 from conversations.rendering.inspection import forecast_html, next_request_html
 from conversations.runtime.threads import in_page_thread
-from conversations.schemas import RowId, TurnBudget
+from conversations.schemas import RowId, TimeZoneName, TurnBudget
 from conversations.services import inspector as inspector_service
 from conversations.services.inspector import Inspection, NextRequest, Unsent
 
@@ -28,9 +28,16 @@ class DraftIn(Schema):
     content: str = ""
     attachments: list[RowId] = Field([], max_length=MAX_FILES_PER_MESSAGE)
     context_tokens: TurnBudget | None = None
+    time_zone: TimeZoneName = ""
 
-    def as_unsent(self) -> Unsent:
-        return Unsent(self.content, self.attachments, self.context_tokens)
+    def as_unsent(self, html: _Html) -> Unsent:
+        return Unsent(
+            self.content,
+            self.attachments,
+            self.context_tokens,
+            self.time_zone,
+            is_being_typed=html == "composer",
+        )
 
 
 class FirstDraftIn(DraftIn):
@@ -51,10 +58,11 @@ class DraftInspection(Inspection):
     operation_id="conversations_api_context_inspect_next_request",
 )
 async def inspect_next_request(
-    request: Request, id: UUID, texts: bool = True, message: str = ""
+    request: Request, id: UUID, texts: bool = True, message: str = "", time_zone: TimeZoneName = ""
 ) -> Inspection:
     """Show what the next request will hold. Give `message` to see what it would recall."""
-    upcoming = await inspector_service.next_request(request.auth, id, Unsent(message))
+    draft = Unsent(message, time_zone=time_zone)
+    upcoming = await inspector_service.next_request(request.auth, id, draft)
     return upcoming.inspection if texts else upcoming.inspection.without_texts()
 
 
@@ -63,7 +71,7 @@ async def inspect_draft(
     request: Request, id: UUID, draft: DraftIn, texts: bool = True, html: _Html = ""
 ) -> DraftInspection:
     """Show the request that this message and its files would make. Nothing is stored or sent."""
-    upcoming = await inspector_service.next_request(request.auth, id, draft.as_unsent())
+    upcoming = await inspector_service.next_request(request.auth, id, draft.as_unsent(html))
     return await _answer(upcoming, texts, html)
 
 
@@ -73,7 +81,7 @@ async def inspect_first_draft(
 ) -> DraftInspection:
     """Show the request that this message would make as the first of a new conversation."""
     options = draft.conversation.dict(exclude_unset=True) if draft.conversation else {}
-    upcoming = await inspector_service.first_request(request.auth, options, draft.as_unsent())
+    upcoming = await inspector_service.first_request(request.auth, options, draft.as_unsent(html))
     return await _answer(upcoming, texts, html)
 
 

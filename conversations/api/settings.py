@@ -14,13 +14,27 @@ router = Router(tags=["Settings"])
 
 
 class SettingsIn(Schema):
+    """Only the fields that are sent are changed."""
+
     instructions: str = Field(
+        "",
         max_length=MAX_INSTRUCTIONS_LENGTH,
         description="Instructions that are sent in every conversation.",
     )
+    recall_everywhere: bool = Field(
+        False, description="Send relevant passages of your other conversations with each message."
+    )
+    learn: bool = Field(False, description="Allow notes to be learned from your conversations.")
+    share_local: bool = Field(
+        False, description="Allow your local conversations to be recalled for hosted models."
+    )
 
 
-class SettingsOut(SettingsIn):
+class SettingsOut(Schema):
+    instructions: str = Field(max_length=MAX_INSTRUCTIONS_LENGTH)
+    recall_everywhere: bool
+    learn: bool
+    share_local: bool
     daily_token_limit: int | None
     tokens_today: int
 
@@ -41,8 +55,12 @@ class ToolServerList(Schema):
 
 
 def _settings_of(owner_id: int) -> dict[str, Any]:
+    preferences = Preferences.of(owner_id)
     return {
-        "instructions": Preferences.of(owner_id).instructions,
+        "instructions": preferences.instructions,
+        "recall_everywhere": preferences.recall_everywhere,
+        "learn": preferences.learn,
+        "share_local": preferences.share_local,
         "daily_token_limit": quota.daily_limit_for(owner_id),
         "tokens_today": quota.used_today(owner_id),
     }
@@ -50,14 +68,18 @@ def _settings_of(owner_id: int) -> dict[str, Any]:
 
 @router.get("/settings", response=SettingsOut)
 async def get_settings(request: Request) -> Any:
-    """Return your instructions, your daily token limit, and the tokens that you have used today."""
+    """Return your settings, your daily token limit, and the tokens that you have used today."""
     return await in_thread(_settings_of, request.auth)
 
 
 @router.patch("/settings", response=SettingsOut)
 async def change_settings(request: Request, fields: SettingsIn) -> Any:
-    """Replace your personal instructions."""
-    changes = {"instructions": fields.instructions.strip()}
+    """Change your personal instructions, or your choices about recall."""
+    changes = fields.dict(exclude_unset=True)
+    if "instructions" in changes:
+        changes["instructions"] = fields.instructions.strip()
+    if "recall_everywhere" in changes:
+        changes["recall_answered"] = True
     await in_thread(Preferences.objects.update_or_create, changes, owner_id=request.auth)
     return await in_thread(_settings_of, request.auth)
 

@@ -63,10 +63,13 @@ class _ProbeRun(AgentRun):
     history: tuple[PastTurn, ...]
     probe_tools: list[Tool[ToolDeps]]
 
-    def load_inputs(self, config: RequestConfig) -> tuple[ContextInputs, list[Tool[ToolDeps]]]:
+    def load_inputs(
+        self, config: RequestConfig, stored: loader.Stored
+    ) -> tuple[ContextInputs, list[Tool[ToolDeps]]]:
         offered = self.probe_tools if config.spec.has_tools else []
         definitions = tools.definitions(offered, web_search=False)
-        return replace(loader.load_inputs(config), turns=self.history, tools=definitions), offered
+        inputs = loader.load_inputs(config, stored=stored)
+        return replace(inputs, turns=self.history, tools=definitions), offered
 
 
 async def run_turn(

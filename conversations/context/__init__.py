@@ -1,7 +1,7 @@
 """Works out what a model is sent for a turn.
 
-`loader` reads the `inputs` of the next request from the database, helped by `recall` and
-`file_loader`. `builder` fits those inputs into the token budget, without any I/O. `history` and
-`files` put past turns and attachments into a model's format. A `manifest` records what was sent,
-and `recorded` reads the inputs of a past request back from it.
+`loader` reads the `inputs` of the next request from the database, helped by `recall`,
+`elsewhere` and `file_loader`. `builder` fits those inputs into the token budget, without any I/O.
+`history` and `files` put past turns and attachments into a model's format. A `manifest` records
+what was sent, and `recorded` reads the inputs of a past request back from it.
 """

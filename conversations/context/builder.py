@@ -14,14 +14,16 @@ from conversations import prompts
 from conversations.context import fitting, missing, passages
 from conversations.context.files import SentFile
 from conversations.context.fitting import Fit
-from conversations.context.inputs import ContextInputs, Cuts, Excerpt, Recalled
+from conversations.context.inputs import ContextInputs, Cuts, Elsewhere, Excerpt, Recalled
 from conversations.context.layout import Layout
 from conversations.context.sections import (
     Section,
     SectionName,
+    excerpts_section,
     fixed_sections,
     message_section,
     pins_section,
+    recall_section,
     size_of,
     smallest_summary_size,
 )
@@ -54,6 +56,7 @@ class Request:
     # The passages for which there was room.
     recalled: list[Recalled]
     excerpts: list[Excerpt]
+    elsewhere: list[Elsewhere]
     shortfalls: list[Shortfall]
 
     @property
@@ -130,7 +133,7 @@ def assemble(
 
     `steps` are the tool calls and results of the running turn, and `pages_read` is what `read_file`
     returned among them. `fitting` decides which turns, files and results give way. Passages get
-    only the room that is left over.
+    only the room that is left over, and those of other conversations come last.
     """
     limit = limit or limit_for(inputs, question)
     room = inputs.calibration.room(limit)
@@ -142,7 +145,9 @@ def assemble(
     layout.squeeze_into(room)
     spare = room - layout.size - int(room * fitting.MARGIN)
     recalled, excerpts = passages.choose(inputs, layout.files, spare)
-    sections = layout.sections_with(recalled, excerpts)
+    spare -= size_of(recall_section(recalled), excerpts_section(excerpts))
+    elsewhere = passages.choose_elsewhere(inputs, spare)
+    sections = layout.sections_with(recalled, excerpts, elsewhere)
 
     dropped = inputs.ready_turns[: fit.cuts.dropped_count]
     wanted = fit.wanted or layout.size + sum(turn.estimate for turn in dropped)
@@ -160,5 +165,6 @@ def assemble(
         files=layout.files,
         recalled=recalled,
         excerpts=excerpts,
+        elsewhere=elsewhere,
         shortfalls=missing.as_shortfalls(inputs, all_missing, layout.size, size_of(layout.turns)),
     )

@@ -1,6 +1,7 @@
 """The settings that a request is loaded and built with."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
 
 from conversations.models import (
     Conversation,
@@ -9,6 +10,7 @@ from conversations.providers import abilities
 from conversations.providers.catalog import Catalog, ModelSpec
 from conversations.providers.limits import limits_of
 from conversations.runtime.threads import in_thread
+from conversations.search.vectors import QueryEmbedding
 from conversations.values import Attached, Limits, VariantScope
 
 
@@ -28,6 +30,22 @@ class RequestConfig:
     is_first_turn: bool = False
     # Whether `limits` has a budget that the user gave to this turn alone.
     has_own_budget: bool = False
+    # When the new message was written, in the user's time zone. None if there is no message.
+    now: datetime | None = None
+    # The new message's embedding, with which passages are also found by meaning.
+    meaning: QueryEmbedding | None = None
+    # Whether the embedding has been asked for. A turn does not wait for it twice.
+    was_embedded: bool = False
+
+    @property
+    def zone(self) -> tzinfo:
+        return (self.now and self.now.tzinfo) or UTC
+
+    @property
+    def allows_recall(self) -> bool:
+        """Whether the conversation's switches, and those of any variant, leave recall on."""
+        variant_allows = self.variant_scope is None or self.variant_scope.with_recall
+        return variant_allows and self.conversation.search_enabled
 
     @classmethod
     async def of(

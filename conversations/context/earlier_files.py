@@ -122,8 +122,7 @@ def find(
 
     # The builder passes over the passages of any file that it sends whole.
     ids = _ids_with_text([*in_request, *again])
-    owner_id = config.conversation.owner_id
-    matching = recall.excerpts(owner_id, ids, subject.text, only_if_relevant=False)
+    matching = recall.excerpts(config, ids, subject.text, only_if_relevant=False)
     return Found(_load_again(config, again), (*recalled, *matching), unsent)
 
 
@@ -147,7 +146,7 @@ def _wanted(
     if config.conversation.search_enabled or speaks_of_a_file:
         others = [file for file in compacted if file.id not in wanted_ids]
         recalled = recall.excerpts(
-            owner_id, _ids_with_text(others), message, only_if_relevant=not speaks_of_a_file
+            config, _ids_with_text(others), message, only_if_relevant=not speaks_of_a_file
         )
     # A few rows would give a wrong total, so a table that matches best is sent as a file.
     for file in compacted:

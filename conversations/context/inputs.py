@@ -20,6 +20,9 @@ RESULT_SHARE = 1 / 4
 RECALL_SHARE = 1 / 4
 EXCERPT_SHARE = 1 / 4
 NOTES_SHARE = 0.15
+# Passages of other conversations may take this many tokens, or this share of a small budget.
+ELSEWHERE_TOKENS = 1_000
+ELSEWHERE_SHARE = 1 / 5
 
 
 @dataclass(frozen=True)
@@ -74,8 +77,27 @@ class Recalled:
     start: int
     text: str
     role: Role
+    # In the user's time zone.
     said_at: datetime
     untrusted: bool = False
+
+
+@dataclass(frozen=True)
+class Elsewhere:
+    """A passage of another conversation, which recall found for the new message."""
+
+    message_id: int
+    start: int
+    text: str
+    role: Role
+    # In the user's time zone.
+    said_at: datetime
+    # The title of its conversation.
+    title: str
+    untrusted: bool = False
+    # Set if the passage is from a file that is attached to the message.
+    attachment_id: int | None = None
+    file_name: str = ""
 
 
 @dataclass(frozen=True)
@@ -195,9 +217,12 @@ class ContextInputs:
     notes: tuple[NoteText, ...] = ()
     # How many notes did not fit. If any did not, `notes` were picked for this one message.
     notes_left_out: int = 0
-    # Both kinds of passage are in order, best first. The builder sends as many as fit.
+    # All kinds of passage are in order, best first. The builder sends as many as fit.
     recalled: tuple[Recalled, ...] = ()
     excerpts: tuple[Excerpt, ...] = ()
+    elsewhere: tuple[Elsewhere, ...] = ()
+    # When the new message was written, in the user's time zone.
+    now: datetime | None = None
     # Set for a past request. Its files and passages are then exactly those that were sent.
     recorded_cuts: Cuts | None = None
     modalities: Modalities = field(default_factory=Modalities)

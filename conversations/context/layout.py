@@ -8,13 +8,14 @@ from pydantic_ai import messages as ai
 from conversations import token_count
 from conversations.context import missing, results
 from conversations.context.fitting import Fit
-from conversations.context.inputs import ContextInputs, Excerpt, ReadyTurn, Recalled
+from conversations.context.inputs import ContextInputs, Elsewhere, Excerpt, ReadyTurn, Recalled
 from conversations.context.missing import Missing
 from conversations.context.results import MIN_RESULT_TOKENS, ShortenedResult, StepLimits
 from conversations.context.sections import (
     MIN_SUMMARY_TOKENS,
     Section,
     SectionName,
+    elsewhere_section,
     excerpts_section,
     fixed_sections,
     left_out_section,
@@ -92,7 +93,7 @@ class Layout:
 
     @property
     def size(self) -> int:
-        return size_of(self.sections_with([], []))
+        return size_of(self.sections_with([], [], []))
 
     @property
     def shortened_by(self) -> int:
@@ -121,14 +122,21 @@ class Layout:
         if self.size > room:
             self._notice = []
 
-    def sections_with(self, recalled: list[Recalled], excerpts: list[Excerpt]) -> list[Section]:
+    def sections_with(
+        self, recalled: list[Recalled], excerpts: list[Excerpt], elsewhere: list[Elsewhere]
+    ) -> list[Section]:
         """Return all the sections in order, with these passages."""
         history = [*self._summary, *self._pins, *self._notice]
         if before_history := [excerpt for excerpt in excerpts if excerpt.is_before_history]:
             history += preface(SectionName.EXCERPTS, quote_excerpts(before_history))
         history += self.turns
         with_message = [excerpt for excerpt in excerpts if not excerpt.is_before_history]
-        own = [*recall_section(recalled), *excerpts_section(with_message), *self._message]
+        own = [
+            *elsewhere_section(elsewhere),
+            *recall_section(recalled),
+            *excerpts_section(with_message),
+            *self._message,
+        ]
         if self._inputs.notes_left_out:
             return [*self._fixed, *history, *self._notes, *own, *self._steps]
         return [*self._fixed, *self._notes, *history, *own, *self._steps]

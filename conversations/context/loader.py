@@ -3,12 +3,13 @@
 Only the turns since the summary are read, so a long conversation loads as fast as a short one.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from pydantic_ai import Tool
 
 from conversations import prompts, token_rates, tools
-from conversations.context import counting, earlier_files
+from conversations.context import counting, earlier_files, elsewhere
 from conversations.context.config import RequestConfig
 from conversations.context.earlier_files import Subject
 from conversations.context.file_loader import load_files
@@ -30,12 +31,34 @@ from conversations.models import (
     Summary,
 )
 from conversations.providers.catalog import ModelSpec
-from conversations.token_count import Calibration, estimate
+from conversations.token_count import estimate
 from conversations.tools.deps import ToolDeps
 from memory import notes, relevance
+from memory.models import Note
 
 # Room for the prompt that introduces the notes, and for the model's acknowledgement.
 _TOKENS_AROUND_NOTES = 40
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What a request is made from, before anything is searched for the new message."""
+
+    preferences: Preferences
+    history: History
+    subject: Subject
+    notes: list[Note]
+
+
+def read_stored(config: RequestConfig, message: str, without_summary: int | None = None) -> Stored:
+    """Do the first half of `load_inputs`. Queries the database, so call it in a thread."""
+    conversation = config.conversation
+    return Stored(
+        preferences=Preferences.of(conversation.owner_id),
+        history=History() if config.is_first_turn else load_history(config, without_summary),
+        subject=_subject_of(config, message),
+        notes=list(notes.for_user(conversation.owner_id)) if conversation.memory_enabled else [],
+    )
 
 
 def load_inputs(
@@ -44,26 +67,30 @@ def load_inputs(
     *,
     without_summary: int | None = None,
     offered: list[Tool[ToolDeps]] | None = None,
+    stored: Stored | None = None,
 ) -> ContextInputs:
     """Load the inputs of the next request. Queries the database, so call it in a thread.
 
     Given the new `message`, this also picks the passages and notes that are relevant to it.
     `without_summary` is the id of a summary to ignore, because it is about to be replaced.
-    `offered` spares a caller that has `tools_for(config)` already from looking them up twice.
+    `offered` and `stored` spare a caller that has called `tools_for` or `read_stored` already.
     """
     conversation = config.conversation
     spec = config.spec
     budget = config.limits.budget
-    history = History() if config.is_first_turn else load_history(config, without_summary)
+    stored = stored or read_stored(config, message, without_summary)
+    history = stored.history
+    subject = stored.subject
     files = load_files(conversation.owner_id, config.attachments, spec.modalities, budget)
     compacted = earlier_files.compacted_in(conversation, history)
     history = earlier_files.kept_in_turns(config, history, compacted)
-    subject = _subject_of(config, message)
-    chosen_notes, notes_left_out = _choose_notes(config, subject.text, history.calibration)
+    chosen_notes, notes_left_out = _choose_notes(config, stored)
+    recalled = _recall(config, subject.text, history)
+    at_hand = _texts_at_hand(message, history, recalled)
     found = earlier_files.find(config, subject, history, compacted)
     if offered is None:
         offered = tools_for(config)
-    own_instructions = _own_instructions(conversation)
+    own_instructions = _own_instructions(conversation, stored.preferences)
     inputs = ContextInputs(
         model=spec.key,
         limits=config.limits,
@@ -80,8 +107,10 @@ def load_inputs(
         stale_summary_through=history.stale_summary_through,
         notes=chosen_notes,
         notes_left_out=notes_left_out,
-        recalled=_recall(config, subject.text, history),
+        recalled=recalled,
         excerpts=found.excerpts,
+        elsewhere=elsewhere.recall(config, stored.preferences, subject.text, at_hand),
+        now=config.now,
         modalities=spec.modalities,
         files=(*found.files, *files),
         unsent_files=found.unsent,
@@ -126,10 +155,16 @@ def _subject_of(config: RequestConfig, message: str) -> Subject:
 def _recall(config: RequestConfig, message: str, history: History) -> tuple[Recalled, ...]:
     """Return the passages that match the message, from the turns that are no longer sent."""
     older = history.backlog or history.summary
-    variant_allows_recall = config.variant_scope is None or config.variant_scope.with_recall
-    if not (message and older and variant_allows_recall and config.conversation.search_enabled):
+    if not (message and older and config.allows_recall):
         return ()
-    return recall(config.conversation, older.through_id, message, config.limits.budget)
+    return recall(config, older.through_id, message)
+
+
+def _texts_at_hand(message: str, history: History, recalled: tuple[Recalled, ...]) -> Iterator[str]:
+    yield message
+    yield from (part.content for turn in history.turns for part in turn.parts)
+    yield from (pin.content for pin in history.pins)
+    yield from (passage.text for passage in recalled)
 
 
 def _with_read_file(inputs: ContextInputs) -> ContextInputs:
@@ -146,29 +181,39 @@ def _with_read_file(inputs: ContextInputs) -> ContextInputs:
     )
 
 
-def _choose_notes(
-    config: RequestConfig, message: str, calibration: Calibration
-) -> tuple[tuple[NoteText, ...], int]:
+def _choose_notes(config: RequestConfig, stored: Stored) -> tuple[tuple[NoteText, ...], int]:
     """Return the notes to send, and how many are left out.
 
     All of the user's notes are sent if they fit, and otherwise those most relevant to the message.
     """
-    if not config.conversation.memory_enabled:
-        return (), 0
-    stored = list(notes.for_user(config.conversation.owner_id))
-    texts = {note.number: NoteText(note.number, note.text) for note in stored}
-    sizes = {number: estimate(note_line(note)) + 1 for number, note in texts.items()}
-    mix = token_rates.mix_of("".join(note.text for note in stored))
-    rate = max(calibration.rate, config.spec.known.rates.rate_for(mix))
-    room = config.limits.budget * NOTES_SHARE / rate - _TOKENS_AROUND_NOTES
-    if sum(sizes.values()) <= room:
-        return tuple(texts.values()), 0
-    chosen = []
-    for note in relevance.ranked(stored, message):
-        if sizes[note.number] <= room:
-            room -= sizes[note.number]
-            chosen.append(note.number)
-    return tuple(texts[number] for number in sorted(chosen)), len(stored) - len(chosen)
+    chosen = stored.notes
+    if not all_notes_fit(config, stored):
+        room = _room_for_notes(config, stored)
+        chosen = []
+        for note in relevance.ranked(stored.notes, stored.subject.text):
+            size = _size_of_note(note)
+            if size <= room:
+                room -= size
+                chosen.append(note)
+        chosen.sort(key=lambda note: note.number)
+    texts = tuple(NoteText(note.number, note.text) for note in chosen)
+    return texts, len(stored.notes) - len(chosen)
+
+
+def all_notes_fit(config: RequestConfig, stored: Stored) -> bool:
+    if not stored.notes:
+        return True
+    return sum(map(_size_of_note, stored.notes)) <= _room_for_notes(config, stored)
+
+
+def _size_of_note(note: Note) -> int:
+    return estimate(note_line(NoteText(note.number, note.text))) + 1
+
+
+def _room_for_notes(config: RequestConfig, stored: Stored) -> float:
+    mix = token_rates.mix_of("".join(note.text for note in stored.notes))
+    rate = max(stored.history.calibration.rate, config.spec.known.rates.rate_for(mix))
+    return config.limits.budget * NOTES_SHARE / rate - _TOKENS_AROUND_NOTES
 
 
 def as_summary_text(summary: Summary | None) -> SummaryText | None:
@@ -196,10 +241,10 @@ def _instructions(conversation: Conversation, spec: ModelSpec) -> str:
     return "\n".join(lines)
 
 
-def _own_instructions(conversation: Conversation) -> list[str]:
+def _own_instructions(conversation: Conversation, preferences: Preferences) -> list[str]:
     """Return the instructions that the user wrote, for all conversations and for this one."""
     instructions = []
-    if personal := Preferences.of(conversation.owner_id).instructions:
+    if personal := preferences.instructions:
         instructions.append(prompts.PERSONAL_INSTRUCTIONS.format(text=personal))
     if conversation.instructions:
         instructions.append(

@@ -2,12 +2,14 @@
 
 import logging
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from typing import Any
 
 from conversations.context.files import Delivery
 from conversations.context.inputs import Backlog, Cuts
 from conversations.context.results import StepLimits
 from conversations.context.samples import Span
+from conversations.i18n import zone_named
 from conversations.models import Turn, Wording
 from conversations.token_count import Calibration
 from conversations.values import Limits, Modalities
@@ -53,6 +55,28 @@ class FileRecord:
 
 
 @dataclass(frozen=True)
+class PassageRecord:
+    """Where a passage of another conversation lies: in a message, or in a file attached to it."""
+
+    message_id: int
+    start: int
+    length: int
+    attachment_id: int | None = None
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "message_id": self.message_id,
+            "start": self.start,
+            "length": self.length,
+            "attachment_id": self.attachment_id,
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "PassageRecord":
+        return cls(stored["message_id"], stored["start"], stored["length"], stored["attachment_id"])
+
+
+@dataclass(frozen=True)
 class Manifest:
     """A record of the inputs of a turn's last request. It holds ids and digests, and no text."""
 
@@ -90,6 +114,9 @@ class Manifest:
     # Whether the model was told that some compacted files are neither sent nor fully summarised.
     lacks_files: bool = False
     backlog: Backlog | None = None
+    elsewhere: list[PassageRecord] = field(default_factory=list)
+    # The time zone in which the request gave its dates.
+    zone: tzinfo = UTC
     # The ids of the tool results that were left out because they quoted an excluded turn.
     withheld: list[int] = field(default_factory=list)
     # How many of the first excerpts an earlier release sent in front of the history.
@@ -152,6 +179,8 @@ class Manifest:
             "files": [file.to_json() for file in self.files],
             "lacks_files": self.lacks_files,
             "backlog": _backlog_to_json(self.backlog) if self.backlog else None,
+            "elsewhere": [passage.to_json() for passage in self.elsewhere],
+            "time_zone": str(self.zone),
             "withheld": self.withheld,
             "sample_count": self.sample_count,
             "senses": {"images": self.modalities.images, "pdfs": self.modalities.pdfs},
@@ -208,6 +237,8 @@ class Manifest:
             files=[FileRecord.from_json(file) for file in stored.get("files", [])],
             lacks_files=stored.get("lacks_files", False),
             backlog=_backlog_from_json(stored),
+            elsewhere=[PassageRecord.from_json(one) for one in stored.get("elsewhere", [])],
+            zone=zone_named(stored.get("time_zone", "")) or UTC,
             withheld=stored.get("withheld", []),
             sample_count=stored.get("sample_count", 0),
             modalities=Modalities(modalities["images"], modalities["pdfs"]),

@@ -5,13 +5,22 @@ from typing import TypeVar
 
 from conversations.context.files import SentFile
 from conversations.context.inputs import (
+    ELSEWHERE_SHARE,
+    ELSEWHERE_TOKENS,
     EXCERPT_SHARE,
     RECALL_SHARE,
     ContextInputs,
+    Elsewhere,
     Excerpt,
     Recalled,
 )
-from conversations.context.sections import Section, excerpts_section, recall_section, size_of
+from conversations.context.sections import (
+    Section,
+    elsewhere_section,
+    excerpts_section,
+    recall_section,
+    size_of,
+)
 
 T = TypeVar("T")
 
@@ -37,6 +46,24 @@ def choose(
     excerpts = _take_what_fits(unsent.values(), excerpts_section, room_for_excerpts)
     room_for_recall = min(int(budget * RECALL_SHARE), spare - size_of(excerpts_section(excerpts)))
     return _take_what_fits(inputs.recalled, recall_section, room_for_recall), excerpts
+
+
+def choose_elsewhere(inputs: ContextInputs, spare: int) -> list[Elsewhere]:
+    """Return the passages of other conversations that fit in `spare` estimated tokens."""
+    if inputs.recorded_cuts:
+        return list(inputs.elsewhere)
+    allowance = int(allowance_elsewhere(inputs.limits.budget) / inputs.calibration.rate)
+    return fit_elsewhere(inputs.elsewhere, min(allowance, spare))
+
+
+def allowance_elsewhere(budget: int) -> int:
+    return min(ELSEWHERE_TOKENS, int(budget * ELSEWHERE_SHARE))
+
+
+def fit_elsewhere(candidates: Sequence[Elsewhere], room: int) -> list[Elsewhere]:
+    if size_of(elsewhere_section(list(candidates))) <= room:
+        return list(candidates)
+    return _take_what_fits(candidates, elsewhere_section, room)
 
 
 def _take_what_fits(

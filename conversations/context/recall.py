@@ -1,37 +1,39 @@
 """Recall: finds the passages of compacted turns and of files that are relevant to a new message."""
 
 from conversations import token_count
+from conversations.context.config import RequestConfig
 from conversations.context.inputs import RECALL_SHARE, Excerpt, Recalled
-from conversations.models import Attachment, Conversation, Passage, Shelf
+from conversations.models import Attachment, Passage, Shelf
 from conversations.search.hits import Scope
 from conversations.search.relevant import best_hits
 from conversations.values import Role
 
 
-def recall(
-    conversation: Conversation, through_id: int, message: str, budget: int
-) -> tuple[Recalled, ...]:
+def recall(config: RequestConfig, through_id: int, message: str) -> tuple[Recalled, ...]:
     """Return the passages of compacted turns that are relevant to the message, best first.
 
     `through_id` is the last turn that the summary covers. Pinned messages are skipped, since they
     are sent anyway.
     """
-    unpinned = Passage.objects.compacted(conversation, through_id).filter(message__pinned_in=None)
-    scope = Scope(conversation.owner_id, Shelf.objects.filter(conversation=conversation), unpinned)
+    conversation = config.conversation
+    compacted = Passage.objects.compacted(conversation, through_id)
+    usable = compacted.filter(message__pinned_in=None, message__recall_block=None)
+    scope = Scope(conversation.owner_id, Shelf.objects.filter(conversation=conversation), usable)
     recalled = {}
-    room = budget * RECALL_SHARE
-    for hit in best_hits(message, scope, only_if_relevant=True):
+    room = config.limits.budget * RECALL_SHARE
+    for hit in best_hits(message, scope, config.meaning, only_if_relevant=True):
         size = token_count.estimate(hit.text)
         if hit.text and size <= room:
             room -= size
+            said_at = hit.created_at.astimezone(config.zone)
             recalled[hit.message_id, hit.start] = Recalled(
-                hit.message_id, hit.start, hit.text, Role(hit.role), hit.created_at, hit.untrusted
+                hit.message_id, hit.start, hit.text, Role(hit.role), said_at, hit.untrusted
             )
     return tuple(recalled.values())
 
 
 def excerpts(
-    owner_id: int, attachment_ids: list[int], message: str, *, only_if_relevant: bool
+    config: RequestConfig, attachment_ids: list[int], message: str, *, only_if_relevant: bool
 ) -> list[Excerpt]:
     """Return the passages of these attachments that match the message, best first.
 
@@ -41,9 +43,9 @@ def excerpts(
         return []
     attachments = Attachment.objects.filter(id__in=attachment_ids)
     shelves = Shelf.objects.filter(file__in=attachments.values("file_id"))
-    scope = Scope(owner_id, shelves, attachments=attachments, within_files=True)
+    scope = Scope(config.conversation.owner_id, shelves, attachments=attachments, within_files=True)
     return [
         Excerpt(hit.attachment_id, hit.file_name, hit.start, hit.text)
-        for hit in best_hits(message, scope, only_if_relevant=only_if_relevant)
+        for hit in best_hits(message, scope, config.meaning, only_if_relevant=only_if_relevant)
         if hit.attachment_id is not None
     ]

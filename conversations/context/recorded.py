@@ -3,18 +3,19 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC
 from functools import partial
 from uuid import UUID
 
 from conversations import transcript
-from conversations.context import history, history_loader, older_manifests
+from conversations.context import history, history_loader, older_manifests, quoted
 from conversations.context.builder import Request
 from conversations.context.file_loader import is_stored
 from conversations.context.files import Delivery, FileText, SentFile
 from conversations.context.history import PastTurn
-from conversations.context.inputs import ContextInputs, Excerpt, NoteText, Recalled
+from conversations.context.inputs import ContextInputs, Elsewhere, Excerpt, NoteText, Recalled
 from conversations.context.loader import as_summary_text
-from conversations.context.manifest import FileRecord, Manifest
+from conversations.context.manifest import FileRecord, Manifest, PassageRecord
 from conversations.context.pins import as_pins, with_their_files
 from conversations.context.samples import Sample
 from conversations.files import storage, tables
@@ -70,6 +71,11 @@ def manifest_of(
         ],
         lacks_files=inputs.lacks_files,
         backlog=inputs.backlog,
+        elsewhere=[
+            PassageRecord(one.message_id, one.start, len(one.text), one.attachment_id)
+            for one in assembled.elsewhere
+        ],
+        zone=(inputs.now and inputs.now.tzinfo) or UTC,
         withheld=[message_id for turn in inputs.turns for message_id in turn.withheld],
         modalities=inputs.modalities,
         wordings=[instructions, tools],
@@ -116,6 +122,7 @@ def load_past_inputs(turn: Turn, manifest: Manifest) -> ContextInputs:
         notes_left_out=manifest.notes_left_out,
         recalled=_recalled_as_sent(turn, manifest),
         excerpts=_excerpts_as_sent(owner_id, manifest),
+        elsewhere=_elsewhere_as_sent(owner_id, manifest),
         recorded_cuts=cuts,
         modalities=manifest.modalities,
         files=load([*brought_back[None], *own_turn.parts[0].attachments]),
@@ -195,10 +202,16 @@ def _recalled_as_sent(turn: Turn, manifest: Manifest) -> tuple[Recalled, ...]:
     for message_id, start, length in manifest.recalled:
         if message := by_id.get(message_id):
             text = message.content[start : start + length]
-            recalled.append(
-                Recalled(message_id, start, text, Role(message.role), message.created_at)
-            )
+            said_at = message.created_at.astimezone(manifest.zone)
+            recalled.append(Recalled(message_id, start, text, Role(message.role), said_at))
     return tuple(recalled)
+
+
+def _elsewhere_as_sent(owner_id: int, manifest: Manifest) -> tuple[Elsewhere, ...]:
+    return tuple(
+        replace(found.passage, said_at=found.passage.said_at.astimezone(manifest.zone))
+        for found in quoted.load(owner_id, manifest.elsewhere).values()
+    )
 
 
 def _excerpts_as_sent(owner_id: int, manifest: Manifest) -> tuple[Excerpt, ...]:

@@ -12,7 +12,7 @@ from pydantic_ai import messages as ai
 
 from conversations import prompts, token_count
 from conversations.context.files import SentFile, content_of
-from conversations.context.inputs import ContextInputs, Excerpt, NoteText, Pin, Recalled
+from conversations.context.inputs import ContextInputs, Elsewhere, Excerpt, NoteText, Pin, Recalled
 
 # No summary is cut to fewer tokens than this.
 MIN_SUMMARY_TOKENS = 30
@@ -27,6 +27,7 @@ class SectionName(StrEnum):
     SUMMARY = "summary"
     PINS = "pins"
     TURNS = "turns"
+    ELSEWHERE = "elsewhere"
     RECALL = "recall"
     EXCERPTS = "excerpts"
     MESSAGE = "message"
@@ -136,6 +137,21 @@ def recall_section(recalled: list[Recalled]) -> list[Section]:
         lines.append(f"({day})")
         lines += [f"{passage.role.capitalize()}: {passage.text.strip()}" for passage in passages]
     return _message_prefix(SectionName.RECALL, prompts.RECALLED.format(passages="\n".join(lines)))
+
+
+def elsewhere_section(passages: list[Elsewhere]) -> list[Section]:
+    """Quote passages of other conversations by date, so that a revision follows what it revises."""
+    if not passages:
+        return []
+    in_order = sorted(passages, key=lambda one: (one.said_at, one.message_id, one.start))
+    lines = []
+    for (day, title), group in groupby(in_order, lambda one: (one.said_at.date(), one.title)):
+        lines.append(f"({day}, “{title}”)" if title else f"({day})")
+        for passage in group:
+            source = f"File “{passage.file_name}”" if passage.file_name else passage.role.title()
+            lines.append(f"{source}: {passage.text.strip()}")
+    text = prompts.ELSEWHERE.format(passages="\n".join(lines))
+    return _message_prefix(SectionName.ELSEWHERE, text)
 
 
 def excerpts_section(excerpts: list[Excerpt]) -> list[Section]:

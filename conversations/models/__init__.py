@@ -2,8 +2,8 @@
 
 `conversation` has the core (Conversation, Turn and Message) and the rules of who may see what.
 `summary`, `file`, `search` and `expense` hold what is attached to or derived from conversations.
-`provider` and `tool_server` are an administrator's set-up, `preferences` and `token` are a user's,
-and `job` is the background queue. `bulk`, `encryption` and `owned` define no tables.
+`provider` and `tool_server` are an administrator's set-up, `preferences`, `recall` and `token` are
+a user's, and `job` is the background queue. `bulk`, `encryption` and `owned` define no tables.
 """
 
 from conversations.models.conversation import UNFINISHED, Conversation, Message, Status, Turn
@@ -12,6 +12,7 @@ from conversations.models.file import Attachment, File
 from conversations.models.job import Job
 from conversations.models.preferences import Preferences
 from conversations.models.provider import ChatModel, ModelRecord, Provider, ProviderKind
+from conversations.models.recall import RecallBlock
 from conversations.models.search import Embedding, Passage, Shelf
 from conversations.models.summary import Summary, SummaryStep, Weakness, Wording
 from conversations.models.token import ApiToken
@@ -33,6 +34,7 @@ __all__ = [
     "Preferences",
     "Provider",
     "ProviderKind",
+    "RecallBlock",
     "ServerTool",
     "Shelf",
     "Status",

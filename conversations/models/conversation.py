@@ -12,10 +12,12 @@ The rule of who may see what lives in the QuerySets, here and beside the other m
 
 import secrets
 import uuid
+from collections.abc import Iterable
 from typing import Literal, Self
 
 from django.conf import settings
 from django.db import connection, models
+from django.db.models import Exists, OuterRef, Q
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext
@@ -52,6 +54,20 @@ UNFINISHED = (Status.RUNNING, Status.WAITING)
 class ConversationQuerySet(OwnedQuerySet["Conversation"]):
     def visible_to_agent(self) -> Self:
         return self.filter(private=False)
+
+    def not_local(self, hosted_prefixes: Iterable[str]) -> Self:
+        """Keep the conversations that were imported, or in which a hosted model wrote a reply.
+
+        The rest are local. Unless their owner sets `share_local`, Chatsite does not bring their
+        text to a hosted model by itself. Early releases did not record where a reply was written,
+        so such a reply is judged by its model: pass `Catalog.hosted_prefixes`.
+        """
+        is_hosted = Q(local=False)
+        for prefix in hosted_prefixes:
+            is_hosted |= Q(local=None, model__startswith=f"{prefix}:")
+        has_reply = Exists(Message.objects.filter(turn=OuterRef("id"), position=1))
+        hosted_turns = Turn.objects.filter(is_hosted, has_reply, conversation=OuterRef("id"))
+        return self.filter(~Q(origin="") | Exists(hosted_turns))
 
     def by_activity(self) -> Self:
         return self.order_by("-updated_at", "id")
@@ -273,6 +289,8 @@ class Turn(ModelUse):
         indexes = [
             models.Index(fields=["conversation", "-id"], name="turns_newest_first"),
             models.Index(fields=["parent", "conversation"], name="turns_by_parent"),
+            # Lets `not_local` look through a long conversation without reading its rows.
+            models.Index(fields=["conversation", "local", "model"], name="turns_by_place"),
             models.Index(
                 fields=["conversation"], condition=models.Q(status="waiting"), name="waiting_turns"
             ),

@@ -19,6 +19,14 @@ class Preferences(models.Model):
     # A blank language or time zone means the browser's.
     language = models.CharField(_("Language"), max_length=8, blank=True)
     time_zone = models.CharField(_("Time zone"), max_length=64, blank=True)
+    recall_everywhere = models.BooleanField(_("Recall from my other conversations"), default=False)
+    # Whether the user has said yes or no to `recall_everywhere`. Until then, the chat page asks.
+    recall_answered = models.BooleanField(default=False)
+    # Whether notes may be learned from the user's conversations without being asked for.
+    learn = models.BooleanField(default=False)
+    share_local = models.BooleanField(
+        _("Let hosted models recall my local conversations"), default=False
+    )
     daily_token_limit = models.PositiveBigIntegerField(
         _("daily token limit"),
         null=True,

@@ -368,6 +368,13 @@ class Catalog:
     embedding_model: ModelSpec | None
     known: _KnownModels = field(default_factory=dict)
 
+    @property
+    def hosted_prefixes(self) -> set[str]:
+        """The prefixes of the connections that are hosted."""
+        listed = {key.partition(":")[0]: spec.endpoint for key, spec in self.listed.items()}
+        endpoints = self.open_endpoints | listed
+        return {prefix for prefix, endpoint in endpoints.items() if not endpoint.is_local}
+
     @classmethod
     def load(cls) -> "Catalog":
         """Build the catalog. Queries the database, so call it in a thread from async code."""

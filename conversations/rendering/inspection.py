@@ -38,6 +38,7 @@ def inspection_html(inspection: Inspection, controls_for: Conversation | None = 
         SectionName.INSTRUCTIONS: _("Instructions"),
         SectionName.TOOLS: _("Tool definitions"),
         SectionName.NOTES: _("Memory notes"),
+        SectionName.ELSEWHERE: _("Passages of other conversations"),
         SectionName.RECALL: _("Recalled passages"),
         SectionName.EXCERPTS: _("Passages of files"),
         SectionName.SUMMARY: _("Summary"),

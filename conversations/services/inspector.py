@@ -9,11 +9,12 @@ from itertools import groupby
 from typing import Any
 from uuid import UUID
 
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from pydantic_ai import messages as ai
 
-from conversations import token_count, transcript
-from conversations.context import builder, history, history_loader, loader, recorded
+from conversations import i18n, token_count, transcript
+from conversations.context import builder, history, history_loader, loader, meaning, recorded
 from conversations.context.builder import Request
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
@@ -56,7 +57,8 @@ class RequestPart:
 @dataclass(frozen=True)
 class LeftOut:
     # The reason is "summarised" (compacted), "stale_summary", "excluded", "tool_history",
-    # "shortened", "no_room", "notes", "deleted" or "cut" (by the model's server).
+    # "shortened", "no_room", "notes", "deleted", "withdrawn" (passages of other conversations) or
+    # "cut" (by the model's server).
     reason: str
     explanation: str
     turns: int = 0
@@ -91,6 +93,9 @@ class Unsent:
     content: str = ""
     attachments: Sequence[int] = ()
     context_tokens: int | None = None
+    time_zone: str = ""
+    # Whether the page is asking by itself, as the user types. No provider is sent such a draft.
+    is_being_typed: bool = False
 
 
 @dataclass(frozen=True)
@@ -122,18 +127,24 @@ async def _request_in(conversation: Conversation, message: Unsent) -> NextReques
     if message.context_tokens:
         limits = await limits_of(config.spec, message.context_tokens)
         config = replace(config, limits=limits, has_own_budget=True)
-    return await in_page_thread(_next_request, config, content, message.attachments)
-
-
-def _next_request(config: RequestConfig, message: str, file_ids: Sequence[int]) -> NextRequest:
-    conversation = config.conversation
-    files = uploads.get_attachments(conversation.owner_id, file_ids) if file_ids else []
+    files = []
+    if message.attachments:
+        files = await in_thread(uploads.get_attachments, conversation.owner_id, message.attachments)
     config = replace(
         config,
         attachments=tuple(file.as_value() for file in files),
         is_first_turn=conversation.head_id is None,
     )
-    inputs = loader.load_inputs(config, message)
+    stored = await in_page_thread(loader.read_stored, config, content)
+    zone = i18n.zone_for(stored.preferences, message.time_zone)
+    config = replace(config, now=timezone.localtime(timezone=zone))
+    config = await meaning.with_meaning(config, stored, builtin_only=message.is_being_typed)
+    return await in_page_thread(_next_request, config, content, stored)
+
+
+def _next_request(config: RequestConfig, message: str, stored: loader.Stored) -> NextRequest:
+    conversation = config.conversation
+    inputs = loader.load_inputs(config, message, stored=stored)
     assembled = builder.assemble(inputs, message)
     left_out = _left_out(conversation, inputs, assembled, is_past=False)
     if inputs.stale_summary_through:
@@ -179,6 +190,12 @@ def inspect_turn(turn: Turn) -> Inspection:
     if deleted_notes := len(manifest.note_ids) - len(inputs.notes):
         text = _("Notes that were sent, but have been deleted since: %(count)d.")
         left_out.append(LeftOut("deleted", text % {"count": deleted_notes}))
+    if withdrawn := len(manifest.elsewhere) - len(inputs.elsewhere):
+        text = _(
+            "Passages of other conversations that were sent, but have since been deleted, excluded "
+            "or made private: %(count)d."
+        )
+        left_out.append(LeftOut("withdrawn", text % {"count": withdrawn}))
     shortfalls = list(published_shortfalls(turn.shortfalls))
     if manifest.cut_from and manifest.reported:
         inspection = _inspect(inputs, assembled, left_out, shortfalls, manifest.cut_from)

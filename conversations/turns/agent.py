@@ -5,6 +5,7 @@ import logging
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -23,8 +24,8 @@ from pydantic_ai import messages as ai
 from pydantic_ai.capabilities import AbstractCapability, WebSearch
 from pydantic_ai.toolsets import FunctionToolset
 
-from conversations import prompts, tools
-from conversations.context import history, loader
+from conversations import i18n, prompts, tools
+from conversations.context import history, loader, meaning
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
 from conversations.exceptions import Invalid
@@ -135,7 +136,13 @@ class AgentRun:
             is_first_turn=started.turn.parent_id is None,
             has_own_budget=started.turn.context_tokens is not None,
         )
-        inputs, offered = await in_thread(self.load_inputs, config)
+        stored = await in_thread(loader.read_stored, config, started.question.content)
+        zone = i18n.zone_for(stored.preferences, self.deps.time_zone)
+        # The tools give their dates in the same zone as the request.
+        self.deps.time_zone = str(zone)
+        config = replace(config, now=started.turn.created_at.astimezone(zone))
+        config = await meaning.with_meaning(config, stored)
+        inputs, offered = await in_thread(self.load_inputs, config, stored)
         self._trusted_tools = {tool.name for tool in offered if tools.has_trusted_output(tool)}
         self.deps.longest_result = inputs.longest_result
         self.deps.untrusted = started.turn.outside
@@ -178,10 +185,14 @@ class AgentRun:
         paused = isinstance(output, DeferredToolRequests)
         self._outcome.replay = history.replay_of(events.all_messages(), paused=paused)
 
-    def load_inputs(self, config: RequestConfig) -> tuple[ContextInputs, list[Tool[ToolDeps]]]:
+    def load_inputs(
+        self, config: RequestConfig, stored: loader.Stored
+    ) -> tuple[ContextInputs, list[Tool[ToolDeps]]]:
         """Return the request's inputs and tools. Queries the database, so call it in a thread."""
         offered = loader.tools_for(config)
-        inputs = loader.load_inputs(config, self._started.question.content, offered=offered)
+        inputs = loader.load_inputs(
+            config, self._started.question.content, offered=offered, stored=stored
+        )
         if config.variant_scope:
             # A comparison cannot stop to wait for the user.
             offered = tools.without_approvals(offered)

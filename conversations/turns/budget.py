@@ -12,7 +12,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 
 from conversations import events, shortfall_text, token_count
-from conversations.context import builder, counting, file_loader, loader, recorded
+from conversations.context import builder, counting, file_loader, loader, meaning, recorded
 from conversations.context.builder import Request
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
@@ -120,6 +120,7 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         backlog = self._inputs.backlog
         ctx.deps.backlog_through = backlog.through_id if backlog else None
         ctx.deps.untrusted |= any(passage.untrusted for passage in assembled.recalled)
+        ctx.deps.untrusted |= any(passage.untrusted for passage in assembled.elsewhere)
         self._outcome.manifest = recorded.manifest_of(
             self._inputs, assembled, self._config.conversation.id, len(self._draft.parts)
         )
@@ -305,6 +306,9 @@ class ContextBudget(AbstractCapability[ToolDeps]):
             raise ModelFailure(Failure(Cause.OVERFLOW, text))
 
     async def _reload_inputs(self) -> None:
-        fresh = await in_thread(loader.load_inputs, self._config, self._question)
+        stored = await in_thread(loader.read_stored, self._config, self._question)
+        # A first compaction may have given the turn something to recall from.
+        self._config = await meaning.with_meaning(self._config, stored)
+        fresh = await in_thread(loader.load_inputs, self._config, self._question, stored=stored)
         self._inputs = with_calibration_of(self._inputs, fresh)
         self._use_calibration(self._inputs.calibration)

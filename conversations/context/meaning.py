@@ -1,0 +1,57 @@
+"""Embeds a new message, so that the passages and notes for it are also found by meaning."""
+
+from dataclasses import replace
+
+from conversations.context import elsewhere, loader
+from conversations.context.config import RequestConfig
+from conversations.context.loader import Stored
+from conversations.models import Preferences
+from conversations.runtime.threads import in_thread
+from conversations.search import embedder
+
+# A reply waits no longer than this. After that, its passages are found by words alone.
+_SECONDS_TO_WAIT = 0.3
+
+
+async def with_meaning(
+    config: RequestConfig, stored: Stored, *, builtin_only: bool = False
+) -> RequestConfig:
+    """Return the config with the message's embedding, if there is anything to search with it."""
+    text = stored.subject.text
+    if config.was_embedded or not text or not await _has_something_to_search(config, stored):
+        return config
+    meaning = await embedder.embed_query(
+        config.conversation.owner_id,
+        text,
+        seconds=_SECONDS_TO_WAIT,
+        builtin_only=builtin_only or not _may_use_a_provider(config, stored.preferences),
+    )
+    return replace(config, meaning=meaning, was_embedded=True)
+
+
+async def _has_something_to_search(config: RequestConfig, stored: Stored) -> bool:
+    history = stored.history
+    if config.catalog.embedding_model is None:
+        return False
+    if (history.summary or history.backlog) and config.allows_recall:
+        return True
+    attached = list(config.attachments)
+    attached += [file.attached for pin in history.pins for file in pin.files]
+    attached += [file.attached for turn in history.turns for file in turn.files]
+    if any(file.text_tokens for file in attached) or not loader.all_notes_fit(config, stored):
+        return True
+    if not elsewhere.is_on(config, stored.preferences):
+        return False
+    sources = elsewhere.sources_for(config, stored.preferences)
+    return await in_thread(sources.exclude(head=None).exists)
+
+
+def _may_use_a_provider(config: RequestConfig, preferences: Preferences) -> bool:
+    """Return whether the message may be sent to an embedding model other than the built-in one.
+
+    Only a user who chose recall from every conversation has agreed to that, and to its cost.
+    """
+    model = config.catalog.embedding_model
+    if model is None or not elsewhere.is_on(config, preferences):
+        return False
+    return model.is_local or preferences.share_local or not config.spec.is_local
