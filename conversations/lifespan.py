@@ -30,7 +30,7 @@ def start() -> None:
         return
     _sweeper = tasks.spawn(_sweep_forever(), "Looking for abandoned turns")
     tasks.spawn(job_runner.work_forever(), "Running jobs")
-    tasks.spawn(embeddings.keep_worker_forever(), "Search by meaning")
+    tasks.spawn(embeddings.keep_ready_forever(), "Search by meaning")
     tasks.spawn(embedder.work_forever(), "Embedding")
     tasks.spawn(cleanup.work_forever(), "Housekeeping")
     tasks.spawn(older_pdfs.check_all(), "Checking older PDFs")

@@ -6,7 +6,7 @@ from django.urls import path
 
 from conversations.api import api
 from conversations.consumers import ConversationConsumer
-from conversations.views import chat, connect, settings, tokens
+from conversations.views import chat, connect, search_by_meaning, settings, tokens
 
 urlpatterns = [
     path("", chat.page, name="home"),
@@ -18,6 +18,8 @@ urlpatterns = [
     path("settings", settings.preferences, name="settings"),
     path("settings/usage", settings.usage, name="usage"),
     path("settings/data", settings.data, name="data"),
+    path("settings/search", search_by_meaning.page, name="search_by_meaning"),
+    path("settings/search/status", search_by_meaning.status),
     path("search", chat.results),
     path("sidebar", chat.sidebar),
     path("connect", connect.page, name="connect"),

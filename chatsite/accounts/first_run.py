@@ -14,6 +14,7 @@ from django.views.decorators.cache import never_cache
 from filelock import FileLock
 
 from chatsite.config import stored_secret
+from conversations.services import search_by_meaning
 
 
 def _secret_file() -> Path:
@@ -35,8 +36,15 @@ def create_owner(request: HttpRequest, secret: str) -> HttpResponse:
     if not constant_time_compare(secret, stored_secret(_secret_file())):
         return render(request, "accounts/no_account.html", {"wrong_link": True}, status=404)
     form: UserCreationForm[User] = UserCreationForm(request.POST or None)
+    offer = search_by_meaning.offer()
+    wants_meaning = "search_by_meaning" in request.POST
     if not form.is_valid():
-        return render(request, "accounts/setup.html", {"form": form})
+        context = {
+            "form": form,
+            "offer": offer,
+            "is_ticked": wants_meaning or not form.is_bound,
+        }
+        return render(request, "accounts/setup.html", context)
     owner = form.save(commit=False)
     owner.is_staff = owner.is_superuser = True
     # Check again under a lock, so that two forms sent at once cannot both create an owner.
@@ -44,6 +52,8 @@ def create_owner(request: HttpRequest, secret: str) -> HttpResponse:
         if User.objects.exists():
             return redirect("home")
         owner.save()
+    if wants_meaning and offer.can_switch_on:
+        search_by_meaning.switch(on=True)
     _secret_file().unlink(missing_ok=True)
     auth.login(request, owner, backend="django.contrib.auth.backends.ModelBackend")
     return redirect("connect")

@@ -1,9 +1,28 @@
 """The app's pages in Django's admin. Importing a module here registers its pages.
 
-`providers` and `tool_servers` (with `tool_server_forms`) set up models and MCP servers.
+`providers` and `tool_servers` (with `tool_server_forms`) set up models and MCP servers, and
+`search_by_meaning` leads to that switch.
 `conversations`, `usage` and `jobs` show what the site is doing. `users` and `tokens` manage access.
 """
 
-from conversations.admin import conversations, jobs, providers, tokens, tool_servers, usage, users
+from conversations.admin import (
+    conversations,
+    jobs,
+    providers,
+    search_by_meaning,
+    tokens,
+    tool_servers,
+    usage,
+    users,
+)
 
-__all__ = ["conversations", "jobs", "providers", "tokens", "tool_servers", "usage", "users"]
+__all__ = [
+    "conversations",
+    "jobs",
+    "providers",
+    "search_by_meaning",
+    "tokens",
+    "tool_servers",
+    "usage",
+    "users",
+]

@@ -13,6 +13,7 @@ from conversations.api import (
     memory,
     messages,
     search,
+    search_by_meaning,
     settings,
     transfer,
 )
@@ -26,6 +27,7 @@ for module in (
     controls,
     inspector,
     search,
+    search_by_meaning,
     memory,
     transfer,
     settings,

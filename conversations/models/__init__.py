@@ -2,8 +2,9 @@
 
 `conversation` has the core (Conversation, Turn and Message) and the rules of who may see what.
 `summary`, `file`, `search` and `expense` hold what is attached to or derived from conversations.
-`provider` and `tool_server` are an administrator's set-up, `preferences`, `recall` and `token` are
-a user's, and `job` is the background queue. `bulk`, `encryption` and `owned` define no tables.
+`provider`, `tool_server` and `search_by_meaning` are an administrator's set-up, `preferences`,
+`recall` and `token` are a user's, and `job` is the background queue. `bulk`, `encryption` and
+`owned` define no tables.
 """
 
 from conversations.models.conversation import UNFINISHED, Conversation, Message, Status, Turn
@@ -14,6 +15,7 @@ from conversations.models.preferences import Preferences
 from conversations.models.provider import ChatModel, ModelRecord, Provider, ProviderKind
 from conversations.models.recall import RecallBlock
 from conversations.models.search import Embedding, Passage, Shelf
+from conversations.models.search_by_meaning import SearchByMeaning
 from conversations.models.summary import Summary, SummaryStep, Weakness, Wording
 from conversations.models.token import ApiToken
 from conversations.models.tool_server import ServerTool, ToolServer
@@ -35,6 +37,7 @@ __all__ = [
     "Provider",
     "ProviderKind",
     "RecallBlock",
+    "SearchByMeaning",
     "ServerTool",
     "Shelf",
     "Status",

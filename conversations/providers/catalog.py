@@ -365,6 +365,7 @@ class Catalog:
     open_endpoints: dict[str, Endpoint]
     # If set, this model writes every title and summary.
     summary_model: ModelSpec | None
+    # The model that CHATSITE_EMBEDDING_MODEL names. `embeddings` knows of the site's switch too.
     embedding_model: ModelSpec | None
     known: _KnownModels = field(default_factory=dict)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -15,16 +14,18 @@ from numpy.typing import NDArray
 from pydantic_ai.embeddings import Embedder, EmbeddingModel
 
 from conversations.exceptions import Invalid, Unavailable
-from conversations.models import ProviderKind
+from conversations.models import ProviderKind, SearchByMeaning
 from conversations.providers import clients
-from conversations.providers.catalog import Catalog, ModelSpec
-from conversations.providers.encoder import client, files, installer
+from conversations.providers.catalog import Catalog, Endpoint, ModelSpec
+from conversations.providers.encoder import client, files, upkeep
 from conversations.providers.failures import ModelFailure, explain
 from conversations.runtime import tasks
 from conversations.runtime.threads import in_thread
 
 Kind = Literal["query", "document"]
 Vectors = NDArray[np.float32]
+
+BUILTIN_ENCODER = ModelSpec(files.KEY, Endpoint(ProviderKind.BUILTIN))
 
 # A server reads the choice of model more often than it expires, so no search has to read it.
 _SECONDS_BETWEEN_READS = 2
@@ -37,8 +38,14 @@ def is_builtin_encoder(spec: ModelSpec) -> bool:
 
 
 def knows_words(spec: ModelSpec) -> bool:
-    """Whether `embed_with_words` can be given words for this model."""
-    return is_builtin_encoder(spec) and files.is_supported()
+    """Whether `embed_with_words` can be given words for this model.
+
+    Only the built-in model can, and only when `encoder` runs it. The `semantic` extra runs it
+    where `encoder` has no wheel, and on an offline site, whose copy lacks a file for converting.
+    """
+    if not is_builtin_encoder(spec) or not files.is_supported():
+        return False
+    return not _has_semantic_extra() or files.may_download() or files.is_installed()
 
 
 def can_run_here(spec: ModelSpec) -> bool:
@@ -66,7 +73,7 @@ def chosen_model() -> ModelSpec | None:
     """Return the site's embedding model, ready or not. Queries the database."""
     if settings.CHATSITE_EMBEDDING_MODEL:
         return Catalog.load().embedding_model
-    return None
+    return BUILTIN_ENCODER if SearchByMeaning.load().enabled else None
 
 
 @dataclass(frozen=True)
@@ -98,7 +105,9 @@ async def _recent_choice() -> ModelSpec | None:
 
 
 def _is_ready(spec: ModelSpec) -> bool:
-    return files.is_installed() if knows_words(spec) else can_run_here(spec)
+    if knows_words(spec):
+        return files.is_installed() and not client.has_just_failed_to_load()
+    return can_run_here(spec)
 
 
 async def ready_model() -> ModelSpec | None:
@@ -107,34 +116,40 @@ async def ready_model() -> ModelSpec | None:
     return spec if spec and _is_ready(spec) else None
 
 
-async def prepare() -> None:
-    """If the built-in model is chosen, install and load it, and return when it can answer.
+async def _uses_builtin_encoder() -> bool:
+    spec = await _read_choice()
+    return spec is not None and knows_words(spec)
 
-    Raises EncoderError, whose text names the cause.
+
+async def prepare() -> None:
+    """If the built-in model is chosen, install and load it now, and return when it can answer.
+
+    Commands call this, while a server has `keep_ready_forever`. Raises EncoderError, whose text
+    names the cause.
     """
-    spec = await _recent_choice()
-    if spec is None or not knows_words(spec):
+    if not await _uses_builtin_encoder():
         return
     if not files.is_installed():
-        async with aclosing(installer.install()) as steps:
-            async for _progress in steps:
-                pass
-    worker = client.worker()
-    if not worker.is_loaded:
-        await worker.embed([], [], "query", None)
+        await upkeep.install(is_wanted=_uses_builtin_encoder, only_if_due=False)
+    if files.is_installed():
+        await upkeep.load()
 
 
-async def keep_worker_forever() -> None:
-    """Keep the built-in model's worker running, ahead of any query, while that model is in use."""
-    await tasks.repeat(_start_or_stop_worker, "Search by meaning", pause=_SECONDS_BETWEEN_READS)
+async def keep_ready_forever() -> None:
+    """Keep the built-in model installed and loaded, ahead of any query, while it is chosen."""
+    await tasks.repeat(_keep_ready, "Search by meaning", pause=_SECONDS_BETWEEN_READS)
 
 
-async def _start_or_stop_worker() -> None:
-    spec = await _read_choice()
-    if spec and knows_words(spec) and files.is_installed():
-        client.worker()
-    else:
+async def _keep_ready() -> None:
+    if not await _uses_builtin_encoder():
         client.stop()
+        return
+    if not files.is_installed():
+        # A worker of a model that has been deleted must not outlive it.
+        client.stop()
+        await upkeep.install(is_wanted=_uses_builtin_encoder, only_if_due=True)
+    if files.is_installed() and not client.has_just_failed_to_load():
+        await upkeep.load()
 
 
 @lru_cache(maxsize=2)

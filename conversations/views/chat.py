@@ -127,6 +127,7 @@ async def results(request: HttpRequest) -> HttpResponse:
         return JsonResponse({"detail": str(error)}, status=error.status)
     next_limit = min(asked.limit * 2, search_service.MAX_RESULTS)
     context = {
+        "owner_id": user_id_of(request),
         "results": found,
         "is_filtered": filters != search_service.NO_FILTERS,
         "next_limit": next_limit if next_limit > asked.limit else None,

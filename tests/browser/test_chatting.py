@@ -24,6 +24,7 @@ def test_a_newcomer_sets_up_picks_a_model_and_chats(open_page, fresh_server, pro
     page.get_by_label("Username").fill("owner")
     for field in page.locator("[type=password]").all():
         field.fill("a long pass phrase")
+    page.get_by_label("Search by meaning").uncheck()
     press(page, "Create account")
 
     expect(page.get_by_text("For Hebrew we recommend Gemini")).to_be_visible()

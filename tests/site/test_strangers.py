@@ -31,10 +31,10 @@ OWN |= {
     f"api/{name}"
     for name in (
         *("conversations", "search", "models", "notes", "memory.md", "settings", "tool-servers"),
-        *("attachments", "imports", "export", "delete-everything", "context"),
+        *("attachments", "imports", "export", "delete-everything", "context", "search/status"),
     )
 }
-FOR_ADMINISTRATORS = ("admin/", "connect")
+FOR_ADMINISTRATORS = ("admin/", "connect", "settings/search")
 BODY = {
     **{
         "content": "x",

@@ -3,14 +3,14 @@
 from conversations.providers.encoder import files, installer
 from tests.support.server import run
 
-BUILTIN_ENCODER = f"builtin:{files.HUB_ID}"
+BUILTIN_ENCODER = files.KEY
 
 
 def install():
     """Put the model in the user's own cache, where every server that a test starts finds it."""
 
     async def wait_until_installed():
-        async for _progress in installer.install():
+        async for _downloaded_bytes in installer.install():
             pass
 
     if not files.is_installed():

@@ -36,6 +36,8 @@ class ModelHub(ThreadingHTTPServer):
         self.name, self.folder = name, folder
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.send_the_rest = threading.Event()
+        # If this is set, the connection is closed halfway through the weights.
+        self.hangs_up = False
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def close(self):
@@ -91,6 +93,8 @@ class _Handler(BaseHTTPRequestHandler):
         with file.open("rb") as source:
             if file.suffix == ".safetensors":
                 self.wfile.write(source.read(size // 2))
+                if self.server.hangs_up:
+                    return
                 self.server.send_the_rest.wait()
             shutil.copyfileobj(source, self.wfile)
 

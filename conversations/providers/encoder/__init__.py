@@ -3,5 +3,5 @@
 Two child processes do the work, and neither imports Django. `convert` downloads the model and
 converts it, once. `worker` embeds texts with the result. Both run it through `model`, and `files`
 says where it is kept. In the server, `installer` runs the first process and `client` the second,
-through `processes`.
+through `processes`. `upkeep` calls both, and stores how they fared.
 """

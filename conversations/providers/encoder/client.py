@@ -139,15 +139,16 @@ def worker() -> Worker:
     """Return this process's worker at once, starting one if none is running."""
     global _worker
     with _worker_lock:
-        if _worker is None or _should_replace(_worker):
+        if _worker is None or (_worker.ending and not has_just_failed_to_load()):
             _worker = Worker()
         return _worker
 
 
-def _should_replace(worker: Worker) -> bool:
-    if not worker.ending:
+def has_just_failed_to_load() -> bool:
+    """Whether this process's worker could not load the model, too recently to try another."""
+    if _worker is None or _worker.is_loaded or not _worker.ending:
         return False
-    return worker.is_loaded or time.monotonic() - worker.started_at > _SECONDS_AFTER_FAILED_LOAD
+    return time.monotonic() - _worker.started_at < _SECONDS_AFTER_FAILED_LOAD
 
 
 def stop() -> None:

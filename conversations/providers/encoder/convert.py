@@ -24,6 +24,7 @@ from huggingface_hub.utils import tqdm
 from conversations.providers.encoder import files
 from conversations.providers.encoder.files import Download
 
+_MAX_RESTARTS = 1
 _LAYERS = 12
 _HEADS = 12
 _LAYER_NORM_EPSILON = 1e-12
@@ -60,14 +61,24 @@ def find_or_download(download: Download, folder: Path, bytes_before: int) -> Pat
 
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             super().__init__(*args, **{**kwargs, "disable": True})
-            self.done = kwargs.get("initial", 0)
+            self.done = 0
+            self.restarts = 0
 
         def update(self, n: float | None = 1) -> None:
+            # The bar goes back when a cut download cannot resume. The hub's client would start
+            # such a download again for ever.
+            if n and n < 0:
+                self.restarts += 1
+                if self.restarts > _MAX_RESTARTS:
+                    raise ConnectionError("The download keeps being cut off.")
             self.done += int(n or 0)
             ProgressMeter.furthest = min(max(ProgressMeter.furthest, self.done), download.size)
-            report(stage="downloading", done=bytes_before + ProgressMeter.furthest)
+            report(done=bytes_before + ProgressMeter.furthest)
 
-    report(stage="downloading", done=bytes_before)
+    # A download that was killed leaves such a file, which the hub's client never reuses.
+    for leftover in folder.glob("**/*.incomplete"):
+        leftover.unlink()
+    report(done=bytes_before)
     hf_hub_download(files.HUB_ID, download.name, local_dir=folder, tqdm_class=ProgressMeter)
     if not _is_intact(path, download):
         path.unlink()
@@ -147,7 +158,7 @@ def install(folder: Path) -> None:
             return
         tokenizer = find_or_download(files.TOKENIZER, downloads, 0)
         weights = find_or_download(files.WEIGHTS, downloads, files.TOKENIZER.size)
-        report(stage="preparing")
+        report(stage="preparing", done=files.DOWNLOAD_SIZE)
         unfinished.mkdir(exist_ok=True)
         shutil.copyfile(tokenizer, unfinished / files.TOKENIZER.name)
         convert_weights(weights, unfinished)
@@ -171,7 +182,9 @@ def main(folder: Path) -> None:
     except DamagedDownload as error:
         report(stage="damaged", error=str(error))
     except Exception as error:
-        report(error=f"{type(error).__name__}: {error}")
+        # The hub's client wraps a network's error in one that says less.
+        cause = error.__cause__ or error
+        report(error=f"{type(cause).__name__}: {cause}")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
 """What the built-in embedding model is downloaded as, and where it is kept once converted."""
 
 import os
+import shutil
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 HUB_ID = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+KEY = f"builtin:{HUB_ID}"
 DIMENSIONS = 384
 
 
@@ -53,3 +55,16 @@ def model_folder() -> Path:
 def is_installed() -> bool:
     # Unlike Path's method, this does not raise if the cache may not be read.
     return os.path.isdir(model_folder())  # noqa: PTH112
+
+
+def may_download() -> bool:
+    from huggingface_hub.constants import HF_HUB_OFFLINE
+
+    return not HF_HUB_OFFLINE
+
+
+def remove() -> None:
+    """Delete the converted model. It is renamed first, so that half of it is never taken for it."""
+    unwanted = model_folder().with_suffix(".removed")
+    shutil.rmtree(unwanted, ignore_errors=True)
+    shutil.rmtree(model_folder().rename(unwanted))

@@ -5,7 +5,6 @@ import json
 import subprocess
 import threading
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
 from typing import Any
 
 from conversations.providers.encoder import files, processes
@@ -15,25 +14,18 @@ from conversations.runtime import tasks
 _SECONDS_BETWEEN_REPORTS = 0.5
 
 
-@dataclass(frozen=True)
-class Progress:
-    # "downloading", "preparing", or "" until the process has begun. It may be waiting for another.
-    stage: str
-    downloaded_bytes: int
+async def install() -> AsyncGenerator[int]:
+    """Download and convert the model, yielding the bytes downloaded twice a second.
 
-
-async def install() -> AsyncGenerator[Progress]:
-    """Download and convert the model, yielding the progress twice a second. Raises EncoderError.
-
-    Closing the generator stops the work.
+    Raises EncoderError. Closing the generator stops the work.
     """
     process = await asyncio.to_thread(processes.start, "convert")
-    latest: dict[str, Any] = {"stage": "", "done": 0}
+    latest: dict[str, Any] = {"stage": "downloading", "done": 0}
     reader = threading.Thread(target=_read_reports, args=[process, latest], daemon=True)
     reader.start()
     try:
         while reader.is_alive():
-            yield Progress(latest["stage"], latest["done"])
+            yield latest["done"]
             await asyncio.sleep(tasks.scaled(_SECONDS_BETWEEN_REPORTS))
     finally:
         process.kill()

@@ -1,0 +1,132 @@
+"""Switching search by meaning on and off, with a model hub that fails and with the real model."""
+
+import html
+import re
+import shutil
+import signal
+from contextlib import closing
+
+import psutil
+import pytest
+
+from conversations.providers.encoder import files
+from conversations.services import search_by_meaning
+from tests.support.clients import Visitor, load_turns
+from tests.support.model_hub import ModelHub
+from tests.support.server import eventually
+
+PAGE = "/settings/search"
+
+
+def state_of(client):
+    return client.get(client.base_url.join("/api/search/status")).json()["state"]
+
+
+def text_of(response):
+    return html.unescape(" ".join(response.text.split()))
+
+
+def children_of(server, module):
+    return [child for child in server.workers if f"encoder.{module}" in " ".join(child.cmdline())]
+
+
+@pytest.fixture
+def hub(by_meaning, tmp_path):
+    """A hub with the real tokenizer, and no weights until a test writes some."""
+    folder = tmp_path / ("0" * 40)
+    folder.mkdir()
+    shutil.copy(files.model_folder() / files.TOKENIZER.name, folder)
+    with closing(ModelHub(files.HUB_ID, folder)) as hub:
+        hub.environment = {
+            "HF_ENDPOINT": hub.url,
+            "HF_HUB_CACHE": str(tmp_path / "hub"),
+            "HF_ASSETS_CACHE": str(tmp_path / "assets"),
+        }
+        yield hub
+
+
+@pytest.mark.any_database
+def test_each_failed_download_is_explained_and_can_be_retried(hub, fresh_server, tmp_path):
+    fresh_server.environment |= hub.environment
+    link = re.search(r"http://\S+/setup/\S+", fresh_server.start().output)[0]
+    owner = Visitor(fresh_server)
+    offer = text_of(owner.get(link))
+    assert "476 MB" in offer
+    assert re.search(r'name="search_by_meaning"[^>]* checked', offer)
+    passwords = {"password1": "a long phrase", "password2": "a long phrase"}
+    owner.submit(link, username="owner", search_by_meaning="on", **passwords)
+
+    def failure():
+        eventually(lambda: state_of(owner) == "failed", 60)
+        return text_of(owner.get(PAGE))
+
+    page = failure()
+    assert "could not be downloaded" in page
+    assert "404 Not Found" in page
+    assert "Search by meaning has failed" in owner.get("/search?q=anything").text
+
+    (hub.folder / files.WEIGHTS.name).write_bytes(bytes(50_000_000))
+    hub.hangs_up = True
+    owner.submit(PAGE, action="retry")
+    assert "keeps being cut off" in failure()
+
+    hub.hangs_up = False
+    owner.submit(PAGE, action="retry")
+    eventually(lambda: re.search(r"Downloading the model: [3-9]%", owner.get(PAGE).text), 60)
+    assert "is being installed" in owner.get("/search?q=anything").text
+    owner.submit(PAGE, action="off")
+    eventually(lambda: not children_of(fresh_server, "convert"))
+
+    hub.send_the_rest.set()
+    owner.submit(PAGE, action="on")
+    assert "was damaged" in failure()
+    left = [path for path in tmp_path.glob("assets/**/*") if path.stat().st_size > 10_000_000]
+    assert left == []
+    assert "Traceback" not in fresh_server.output
+
+
+def test_the_switch_starts_and_stops_the_real_model(by_meaning, own_api):
+    api = own_api(admin=True, HF_HUB_OFFLINE="1")
+    admin = Visitor(api.server, api.user)
+    assert state_of(api) == "off"
+    assert admin.get("/admin/conversations/searchbymeaning/").url.path == PAGE
+
+    admin.submit(PAGE, action="on")
+    [first] = eventually(lambda: children_of(api.server, "worker"))
+    assert state_of(api) == "ready"
+
+    admin.submit(PAGE, action="off")
+    eventually(lambda: not first.is_running())
+    admin.submit(PAGE, action="on")
+    [second] = eventually(lambda: children_of(api.server, "worker"))
+    api.server.stop(signal.SIGKILL)
+    eventually(lambda: not second.is_running() or second.status() == psutil.STATUS_ZOMBIE)
+
+
+@pytest.mark.any_database
+def test_a_damaged_copy_is_reported_and_retry_replaces_it(by_meaning, hub, own_api, tmp_path):
+    damaged = tmp_path / "assets/chatsite" / files.model_folder().name
+    damaged.mkdir(parents=True)
+    api = own_api(admin=True, **by_meaning, **hub.environment)
+    admin = Visitor(api.server, api.user)
+    eventually(lambda: state_of(api) == "failed")
+    page = text_of(admin.get(PAGE))
+    assert "could not be loaded" in page
+    assert "CHATSITE_EMBEDDING_MODEL is set" in page
+    assert admin.submit(PAGE, action="off").status_code == 422
+
+    admin.submit(PAGE, action="retry")
+    assert not damaged.exists()
+    eventually(lambda: "could not be downloaded" in admin.get(PAGE).text)
+
+
+def test_progress_counts_only_the_users_own_passages(by_meaning, settings, chat, api, stranger):
+    load_turns(chat, [("Hello", "Hi")] * 20)
+    settings.CHATSITE_EMBEDDING_MODEL = by_meaning["CHATSITE_EMBEDDING_MODEL"]
+    status = search_by_meaning.status_for(api.user.id)
+    assert status.state == "embedding"
+    assert status.done == 0
+    assert status.total >= 40
+    assert search_by_meaning.state_for(api.user.id) == "embedding"
+    assert search_by_meaning.status_for(stranger.user.id).total == 0
+    assert search_by_meaning.state_for(stranger.user.id) == "ready"
