@@ -12,7 +12,7 @@ from conversations.models import Turn
 from conversations.providers import embeddings
 from conversations.runtime import pubsub, relay, tasks
 from conversations.runtime.threads import in_thread
-from conversations.search import embedder
+from conversations.search import embedder, note_vectors
 from conversations.services import streams as stream_service
 from conversations.turns import persistence
 from conversations.turns import runner as turn_runner
@@ -32,6 +32,7 @@ def start() -> None:
     tasks.spawn(job_runner.work_forever(), "Running jobs")
     tasks.spawn(embeddings.keep_ready_forever(), "Search by meaning")
     tasks.spawn(embedder.work_forever(), "Embedding")
+    tasks.spawn(note_vectors.work_forever(), "Embedding notes")
     tasks.spawn(cleanup.work_forever(), "Housekeeping")
     tasks.spawn(older_pdfs.check_all(), "Checking older PDFs")
     tasks.spawn(auth.check_forever(), "Checking sockets' logins")

@@ -58,6 +58,20 @@ class Note(models.Model):
         return self.text
 
 
+class NoteVector(models.Model):
+    """The built-in embedding model's vector for a note's current text.
+
+    It is in a table of its own, because notes are read for every turn and vectors only for some.
+    """
+
+    note = models.OneToOneField(Note, models.CASCADE, primary_key=True, related_name="vector")
+    # A unit vector, stored as little-endian 16-bit floats.
+    vector = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"Vector of note {self.pk}"
+
+
 class EarlierWording(models.Model):
     """A text that a note had before it was reworded."""
 

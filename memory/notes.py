@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from memory.models import Counter, Note
+from memory.models import Counter, Note, NoteVector
 from memory.text import words
 from memory.text.cleaning import is_blank, one_line
 
@@ -137,6 +137,8 @@ def reword(note: Note, text: str, source_id: int | None = None) -> Note:
     if source_id is not None:
         note.source_id = source_id
     note.save()
+    # The new text is embedded in the background.
+    NoteVector.objects.filter(note=note).delete()
     return note
 
 

@@ -1,4 +1,7 @@
-"""Compares notes with a text by their words, to find relevant notes and near duplicates."""
+"""Compares notes with a text, to find relevant notes and near duplicates.
+
+Words are compared here. Meaning is measured by the caller, who has the embedding model.
+"""
 
 import math
 from collections import Counter
@@ -7,6 +10,16 @@ from functools import lru_cache
 from memory.models import Note
 from memory.text import words
 
+# The cosine between each note's vector and a text's, by the note's id. Any note may be missing.
+Closeness = dict[int, float]
+
+# Most unrelated texts are less close than this, so smaller differences count for nothing.
+_UNRELATED_CLOSENESS = 0.15
+# With this weight, a note that is 0.25 closer gains as much as from a word that no other note has.
+_MEANING_WEIGHT = 4
+# Nine in ten translations and paraphrases are at least this close. So are most notes that deny
+# the fact or change a number in it, so closeness alone never shows that a note is a duplicate.
+_MIN_CLOSENESS_IF_SIMILAR = 0.55
 _MIN_LIKENESS_IF_SIMILAR = 0.5
 _MIN_LIKENESS_IF_REWORDED = 0.8
 _MAX_SIMILAR_NOTES = 3
@@ -28,8 +41,8 @@ def _stems(text: str) -> frozenset[str]:
     return frozenset().union(*_significant_words(text))
 
 
-def ranked(notes: list[Note], text: str) -> list[Note]:
-    """Sort notes by the words that they share with the text, where rare words count for more.
+def ranked(notes: list[Note], text: str, closeness: Closeness) -> list[Note]:
+    """Sort notes by their closeness to the text and the words that they share, rare ones first.
 
     Among equals, the most recently updated note comes first.
     """
@@ -43,7 +56,9 @@ def ranked(notes: list[Note], text: str) -> list[Note]:
 
     def score(note: Note) -> tuple[float, object]:
         rarities = (math.log(1 + len(notes) / note_counts[word]) for word in matched[note.id])
-        return round(sum(rarities), 6), note.updated_at
+        by_words = sum(rarities) / math.log(1 + len(notes))
+        by_meaning = max(closeness.get(note.id, 0) - _UNRELATED_CLOSENESS, 0)
+        return round(by_words + _MEANING_WEIGHT * by_meaning, 6), note.updated_at
 
     return sorted(notes, key=score, reverse=True)
 
@@ -63,6 +78,12 @@ def similar_to(text: str, notes: list[Note]) -> list[Note]:
     """Return the few notes that say much the same as the text, the most alike first."""
     alike = [note for note in notes if likeness(text, note.text) >= _MIN_LIKENESS_IF_SIMILAR]
     return sorted(alike, key=lambda note: -likeness(text, note.text))[:_MAX_SIMILAR_NOTES]
+
+
+def similar_in_meaning(notes: list[Note], closeness: Closeness) -> list[Note]:
+    """Return the few notes that may say the same in other words or another language."""
+    close = [note for note in notes if closeness.get(note.id, 0) >= _MIN_CLOSENESS_IF_SIMILAR]
+    return sorted(close, key=lambda note: -closeness[note.id])[:_MAX_SIMILAR_NOTES]
 
 
 def is_rewording(text: str, other: str) -> bool:

@@ -31,6 +31,7 @@ from conversations.models import (
     Summary,
 )
 from conversations.providers.catalog import ModelSpec
+from conversations.search import note_vectors
 from conversations.token_count import estimate
 from conversations.tools.deps import ToolDeps
 from memory import notes, relevance
@@ -190,7 +191,8 @@ def _choose_notes(config: RequestConfig, stored: Stored) -> tuple[tuple[NoteText
     if not all_notes_fit(config, stored):
         room = _room_for_notes(config, stored)
         chosen = []
-        for note in relevance.ranked(stored.notes, stored.subject.text):
+        closeness = note_vectors.closeness_to(config.conversation.owner_id, config.meaning)
+        for note in relevance.ranked(stored.notes, stored.subject.text, closeness):
             size = _size_of_note(note)
             if size <= room:
                 room -= size

@@ -239,5 +239,6 @@ def _delete_the_rest(owner_id: int) -> None:
         if owner_id in (owner_ids or ()):
             compactions.filter(id=job_id).update(report="")
     Attachment.objects.owned_by(owner_id).delete()
+    notes.lock(owner_id)
     notes.for_user(owner_id).delete()
     Preferences.objects.filter(owner_id=owner_id).update(instructions="")

@@ -1,10 +1,16 @@
 """What a tool knows about the running turn, and what it can show on its card in the page."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from conversations.models import Conversation
 from conversations.providers.builtin.model import Caller
 from conversations.values import FilePage, Source, VariantScope
+
+# A reply waits no longer than this for the built-in embedding model.
+SECONDS_FOR_MEANING = 0.3
 
 
 @dataclass(kw_only=True)
@@ -31,11 +37,20 @@ class ToolDeps(Caller):
     # What `read_file` has returned in this turn, by the text of each result. A page counts as read
     # for as long as its result is sent whole.
     pages_read: dict[str, FilePage] = field(default_factory=dict)
+    # How much longer the turn may wait to compare notes by meaning. After that, words are used.
+    seconds_for_meaning: float = SECONDS_FOR_MEANING
 
     @property
     def needs_confirming(self) -> bool:
         """Whether a write to memory must wait for the user to confirm it."""
         return self.untrusted or self.variant_scope is not None
+
+    @contextmanager
+    def waiting_for_meaning(self) -> Iterator[float]:
+        """Give the seconds that are left for waiting, and deduct those that the block takes."""
+        started_at = time.monotonic()
+        yield self.seconds_for_meaning
+        self.seconds_for_meaning -= time.monotonic() - started_at
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,18 @@ from pydantic_ai import RunContext, ToolFailed, ToolReturn
 
 from conversations import token_count
 from conversations.runtime.threads import in_thread
+from conversations.search import note_vectors
 from conversations.tools.deps import Card, ToolDeps
 from memory import changes, notes, relevance
 from memory.models import Change, Note
 from memory.notes import NoteError
+from memory.relevance import Closeness
 
 _PENDING = "Not in memory yet: the user must confirm it on the card. Tell them so."
+_SIMILAR = (
+    "\nSimilar notes. If this one repeats or outdates any, call again with replaces=ID. "
+    "Leave those that are other facts:\n"
+)
 # Room that `load_memory` keeps for the line that says how to get more notes.
 _TOKENS_FOR_LAST_LINE = 40
 
@@ -23,20 +29,34 @@ async def save_memory(
         replaces: Id of the note that this corrects.
         distinct: It differs from a similar note.
     """
+    closeness = {} if replaces else await _closeness_to(text, context.deps)
     try:
         # In the schema that the model sees, 0 means that no note is replaced.
-        return await in_thread(save, context.deps, text, replaces or None, distinct=distinct)
+        return await in_thread(
+            save, context.deps, text, replaces or None, distinct=distinct, closeness=closeness
+        )
     except NoteError as error:
         raise ToolFailed(str(error)) from error
 
 
+async def _closeness_to(text: str, deps: ToolDeps) -> Closeness:
+    with deps.waiting_for_meaning() as seconds:
+        return await note_vectors.closeness_to_text(deps.conversation.owner_id, text, seconds)
+
+
 def save(
-    deps: ToolDeps, text: str, replaces: int | None = None, *, distinct: bool
+    deps: ToolDeps,
+    text: str,
+    replaces: int | None = None,
+    *,
+    distinct: bool,
+    closeness: Closeness | None = None,
 ) -> ToolReturn[str]:
     """Save a note, or reword the note numbered `replaces`, and return the report for the model.
 
-    A new note that only rewords an existing one is not saved, unless `distinct` is set. Raises
-    NoteError. Queries the database, so call it in a thread.
+    A new note that only rewords an existing one is not saved, unless `distinct` is set. One that
+    is only close in meaning is always saved, since it may be another fact. Raises NoteError.
+    Queries the database, so call it in a thread.
     """
     owner_id = deps.conversation.owner_id
     text = notes.clean_note_text(text)
@@ -44,7 +64,8 @@ def save(
     duplicate = notes.find_by_text(owner_id, text)
     if duplicate and (replaced is None or replaced == duplicate):
         return ToolReturn(f"Already saved: {_note_line(duplicate)}")
-    similar = [] if replaced else relevance.similar_to(text, list(notes.for_user(owner_id)))
+    others = [] if replaced else list(notes.for_user(owner_id))
+    similar = relevance.similar_to(text, others)
     if similar and not distinct and relevance.is_rewording(text, similar[0].text):
         return ToolReturn(
             f"Not saved, because this note is much the same: {_note_line(similar[0])}\n"
@@ -54,8 +75,10 @@ def save(
     change = changes.make(owner_id, deps.message_id, replaced, text, pending=deps.needs_confirming)
     saved = change.note or duplicate
     report = f"Saved: {_note_line(saved) if saved else text}"
+    close = relevance.similar_in_meaning(others, closeness or {})
+    similar += [note for note in close if note not in similar]
     if similar:
-        report += "\nSimilar notes. If this one outdates any, call again with replaces=ID:\n"
+        report += _SIMILAR
         report += "\n".join(map(_note_line, similar))
     return _with_card(change, report)
 
@@ -77,9 +100,11 @@ async def forget_memory(context: RunContext[ToolDeps], note_id: int) -> ToolRetu
 
 async def load_memory(context: RunContext[ToolDeps], query: str = "", skip: int = 0) -> str:
     """List saved notes: those about the query first, then the newest."""
+    closeness = await _closeness_to(query, context.deps)
 
     def load() -> str:
-        ranked = relevance.ranked(list(notes.for_user(context.deps.conversation.owner_id)), query)
+        stored = list(notes.for_user(context.deps.conversation.owner_id))
+        ranked = relevance.ranked(stored, query, closeness)
         lines: list[str] = []
         room = context.deps.longest_result - _TOKENS_FOR_LAST_LINE
         for line in map(_note_line, ranked[max(skip, 0) :]):

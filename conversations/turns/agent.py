@@ -141,7 +141,8 @@ class AgentRun:
         # The tools give their dates in the same zone as the request.
         self.deps.time_zone = str(zone)
         config = replace(config, now=started.turn.created_at.astimezone(zone))
-        config = await meaning.with_meaning(config, stored)
+        with self.deps.waiting_for_meaning():
+            config = await meaning.with_meaning(config, stored)
         inputs, offered = await in_thread(self.load_inputs, config, stored)
         self._trusted_tools = {tool.name for tool in offered if tools.has_trusted_output(tool)}
         self.deps.longest_result = inputs.longest_result

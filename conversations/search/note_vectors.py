@@ -1,0 +1,128 @@
+"""Embeds notes in the background, and measures how close each is to a text in meaning.
+
+Only the built-in multilingual model is used, so no note is sent to a provider for this, and the
+thresholds in `memory/relevance.py` hold. Without that model, notes are compared by words alone.
+"""
+
+import logging
+
+import numpy as np
+from django.conf import settings
+from django.db import transaction
+from filelock import AsyncFileLock
+
+from conversations.exceptions import UserFacingError
+from conversations.providers import embeddings
+from conversations.providers.catalog import ModelSpec
+from conversations.providers.embeddings import Vectors
+from conversations.providers.encoder import files
+from conversations.providers.failures import ModelFailure
+from conversations.runtime import tasks
+from conversations.runtime.threads import in_thread
+from conversations.search.vectors import QueryEmbedding
+from memory import notes
+from memory.models import Note, NoteVector
+from memory.relevance import Closeness
+
+logger = logging.getLogger(__name__)
+
+_STORED_AS = np.dtype("<f2")
+_BATCH_SIZE = 32
+_SECONDS_FOR_BATCH = 120
+# The seconds between looks for new notes. The pause grows while the model keeps failing.
+_SHORTEST_PAUSE = 1
+_LONGEST_PAUSE = 60
+# A tool embeds this many notes itself, if they are too new to have been embedded already.
+_NEW_NOTES_TO_COMPARE = 4
+
+
+async def _ready_model() -> ModelSpec | None:
+    spec = await embeddings.ready_model()
+    return spec if spec and embeddings.knows_words(spec) else None
+
+
+def closeness_to(owner_id: int, meaning: QueryEmbedding | None) -> Closeness:
+    """Compare a user's embedded notes with a message's embedding. Queries the database."""
+    if meaning is None or meaning.model != files.KEY:
+        return {}
+    return _closeness_to_vector(owner_id, meaning.vector)
+
+
+def _closeness_to_vector(owner_id: int, vector: Vectors) -> Closeness:
+    stored = NoteVector.objects.filter(note__owner_id=owner_id)
+    packed = dict(stored.values_list("note_id", "vector"))
+    matrix = np.frombuffer(b"".join(packed.values()), _STORED_AS).reshape(-1, files.DIMENSIONS)
+    return dict(zip(packed, (matrix @ vector).tolist(), strict=True))
+
+
+async def closeness_to_text(owner_id: int, text: str, seconds: float) -> Closeness:
+    """Compare a user's notes with a text, or none of them if the model takes over `seconds`."""
+    spec = await _ready_model()
+    if spec is None or seconds <= 0 or not text.strip():
+        return {}
+    waiting = notes.for_user(owner_id).filter(vector=None).order_by("-updated_at")
+    new_notes = await in_thread(lambda: list(waiting[:_NEW_NOTES_TO_COMPARE]))
+    texts = [text, *(note.text for note in new_notes)]
+    try:
+        vector, *new_vectors = await embeddings.embed(
+            spec, texts, kind="query", seconds=seconds, owner_id=owner_id
+        )
+    except ModelFailure as error:
+        logger.warning("Comparing notes by words alone: %s", error.failure.cause)
+        return {}
+    closeness = await in_thread(_closeness_to_vector, owner_id, vector)
+    for note, new_vector in zip(new_notes, new_vectors, strict=True):
+        closeness[note.id] = float(new_vector @ vector)
+    return closeness
+
+
+async def embed_waiting() -> None:
+    """Embed every note that has no vector, and return when none is left. Raises UserFacingError."""
+    while spec := await _ready_model():
+        batches = await in_thread(_next_batch_of_each_user)
+        if not batches:
+            return
+        for owner_id, batch in batches.items():
+            texts = [note.text for note in batch]
+            try:
+                vectors = await embeddings.embed(
+                    spec, texts, kind="document", seconds=_SECONDS_FOR_BATCH, owner_id=owner_id
+                )
+            except ModelFailure as error:
+                raise UserFacingError(f"Notes were not embedded: {error.failure.cause}") from error
+            await in_thread(_store, owner_id, batch, vectors)
+
+
+def _next_batch_of_each_user() -> dict[int, list[Note]]:
+    """Return some notes to embed for each user, so that nobody waits for another's thousands."""
+    waiting = Note.objects.filter(vector=None)
+    return {
+        owner_id: list(waiting.filter(owner_id=owner_id).order_by("-updated_at")[:_BATCH_SIZE])
+        for owner_id in waiting.values_list("owner_id", flat=True).distinct()
+    }
+
+
+@transaction.atomic
+def _store(owner_id: int, batch: list[Note], vectors: Vectors) -> None:
+    """Store the vectors of those notes that were neither reworded nor deleted meanwhile."""
+    notes.lock(owner_id)
+    remaining = notes.for_user(owner_id).filter(id__in=[note.id for note in batch])
+    texts = dict(remaining.values_list("id", "text"))
+    NoteVector.objects.bulk_create(
+        (
+            NoteVector(note_id=note.id, vector=vector.astype(_STORED_AS).tobytes())
+            for note, vector in zip(batch, vectors, strict=True)
+            if texts.get(note.id) == note.text
+        ),
+        # The `reindex` command may be embedding the same notes.
+        ignore_conflicts=True,
+    )
+
+
+async def work_forever() -> None:
+    """Embed new and reworded notes until the server stops. Only one worker process does it."""
+    lock = AsyncFileLock(settings.DATA_DIR / "embedding-notes.lock", thread_local=False)
+    async with await lock.acquire(poll_interval=_SHORTEST_PAUSE):
+        await tasks.repeat(
+            embed_waiting, "Embedding notes", pause=_SHORTEST_PAUSE, longest_pause=_LONGEST_PAUSE
+        )
