@@ -44,7 +44,7 @@ _NUMBERS = _numbered(
     "six/שש/שישה/ששת seven/שבע/שבעה/שבעת eight/שמונה/שמונת nine/תשע/תשעה/תשעת ten/עשר/עשרה/עשרת "
     "eleven twelve",
     first=1,
-)
+) | {"fifteen": 15, "twenty": 20, "עשרים": 20, "thirty": 30, "שלושים": 30}
 # The least and the most that each of these words can mean.
 _VAGUE_NUMBERS = {"couple": (2, 3), "few": (2, 5), "several": (3, 7), "כמה": (2, 5), "מספר": (2, 5)}
 _HALF = ("half a", "חצי")
@@ -231,10 +231,18 @@ _PATTERNS: list[tuple[str, _Reader]] = [
     (f"[במ]?ה?{_HEBREW_UNIT} (?:(?P<last>שעברה?|הקודם|הקודמת)|הזה|הזאת|הזו)", _this_or_last),
     (f"{_NOT_AFTER_NOUN}מ?ה{_HEBREW_UNIT}{_NOT_DESCRIBED}", _this_or_last),
     ("מ?אשתקד", lambda words, today: _whole_year(today.year - 1)),
+    # Soon after midnight, a few hours ago was yesterday.
+    (f"(?:an|(?:a )?{_COUNT}(?: of)?) (?:hours?|minutes) ago", _hours(-6, 24)),
+    (f"מ?לפני (?:{_COUNT} )?(?:שעה|שעתיים|שעות|דקות)", _hours(-6, 24)),
     (f"(?:about )?(?:a )?{_COUNT} (?:of )?{_UNIT} ago", _ago),
     (f"מ?לפני (?:כ-?)?{_COUNT} {_UNIT}(?P<and_a_half> וחצי)?", _ago),
-    # "לפני יום" and "לפני חודש" also start "before Tuesday" and "before the month of May".
-    (f"מ?לפני כ?(?!יום\\b|חודש (?:{_any_of(*_MONTHS)})){_UNIT}(?P<and_a_half> וחצי)?", _ago),
+    # "לפני יום" and "לפני חודש" also start "before Tuesday" and "before the month of May", and
+    # "לפני שנים" is only "long ago".
+    (
+        f"מ?לפני כ?(?!יום (?!אחד)|ימים|שבועות|חודשים|שנים|חודש (?:{_any_of(*_MONTHS)})\\b)"
+        f"{_UNIT}(?: אחד| אחת|(?P<and_a_half> וחצי))?",
+        _ago,
+    ),
     (f"{_IN}?(?:the )?(?:last|past) {_COUNT} (?:of )?{_UNIT}{_NOT_OF}", _until_now),
     (f"{_IN}?(?:the last|(?:the )?past) (?P<unit>day|week|month|year){_NOT_OF}", _until_now),
     (f"{_IN}?{_COUNT} ה?{_UNIT} האחרו(?:נים|נות|נה){_NOT_OF}", _until_now),
@@ -251,16 +259,20 @@ _PATTERNS: list[tuple[str, _Reader]] = [
     (f"{_IN}?{_MONTH}{_OF_YEAR}", _month),
     # Without its "ב", a Hebrew month is as likely to be a name, such as Yoni.
     (
-        f"(?:(?:in|during|from|early|late|(?P<last>last)|בתחילת|באמצע|בסוף) |ב|{_IN}חודש "
-        f"|{_AFTER_SINCE}){_MONTH}(?!['’]s){_NOT_NEXT}",
+        f"(?:(?:in|during|from|early|late|(?:start|end) of|(?P<last>last)|בתחילת|באמצע|בסוף) "
+        f"|mid-|ב|{_IN}חודש |{_AFTER_SINCE}){_MONTH}(?!['’]s){_NOT_NEXT}",
         _month,
     ),
+    (f"[במ]{_MONTH} (?P<last>שעבר|האחרון)", _month),
     (f"{_ON}?{_DAY_NUMBER} (?:of |[בל])?{_MONTH}{_OF_YEAR}", _date),
     (f"{_ON}?{_DAY_NUMBER} (?:of |[בל])?{_SURE_MONTH}{_NOT_NEXT}", _date),
     (f"on (?:the )?{_DAY_NUMBER} (?:of )?{_MONTH}", _date),
-    (f"{_ON}?{_MONTH} {_DAY_NUMBER}{_OF_YEAR}", _date),
+    (rf"{_ON}?{_MONTH}\.? {_DAY_NUMBER}{_OF_YEAR}", _date),
     (f"(?:on |(?=[a-z])(?!(?-i:may|march|mar)\\b)){_MONTH} {_DAY_NUMBER}", _date),
-    (rf"{_NOT_A_VERSION}{_ON}?{_YEAR}-(?P<month>\d\d)-(?P<day>\d\d)(?:T[\d:]{{5,8}}Z?)?", _date),
+    (
+        rf"{_NOT_A_VERSION}{_ON}?{_YEAR}[-/](?P<month>\d\d)[-/](?P<day>\d\d)(?:T[\d:]{{5,8}}Z?)?",
+        _date,
+    ),
     (rf"{_NOT_A_VERSION}{_ON}?(?P<day>\d\d?)[./](?P<month>\d\d?)[./]{_YEAR}", _date),
     (rf"{_ON}?(?P<day>\d\d?)/(?P<month>\d\d?)/(?P<short_year>\d\d)", _date),
     (f"(?:(?:in|during) |ב-?|[במ]שנת |במהלך |{_AFTER_SINCE}){_YEAR}{_NOT_AN_AMOUNT}", _year),
