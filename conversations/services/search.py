@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from uuid import UUID
 
-from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -16,6 +15,7 @@ from django.utils.translation import gettext as _
 from conversations.exceptions import Invalid
 from conversations.i18n import zone_named
 from conversations.models import Attachment, Conversation, Preferences, Shelf
+from conversations.providers import embeddings
 from conversations.runtime.threads import in_page_thread
 from conversations.search import embedder, engine
 from conversations.search.hits import Scope
@@ -108,7 +108,7 @@ async def search(
     query = Query.parse(text, while_typing=while_typing)
     meaning = await embedder.embed_query(owner_id, query.text)
     results = await in_page_thread(results_for, query, scope, limit, meaning)
-    if meaning is None and query.words and settings.CHATSITE_EMBEDDING_MODEL:
+    if meaning is None and query.words and await embeddings.ready_model():
         return replace(results, fell_back=True)
     return results
 

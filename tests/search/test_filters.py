@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from conversations.models import Message, Preferences
+from conversations.services import search as search_service
 from tests.support.clients import Visitor, load_turns
 
 
@@ -66,6 +67,16 @@ def test_a_bad_filter_is_refused_with_its_cause(api, stranger, server):
             assert response.status_code == status, filters
             assert cause in response.json()["detail"]
     assert "IANA" in api.get("/search", params={"q": "okapi", "time_zone": "Mars"}).text
+
+
+def test_the_page_says_when_results_end_at_the_limit(api, chat, client, monkeypatch):
+    monkeypatch.setattr(search_service, "MAX_RESULTS", 2)
+    load_turns(chat, [("okapi", "okapi")] * 2)
+    client.cookies["sessionid"] = api.user.session
+    assert "More results" in client.get("/search?q=okapi&limit=1", SERVER_NAME="localhost").text
+    last_page = client.get("/search?q=okapi&limit=2", SERVER_NAME="localhost").text
+    assert "Only the best" in last_page
+    assert "More results" not in last_page
 
 
 def test_the_answer_says_how_it_searched_and_whether_there_is_more(api, chat):

@@ -218,8 +218,10 @@ def test_meaning_crosses_languages_and_search_outlives_its_failure_and_its_chang
     eventually(finds_the_dog)
     assert "private" not in " ".join(provider.embedded)
     assert api.search("unheard-of") == []
+    assert api.get("/search?q=dog").headers["X-Searched-By"] == "meaning"
 
     provider.embedding_error = "bad_key"
+    assert api.get("/search?q=dog").headers["X-Searched-By"] == "fallback"
     assert snippets(api, "Biscuit") == ["My dog is called Biscuit"]
     api.server.environment["CHATSITE_EMBEDDING_MODEL"] = "google:gemini-embedding-2"
     api.server.restart()
