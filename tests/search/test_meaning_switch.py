@@ -9,11 +9,13 @@ from contextlib import closing
 import psutil
 import pytest
 
+from conversations.exceptions import Invalid
+from conversations.providers import embeddings
 from conversations.providers.encoder import files
 from conversations.services import search_by_meaning
 from tests.support.clients import Visitor, load_turns
 from tests.support.model_hub import ModelHub
-from tests.support.server import eventually
+from tests.support.server import eventually, run
 
 PAGE = "/settings/search"
 
@@ -130,3 +132,16 @@ def test_progress_counts_only_the_users_own_passages(by_meaning, settings, chat,
     assert search_by_meaning.state_for(api.user.id) == "embedding"
     assert search_by_meaning.status_for(stranger.user.id).total == 0
     assert search_by_meaning.state_for(stranger.user.id) == "ready"
+
+
+def test_a_platform_without_the_libraries_searches_by_words(database, settings, monkeypatch):
+    monkeypatch.setattr(files, "is_supported", lambda: False)
+    monkeypatch.setattr(embeddings, "_has_semantic_extra", lambda: False)
+    with pytest.raises(Invalid, match="cannot run"):
+        search_by_meaning.switch(on=True)
+
+    settings.CHATSITE_EMBEDDING_MODEL = files.KEY
+    embeddings.require_embedding_support(embeddings.chosen_model())
+    run(embeddings.prepare())
+    assert run(embeddings.ready_model()) is None
+    assert search_by_meaning.site_status().state == "unsupported"

@@ -35,8 +35,12 @@ class Replies:
 
     def send(self, **reply: object) -> None:
         with self._lock:
-            pickle.dump(reply, self._output)
-            self._output.flush()
+            try:
+                pickle.dump(reply, self._output)
+                self._output.flush()
+            except BrokenPipeError:
+                # The server has ended.
+                os._exit(0)
 
 
 @dataclass(frozen=True)
