@@ -91,6 +91,8 @@ class _Choice:
 
 
 _choice: _Choice | None = None
+# Whether this process is running `keep_ready_forever`.
+_is_kept_ready = False
 
 
 async def _read_choice() -> ModelSpec | None:
@@ -124,10 +126,10 @@ async def _uses_builtin_encoder() -> bool:
 async def prepare() -> None:
     """If the built-in model is chosen, install and load it now, and return when it can answer.
 
-    Commands call this, while a server has `keep_ready_forever`. Raises EncoderError, whose text
-    names the cause.
+    Raises EncoderError, whose text names the cause. In a server it returns at once, because
+    `keep_ready_forever` does this work there, and knows when to try again after a failure.
     """
-    if not await _uses_builtin_encoder():
+    if _is_kept_ready or not await _uses_builtin_encoder():
         return
     if not files.is_installed():
         await upkeep.install(is_wanted=_uses_builtin_encoder, only_if_due=False)
@@ -137,6 +139,8 @@ async def prepare() -> None:
 
 async def keep_ready_forever() -> None:
     """Keep the built-in model installed and loaded, ahead of any query, while it is chosen."""
+    global _is_kept_ready
+    _is_kept_ready = True
     await tasks.repeat(_keep_ready, "Search by meaning", pause=_SECONDS_BETWEEN_READS)
 
 
