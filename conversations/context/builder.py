@@ -21,7 +21,7 @@ from conversations.context.sections import (
     SectionName,
     excerpts_section,
     fixed_sections,
-    message_section,
+    message_sections,
     pins_section,
     recall_section,
     size_of,
@@ -65,18 +65,24 @@ class Request:
 
     @property
     def messages(self) -> list[ai.ModelMessage]:
-        """The messages to send. Text picked for the new message becomes the start of it."""
+        """The messages to send. The date and the text picked for the new message start it."""
         messages: list[ai.ModelMessage] = []
-        picked: list[str] = []
+        picked: list[Section] = []
         for section in self.sections:
             if section.is_for_message:
-                picked.append(section.text)
+                picked.append(section)
             elif section.name == SectionName.MESSAGE and picked:
-                prefix = "\n\n".join([*picked, f"{prompts.NEW_MESSAGE_FOLLOWS}\n"])
-                messages.append(_with_prefix(section.messages[0], prefix))
+                messages.append(_with_prefix(section.messages[0], _prefix_of(picked)))
             else:
                 messages += section.messages
         return messages
+
+
+def _prefix_of(picked: list[Section]) -> str:
+    prefix = "".join(f"{section.text}\n\n" for section in picked)
+    if all(section.name == SectionName.DATE for section in picked):
+        return prefix
+    return f"{prefix}{prompts.NEW_MESSAGE_FOLLOWS}\n"
 
 
 def _with_prefix(message: ai.ModelMessage, prefix: str) -> ai.ModelRequest:
@@ -90,7 +96,8 @@ def _with_prefix(message: ai.ModelMessage, prefix: str) -> ai.ModelRequest:
 
 
 def _smallest_message_size(inputs: ContextInputs, question: str) -> int:
-    return size_of(message_section(question, [file.smallest for file in inputs.files]))
+    files = [file.smallest for file in inputs.files]
+    return size_of(message_sections(question, inputs.today, files))
 
 
 def minimum_tokens(inputs: ContextInputs, question: str) -> int:

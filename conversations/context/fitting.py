@@ -95,7 +95,9 @@ class _Fitter:
         self._results_extra = sum(sizes) - self._smallest_results
         # The new message and its tool calls, with every file and result at its smallest.
         self._own = (
-            size_of(sections.message_section(question or ("…" if inputs.files else "")))
+            size_of(
+                sections.message_sections(question or ("…" if inputs.files else ""), inputs.today)
+            )
             + _smallest(inputs.files)
             + token_count.estimate_messages(steps)
             - self._results_extra

@@ -1,7 +1,7 @@
 """The inputs of a request: the plain values from which `builder` assembles it."""
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, date, datetime, tzinfo
 from functools import cached_property
 
 from pydantic_ai.messages import ModelMessage
@@ -221,8 +221,9 @@ class ContextInputs:
     recalled: tuple[Recalled, ...] = ()
     excerpts: tuple[Excerpt, ...] = ()
     elsewhere: tuple[Elsewhere, ...] = ()
-    # When the new message was written, in the user's time zone.
-    now: datetime | None = None
+    # The user's time zone, and the date there when the new message was written.
+    zone: tzinfo = UTC
+    today: date | None = None
     # Set for a past request. Its files and passages are then exactly those that were sent.
     recorded_cuts: Cuts | None = None
     modalities: Modalities = field(default_factory=Modalities)

@@ -19,7 +19,7 @@ from conversations.context.sections import (
     excerpts_section,
     fixed_sections,
     left_out_section,
-    message_section,
+    message_sections,
     notes_section,
     pins_section,
     preface,
@@ -57,7 +57,7 @@ class Layout:
         self._pins = pins_section(pins, pinned_files)
         self._earlier_results: list[ShortenedResult] = []
         self.turns = [self._turn_section(turn) for turn in kept]
-        self._message = message_section(question, own_files)
+        self._message = message_sections(question, inputs.today, own_files)
         self._set_steps(fit.cuts.step_limits)
         self._tell_what_is_left_out()
 

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field
-from datetime import UTC, tzinfo
+from datetime import UTC, date, tzinfo
 from typing import Any
 
 from conversations.context.files import Delivery
@@ -117,6 +117,8 @@ class Manifest:
     elsewhere: list[PassageRecord] = field(default_factory=list)
     # The time zone in which the request gave its dates.
     zone: tzinfo = UTC
+    # The date that the model was told. Earlier releases told it none.
+    today: date | None = None
     # The ids of the tool results that were left out because they quoted an excluded turn.
     withheld: list[int] = field(default_factory=list)
     # How many of the first excerpts an earlier release sent in front of the history.
@@ -181,6 +183,7 @@ class Manifest:
             "backlog": _backlog_to_json(self.backlog) if self.backlog else None,
             "elsewhere": [passage.to_json() for passage in self.elsewhere],
             "time_zone": str(self.zone),
+            "today": self.today.isoformat() if self.today else None,
             "withheld": self.withheld,
             "sample_count": self.sample_count,
             "senses": {"images": self.modalities.images, "pdfs": self.modalities.pdfs},
@@ -239,6 +242,7 @@ class Manifest:
             backlog=_backlog_from_json(stored),
             elsewhere=[PassageRecord.from_json(one) for one in stored.get("elsewhere", [])],
             zone=zone_named(stored.get("time_zone", "")) or UTC,
+            today=date.fromisoformat(stored["today"]) if stored.get("today") else None,
             withheld=stored.get("withheld", []),
             sample_count=stored.get("sample_count", 0),
             modalities=Modalities(modalities["images"], modalities["pdfs"]),

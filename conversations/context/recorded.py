@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC
 from functools import partial
 from uuid import UUID
 
@@ -75,7 +74,8 @@ def manifest_of(
             PassageRecord(one.message_id, one.start, len(one.text), one.attachment_id)
             for one in assembled.elsewhere
         ],
-        zone=(inputs.now and inputs.now.tzinfo) or UTC,
+        zone=inputs.zone,
+        today=inputs.today,
         withheld=[message_id for turn in inputs.turns for message_id in turn.withheld],
         modalities=inputs.modalities,
         wordings=[instructions, tools],
@@ -123,6 +123,8 @@ def load_past_inputs(turn: Turn, manifest: Manifest) -> ContextInputs:
         recalled=_recalled_as_sent(turn, manifest),
         excerpts=_excerpts_as_sent(owner_id, manifest),
         elsewhere=_elsewhere_as_sent(owner_id, manifest),
+        zone=manifest.zone,
+        today=manifest.today,
         recorded_cuts=cuts,
         modalities=manifest.modalities,
         files=load([*brought_back[None], *own_turn.parts[0].attachments]),

@@ -5,6 +5,7 @@ The functions that make a section return a list, which is empty if there is noth
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from enum import StrEnum
 from itertools import groupby
 
@@ -30,6 +31,7 @@ class SectionName(StrEnum):
     ELSEWHERE = "elsewhere"
     RECALL = "recall"
     EXCERPTS = "excerpts"
+    DATE = "date"
     MESSAGE = "message"
     STEPS = "steps"
 
@@ -168,10 +170,18 @@ def quote_excerpts(excerpts: list[Excerpt]) -> str:
     return prompts.EXCERPTS.format(passages="\n\n".join(files))
 
 
-def message_section(question: str, files: Sequence[SentFile] = ()) -> list[Section]:
+def message_sections(
+    question: str, today: date | None, files: Sequence[SentFile] = ()
+) -> list[Section]:
+    """Return the sections for today's date and the new message."""
     if not (question or files):
         return []
-    return [Section.of(SectionName.MESSAGE, [user_message(question, files)])]
+    message = Section.of(SectionName.MESSAGE, [user_message(question, files)])
+    if today is None:
+        return [message]
+    text = prompts.TODAY.format(day=today)
+    size = token_count.estimate(f"{text}\n\n")
+    return [Section(SectionName.DATE, size, text=text, is_for_message=True), message]
 
 
 def user_message(text: str, files: Sequence[SentFile]) -> ai.ModelRequest:

@@ -44,6 +44,7 @@ def inspection_html(inspection: Inspection, controls_for: Conversation | None = 
         SectionName.SUMMARY: _("Summary"),
         SectionName.PINS: _("Pinned messages"),
         SectionName.TURNS: _("Earlier turns"),
+        SectionName.DATE: _("Today's date"),
         SectionName.MESSAGE: _("New message"),
         SectionName.STEPS: _("This turn's tool calls"),
     }

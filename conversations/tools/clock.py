@@ -1,4 +1,4 @@
-"""The tool that tells the time. Prompts never hold it, since that would defeat prompt caches."""
+"""The tool that tells the time. A request holds only the date."""
 
 from datetime import UTC, datetime
 

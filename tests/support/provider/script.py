@@ -7,7 +7,7 @@ import random
 import re
 import threading
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 class Rejected(Exception):
@@ -122,6 +122,9 @@ def files_in(content):
     return [file_item(*url) for url in urls] if isinstance(content, list) else []
 
 
+_TODAY = re.compile(r"\(Today is (\w+, [\d-]+)\.\)\n\n")
+
+
 @dataclass
 class Received:
     protocol: str
@@ -135,6 +138,16 @@ class Received:
     tokens: int = 0
     refusal: str = ""
     hung_up: threading.Event = field(default_factory=threading.Event)
+    # The date that came with the new message, such as "Monday, 2026-03-02".
+    today: str = ""
+
+    def set_date_aside(self):
+        """Moves the date to `today`, so that tests can compare `items` with what was typed."""
+        dated = [index for index, item in enumerate(self.items) if _TODAY.search(item.text)]
+        if dated:
+            item = self.items[dated[-1]]
+            self.today = _TODAY.search(item.text)[1]
+            self.items[dated[-1]] = replace(item, text=_TODAY.sub("", item.text, count=1))
 
     @property
     def kinds(self):

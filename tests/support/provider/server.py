@@ -138,6 +138,7 @@ class ScriptedProvider:
             request.key = key_of(http)
             definitions = json.dumps(body["tools"]) if body.get("tools") else ""
             request.tokens = self.count_tokens(request.text + definitions) + 3 * len(request.items)
+            request.set_date_aside()
             self.received.append(request)
             reply = self._reply_to(request)
             if reply.error:
