@@ -16,6 +16,11 @@ urlpatterns = [
     path("c/<uuid:conversation_id>/request/<int:turn_id>", chat.inspector),
     path("c/<uuid:conversation_id>/comparison/<int:comparison_id>", chat.comparison),
     path("settings", settings.preferences, name="settings"),
+    path(
+        "settings/recall-blocks/<int:message_id>/remove",
+        settings.unblock_recall,
+        name="unblock_recall",
+    ),
     path("settings/usage", settings.usage, name="usage"),
     path("settings/data", settings.data, name="data"),
     path("settings/search", search_by_meaning.page, name="search_by_meaning"),

@@ -6,6 +6,7 @@ turns are looked up together, with at most one query for each kind of source.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from uuid import UUID
 
 from django.db.models import F, OuterRef, Subquery
@@ -14,7 +15,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from conversations import tools
-from conversations.context.manifest import Manifest
+from conversations.context import quoted
+from conversations.context.manifest import Manifest, PassageRecord
 from conversations.models import Attachment, Conversation, Message, Summary
 from conversations.shortfalls import Reason
 from conversations.tools import file_pages
@@ -28,11 +30,24 @@ _PASSAGE_PREVIEW_LENGTH = 120
 
 
 @dataclass(frozen=True)
+class RecalledMessage:
+    """The message that a passage was recalled from."""
+
+    message_id: int
+    said_at: datetime
+    # Whether the user has told recall not to use it again.
+    is_blocked: bool
+    # Set if it is in another conversation.
+    title: str = ""
+
+
+@dataclass(frozen=True)
 class Link:
     icon: str
     label: str
     # Blank if there is nothing to open, as when the source has been deleted.
     url: str = ""
+    recalled: RecalledMessage | None = None
 
     @property
     def is_external(self) -> bool:
@@ -61,7 +76,8 @@ class _File:
 class _Sources:
     """What is still stored of the sources that some manifests name, each by its id."""
 
-    messages: dict[int, tuple[UUID, str]]
+    messages: dict[int, tuple[UUID, str, RecalledMessage]]
+    elsewhere: dict[PassageRecord, quoted.Quoted]
     files: dict[int, _File]
     summary_urls: dict[int, str]
 
@@ -101,8 +117,17 @@ def _look_up(turns: Sequence[ShownTurn], manifests: Sequence[Manifest]) -> _Sour
     messages = {}
     if ids := {passage[0] for manifest in manifests for passage in manifest.recalled}:
         owned = Message.objects.filter(id__in=ids, turn__conversation__owner__in=owner)
-        rows = owned.values_list("id", "turn__conversation_id", "content")
-        messages = {message_id: (found_in, content) for message_id, found_in, content in rows}
+        rows = owned.values_list(
+            "id", "turn__conversation_id", "content", "created_at", "recall_block"
+        )
+        messages = {
+            message_id: (found_in, content, RecalledMessage(message_id, said_at, block is not None))
+            for message_id, found_in, content, said_at, block in rows
+        }
+
+    elsewhere = {}
+    if records := {record for manifest in manifests for record in manifest.elsewhere}:
+        elsewhere = quoted.load(turns[0].turn.conversation.owner_id, records)
 
     files = {
         file.id: _File(file.name, file.digest or None, shown.parts[0].id)
@@ -125,7 +150,7 @@ def _look_up(turns: Sequence[ShownTurn], manifests: Sequence[Manifest]) -> _Sour
             F("id"), Subquery(question)
         ):
             summary_urls[summary_id] = f"{_message_url(conversation_id, message_id)}#summary"
-    return _Sources(messages, files, summary_urls)
+    return _Sources(messages, elsewhere, files, summary_urls)
 
 
 def _receipt(shown: ShownTurn, manifest: Manifest | None, sources: _Sources) -> Receipt:
@@ -143,6 +168,14 @@ def _receipt(shown: ShownTurn, manifest: Manifest | None, sources: _Sources) -> 
             )
             line.append(_link_to_first("search", label, passages))
             details[_("Recalled passages")] = passages
+        if passages := [_elsewhere_link(record, sources) for record in manifest.elsewhere]:
+            label = ngettext(
+                "%(count)d passage from another conversation",
+                "%(count)d passages from other conversations",
+                len(passages),
+            )
+            line.append(_link_to_first("search", label, passages))
+            details[_("Passages of other conversations")] = passages
     file_links = _file_links(shown, manifest, sources)
     line += file_links[:_FILES_IN_LINE]
     if others := file_links[_FILES_IN_LINE:]:
@@ -170,11 +203,26 @@ def _passage_link(passage: list[int], sources: _Sources) -> Link:
     message_id, start, length = passage
     if message_id not in sources.messages:
         return Link("search", _("A passage, since deleted"))
-    conversation_id, content = sources.messages[message_id]
-    text = " ".join(content[start : start + length].split())
-    if len(text) > _PASSAGE_PREVIEW_LENGTH:
-        text = f"{text[:_PASSAGE_PREVIEW_LENGTH]}…"
-    return Link("search", text, _message_url(conversation_id, message_id))
+    conversation_id, content, recalled = sources.messages[message_id]
+    text = _preview(content[start : start + length])
+    return Link("search", text, _message_url(conversation_id, message_id), recalled)
+
+
+def _elsewhere_link(record: PassageRecord, sources: _Sources) -> Link:
+    found = sources.elsewhere.get(record)
+    if found is None:
+        return Link("search", _("A passage, since deleted, excluded or made private"))
+    passage = found.passage
+    recalled = RecalledMessage(passage.message_id, passage.said_at, found.is_blocked, passage.title)
+    url = _message_url(found.conversation_id, passage.message_id)
+    if passage.file_name:
+        return Link("file", _preview(f"{passage.file_name}: {passage.text}"), url, recalled)
+    return Link("search", _preview(passage.text), url, recalled)
+
+
+def _preview(passage: str) -> str:
+    text = " ".join(passage.split())
+    return f"{text[:_PASSAGE_PREVIEW_LENGTH]}…" if len(text) > _PASSAGE_PREVIEW_LENGTH else text
 
 
 def _file_links(shown: ShownTurn, manifest: Manifest | None, sources: _Sources) -> list[Link]:

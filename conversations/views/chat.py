@@ -17,7 +17,7 @@ from conversations import schemas, transcript
 from conversations.exceptions import ServiceError
 from conversations.files import uploads
 from conversations.i18n import zone_of
-from conversations.models import ChatModel, Conversation, Message, ToolServer
+from conversations.models import ChatModel, Conversation, Message, Preferences, ToolServer
 from conversations.models.conversation import MAX_INSTRUCTIONS_LENGTH, MAX_TEMPERATURE
 from conversations.providers.catalog import Catalog
 from conversations.rendering.comparison import comparison_html
@@ -158,6 +158,8 @@ def _render_page(request: HttpRequest, conversation_id: UUID | None) -> HttpResp
     }
     if conversation:
         context |= _opening_turns(conversation, _int_parameter(request, "message"))
+    else:
+        context["offers_recall"] = not Preferences.of(user_id_of(request)).recall_answered
     return render(request, "chat/page.html", context)
 
 

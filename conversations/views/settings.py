@@ -7,15 +7,17 @@ from django import forms
 from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from conversations import i18n
-from conversations.models import Preferences
+from conversations.models import Preferences, RecallBlock
 from conversations.rendering import charts
+from conversations.services import recall as recall_service
 from conversations.services.usage import Period
 from conversations.turns import quota
 from memory.users import user_id_of
@@ -43,11 +45,19 @@ class PreferencesForm(forms.ModelForm[Preferences]):
 
     class Meta:
         model = Preferences
-        fields = ["instructions", "language", "time_zone"]
-        widgets = {"instructions": forms.Textarea({"rows": 5, "class": "by-line"})}
+        fields = ["instructions", "language", "time_zone", "recall_everywhere", "share_local"]
+        widgets = {
+            "instructions": forms.Textarea({"rows": 5, "class": "by-line"}),
+            "recall_everywhere": forms.CheckboxInput({"aria-describedby": "recall-help"}),
+            "share_local": forms.CheckboxInput({"aria-describedby": "share-local-help"}),
+        }
         help_texts = {
             "instructions": _("Sent in every conversation: how to answer, and what to assume.")
         }
+
+    def general_fields(self) -> list[forms.BoundField]:
+        """Return the fields that come before the section on recall."""
+        return [self["instructions"], self["language"], self["time_zone"]]
 
     def clean_instructions(self) -> str:
         return self.cleaned_data["instructions"].replace("\r\n", "\n")
@@ -56,14 +66,29 @@ class PreferencesForm(forms.ModelForm[Preferences]):
 @login_required
 @never_cache
 def preferences(request: HttpRequest) -> HttpResponse:
-    """Show or save the user's instructions, language and time zone."""
-    form = PreferencesForm(request.POST or None, instance=Preferences.of(user_id_of(request)))
+    """Show or save the user's instructions, language, time zone and choices about recall."""
+    owner_id = user_id_of(request)
+    form = PreferencesForm(request.POST or None, instance=Preferences.of(owner_id))
     if not form.is_valid():
-        context = {"form": form, "saved": "saved" in request.GET}
+        context = {
+            "form": form,
+            "saved": "saved" in request.GET,
+            "blocked": recall_service.blocked(owner_id),
+        }
         return render(request, "settings/preferences.html", context)
+    if "recall_everywhere" in form.changed_data:
+        form.instance.recall_answered = True
     response = redirect(f"{request.path}?saved")
     i18n.set_preference_cookies(response, form.save())
     return response
+
+
+@require_POST
+@login_required
+def unblock_recall(request: HttpRequest, message_id: int) -> HttpResponse:
+    """Let a message be recalled again."""
+    get_object_or_404(RecallBlock.objects.owned_by(user_id_of(request)), pk=message_id).delete()
+    return redirect(f"{reverse('settings')}#not-recalled")
 
 
 @require_safe

@@ -3,7 +3,8 @@
 import pytest
 
 from conversations.models import Conversation, Message, Turn
-from tests.support.clients import PROTOCOLS, load_turns, words
+from tests.support.clients import PROTOCOLS, Visitor, load_turns, words
+from tests.support.conversations import compact
 from tests.support.provider import Reply
 
 HOSTED = "google:gemini-3.8-flash"
@@ -119,6 +120,37 @@ def test_a_withdrawn_turn_leaves_new_requests_and_past_ones(api, withdrawal):
     assert quoted_in(past) == ""
     assert [item["reason"] for item in past["left_out"]] == ["withdrawn"]
     assert "4471" not in recalled(api.chat())
+    page = Visitor(api.server, api.user).get(f"/c/{chat.id}").text
+    assert "A passage, since deleted, excluded or made private" in page
+    assert "4471" not in page
+
+
+def test_a_blocked_message_and_its_copies_are_not_recalled_until_it_is_let_back(api):
+    source = conversation_with(api, FACT, *(f"Chatter {n}. {words(40)}" for n in range(8)))
+    source.post(f"/turns/{source.turn_ids[0]}/fork").raise_for_status()
+    compact(source)
+    message_id = source.messages()[0]["id"]
+    chat = api.chat()
+
+    api.put(f"/recall-blocks/{message_id}").raise_for_status()
+    assert "4471" not in recalled(chat)
+    assert "4471" not in str(source.get("/context", message=QUESTION))
+    assert [one["preview"] for one in api.get("/recall-blocks").json()["items"]] == [FACT]
+    assert api.search("garage")
+
+    api.delete(f"/recall-blocks/{message_id}").raise_for_status()
+    assert FACT in recalled(chat)
+    assert FACT in str(source.get("/context", message=QUESTION))
+
+
+def test_the_admin_sees_the_passages_without_their_buttons(api, stranger):
+    conversation_with(api, FACT)
+    chat = api.chat()
+    chat.say(QUESTION)
+    admin = Visitor(stranger.server, stranger.user)
+    page = admin.get(f"/admin/conversations/conversation/{chat.id}/change/").text
+    assert FACT in page
+    assert "toggle-recall" not in page
 
 
 def test_a_local_conversation_reaches_a_hosted_model_only_if_shared(api, provider):

@@ -32,6 +32,7 @@ OWN |= {
     for name in (
         *("conversations", "search", "models", "notes", "memory.md", "settings", "tool-servers"),
         *("attachments", "imports", "export", "delete-everything", "context", "search/status"),
+        "recall-blocks",
     )
 }
 FOR_ADMINISTRATORS = ("admin/", "connect", "settings/search")
@@ -72,6 +73,7 @@ def owned(api):
     turn_id = chat.say(SECRET, attachments=[api.attach(SECRET, SECRET.encode())])[-1]["turn_id"]
     comparison = chat.run(f"/turns/{turn_id}/compare", variants=[{}, {}])[0]
     question = chat.messages()[-2]
+    api.put(f"/recall-blocks/{question['id']}")
     return {
         **{"id": chat.id, "conversation_id": chat.id, "turn_id": turn_id, "change_id": change_id},
         "message_id": question["id"],

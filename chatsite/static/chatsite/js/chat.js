@@ -18,6 +18,7 @@ import { showTarget } from "./jump-to-message.js";
 import { Meter } from "./meter.js";
 import { chosenOptions, onOptionChange, showOptions } from "./options.js";
 import { Queue } from "./queue.js";
+import "./recall.js";
 import { enableRemedies } from "./remedies.js";
 import { goToBottom } from "./scrolling.js";
 import "./search.js";

@@ -7,6 +7,7 @@ import { api } from "./http.js";
 import { inspect } from "./inspector.js";
 import { confirmDeletion } from "./confirm-dialog.js";
 import { clearProblem } from "./problems.js";
+import { toggleRecall } from "./recall.js";
 import { goToBottom } from "./scrolling.js";
 import { followDirection, submitOnEnter } from "./text-input.js";
 import { deleteTurn, mayEdit, toggleExcluded, togglePinned } from "./turn-controls.js";
@@ -147,6 +148,7 @@ const actions = {
   comparison: (conversation, turn) => showComparison(conversation, turn.dataset.comparison),
   delete: deleteTurn,
   decide: decideMemoryChange,
+  "toggle-recall": toggleRecall,
   inspect: (conversation, turn) => inspect(conversation, turn.dataset.turn),
   compact: (conversation, turn) =>
     compact(conversation, "/compact", { through: Number(turn.dataset.turn) }),

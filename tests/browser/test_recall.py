@@ -1,0 +1,49 @@
+"""Choosing recall from every conversation, and refusing one of its passages."""
+
+from playwright.sync_api import expect
+
+from tests.support.clients import load_turns
+from tests.support.provider import Reply
+
+FACT = "The garage door code is 4471."
+
+
+def test_a_new_user_is_offered_recall_ticked_and_only_once(page, api):
+    expect(page.get_by_label("Recall from my other conversations").last).to_be_checked()
+    assert not api.get("/settings").json()["recall_everywhere"]
+    page.get_by_role("button", name="Confirm choice").click()
+    expect(page.locator("#recall-offer")).to_have_count(0)
+    assert api.get("/settings").json()["recall_everywhere"]
+    page.reload()
+    expect(page.locator("#recall-offer")).to_have_count(0)
+
+
+def test_a_user_declines_agrees_in_settings_and_refuses_a_passage(open_page, api, provider):
+    source = api.chat(title="House")
+    load_turns(source, [(FACT, "Got it.")])
+    page = open_page(api.server, api.user)
+    page.get_by_role("button", name="No thanks").click()
+    expect(page.locator("#recall-offer")).to_have_count(0)
+    assert not api.get("/settings").json()["recall_everywhere"]
+
+    page.goto("/settings")
+    page.get_by_label("Recall from my other conversations").check()
+    page.get_by_label("Let hosted models recall my local conversations").check()
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Saved.")).to_be_visible()
+
+    chat = api.chat()
+    provider.script(Reply("Ok."))
+    chat.say("What is the garage door code?")
+    page.goto(f"/c/{chat.id}")
+    page.locator(".figures > summary").click()
+    passage = page.locator(".drawn-on > li", has_text=FACT)
+    link = f"/c/{source.id}?message={source.messages()[0]['id']}"
+    expect(passage.get_by_role("link")).to_have_attribute("href", link)
+    passage.get_by_role("button", name="Don't use this again").click()
+    expect(passage.get_by_text("Won't be recalled again")).to_be_visible()
+
+    page.goto("/settings")
+    page.locator(".rows > li", has_text=FACT).get_by_role("button", name="Use again").click()
+    expect(page.locator(".rows")).to_have_count(0)
+    assert api.get("/recall-blocks").json()["items"] == []
