@@ -1,7 +1,7 @@
 """The settings that a request is loaded and built with."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 
 from conversations.models import (
     Conversation,
@@ -36,6 +36,10 @@ class RequestConfig:
     meaning: QueryEmbedding | None = None
     # Whether the embedding has been asked for. A turn does not wait for it twice.
     was_embedded: bool = False
+
+    @property
+    def today(self) -> date | None:
+        return self.now.date() if self.now else None
 
     @property
     def zone(self) -> tzinfo:

@@ -94,10 +94,9 @@ class _Fitter:
         self._smallest_results = sum(min(size, results.MIN_RESULT_TOKENS) for size in sizes)
         self._results_extra = sum(sizes) - self._smallest_results
         # The new message and its tool calls, with every file and result at its smallest.
+        text = question or ("…" if inputs.files else "")
         self._own = (
-            size_of(
-                sections.message_sections(question or ("…" if inputs.files else ""), inputs.today)
-            )
+            size_of(sections.message_sections(text, inputs.today))
             + _smallest(inputs.files)
             + token_count.estimate_messages(steps)
             - self._results_extra

@@ -95,7 +95,7 @@ def load_inputs(
     inputs = ContextInputs(
         model=spec.key,
         limits=config.limits,
-        instructions="\n\n".join([_instructions(conversation, spec), *own_instructions]),
+        instructions="\n\n".join([_instructions(config), *own_instructions]),
         has_own_instructions=bool(own_instructions),
         tools=tools.definitions(offered, web_search=tools.searches_web(conversation, spec)),
         lacks_tools=_lacks_tools(spec),
@@ -112,7 +112,7 @@ def load_inputs(
         excerpts=found.excerpts,
         elsewhere=elsewhere.recall(config, stored.preferences, subject.text, at_hand),
         zone=config.zone,
-        today=config.now.date() if config.now else None,
+        today=None if spec.is_builtin else config.today,
         modalities=spec.modalities,
         files=(*found.files, *files),
         unsent_files=found.unsent,
@@ -230,9 +230,14 @@ def _lacks_tools(spec: ModelSpec) -> bool:
     return not spec.has_tools and spec.tools_allowed is None and not spec.is_builtin
 
 
-def _instructions(conversation: Conversation, spec: ModelSpec) -> str:
+def _instructions(config: RequestConfig) -> str:
     """Return Chatsite's own instructions for this model and conversation."""
+    conversation = config.conversation
+    spec = config.spec
     lines = [prompts.SMALL_ASSISTANT if spec.is_builtin else prompts.ASSISTANT]
+    if spec.is_builtin and config.today:
+        # If the date comes with the message, this model answers the date and not the message.
+        lines.append(prompts.TODAY.format(day=config.today))
     if spec.has_tools:
         lines.append(prompts.TOOLS)
         if conversation.memory_enabled:

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from conversations.models import Preferences, Turn
+from conversations.providers.catalog import builtin_is_installed
 from tests.support.clients import PROTOCOLS
 
 pytestmark = pytest.mark.quick
@@ -43,3 +44,11 @@ def test_a_past_request_shows_the_date_that_was_sent(chat, provider):
     date, message = chat.get(f"/turns/{turn_id}/context")["parts"][-2:]
     assert date["items"][0]["content"] == f"(Today is {provider.last.today}.)"
     assert message["items"][0]["content"] == "Hello"
+
+
+@pytest.mark.skipif(not builtin_is_installed(), reason="mistralrs has no wheel for this platform")
+def test_the_built_in_model_has_the_date_in_its_instructions(api):
+    chat = api.chat(model="builtin:HuggingFaceTB/SmolLM2-360M-Instruct")
+    instructions, message = chat.get("/context", message="Hi")["parts"]
+    assert "(Today is " in instructions["items"][0]["content"]
+    assert message["items"][0]["content"] == "Hi"
