@@ -8,9 +8,7 @@ from conversations.context.loader import Stored
 from conversations.models import Preferences
 from conversations.runtime.threads import in_thread
 from conversations.search import embedder
-
-# A reply waits no longer than this. After that, its passages are found by words alone.
-_SECONDS_TO_WAIT = 0.3
+from conversations.tools.deps import SECONDS_FOR_MEANING
 
 
 async def with_meaning(
@@ -23,7 +21,7 @@ async def with_meaning(
     meaning = await embedder.embed_query(
         config.conversation.owner_id,
         text,
-        seconds=_SECONDS_TO_WAIT,
+        seconds=SECONDS_FOR_MEANING,
         builtin_only=builtin_only or not _may_use_a_provider(config, stored.preferences),
     )
     return replace(config, meaning=meaning, was_embedded=True)
