@@ -207,7 +207,7 @@ def test_counts_start_from_what_the_provider_reported(chat, provider):
     provider.count_tokens = lambda text: len(text)
     provider.script(Reply("Ok"))
     chat.say(words(1200))
-    assert 0 < chat.get("/context")["tokens"] - provider.last.tokens < 60
+    assert 0 < chat.get("/context", message="Go")["tokens"] - provider.last.tokens < 90
 
 
 LLAMA_CPP_OVERFLOW = (

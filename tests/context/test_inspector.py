@@ -15,6 +15,8 @@ from tests.support.provider.prompt_cache import without_marks
 def shown(inspection):
     parts = {part["name"]: part["items"] for part in inspection["parts"]}
     instructions = parts.pop("instructions")[0]["content"]
+    # The scripted provider sets the date aside too.
+    parts.pop("date", None)
     tools = [tool["name"] for tool in json.loads(parts.pop("tools")[0]["content"])]
     return instructions, tools, [item["content"] for items in parts.values() for item in items]
 

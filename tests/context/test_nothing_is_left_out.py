@@ -8,6 +8,7 @@ import hashlib
 import re
 import shutil
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from itertools import count
 
 import pytest
@@ -20,7 +21,7 @@ from conversations.compaction import plan
 from conversations.context import builder
 from conversations.context.file_loader import load_files
 from conversations.context.history import PastTurn
-from conversations.context.inputs import ContextInputs, NoteText, Pin, SummaryText
+from conversations.context.inputs import ContextInputs, Elsewhere, NoteText, Pin, SummaryText
 from conversations.files import storage
 from conversations.shortfalls import Reason
 from conversations.token_count import Calibration
@@ -30,6 +31,9 @@ pytestmark = pytest.mark.any_database
 
 MARK = re.compile(r"<\w+#\d+>")
 PICTURE_TOKENS = 260
+NOW = datetime(2026, 3, 2, tzinfo=UTC)
+# These carry no marks, since they may give way without a word. They must crowd nothing else out.
+ELSEWHERE = tuple(Elsewhere(n, 0, "Said before. " * 20, Role.USER, NOW, "Old") for n in range(4))
 
 fillers = st.sampled_from(["some plain words", "כמה מילים בעברית", "{1}[2](3)"])
 short_texts = st.tuples(fillers, st.sampled_from([1, 1, 3, 25]))
@@ -165,6 +169,8 @@ class Maker:
             summary=SummaryText(None, covered, "What was said. " * 10) if covered else None,
             turns=tuple(loaded[covered:]),
             notes=self.notes,
+            elsewhere=ELSEWHERE,
+            today=NOW.date(),
             modalities=modalities,
             files=load(self.files),
             calibration=Calibration(script_rate=self.case["rate"]),

@@ -1,11 +1,14 @@
 """Passages of a user's other conversations go with a new message, and only where they may."""
 
+from itertools import count
+
 import pytest
 
 from conversations.models import Conversation, Message, Turn
 from tests.support.clients import PROTOCOLS, Visitor, load_turns, words
 from tests.support.conversations import compact
 from tests.support.provider import Reply
+from tests.support.server import eventually
 
 HOSTED = "google:gemini-3.8-flash"
 LOCAL = "local:small"
@@ -204,3 +207,31 @@ def test_passages_fill_their_allowance_and_give_way_first(api, budget, least, mo
     assert quoted_in(crowded) == ""
     assert crowded["left_out"] == []
     assert crowded["shortfalls"] == []
+
+
+def test_a_hosted_embedding_model_is_sent_only_the_messages_that_it_may_have(own_api, provider):
+    api = own_api(CHATSITE_EMBEDDING_MODEL="google:gemini-embedding-2")
+    api.chat(model=HOSTED).say("My dog is called Biscuit")
+    numbers = count()
+
+    def is_embedded(**fields):
+        """Whether a turn embeds its message. The index does so only once the turn has ended."""
+        message = f"Message {next(numbers)}"
+        provider.script(Reply(lambda: str(provider.embedded.count(message))))
+        chat = api.chat(**fields)
+        chat.say(message, attachments=[api.attach("notes.txt", b"Some notes")])
+        return chat.contents()[-1] != "0"
+
+    api.patch("/settings", json={"recall_everywhere": True})
+    # The first tries may run out of time, while the provider's library is being imported.
+    eventually(lambda: is_embedded(model=HOSTED))
+    assert not is_embedded(model=HOSTED, private=True)
+    assert not is_embedded(model=HOSTED, use_search=False)
+    assert not is_embedded(model=LOCAL)
+    api.post("/context?html=composer", json={"content": "Half typed"}).raise_for_status()
+    assert "Half typed" not in provider.embedded
+
+    api.patch("/settings", json={"share_local": True})
+    eventually(lambda: is_embedded(model=LOCAL))
+    api.patch("/settings", json={"recall_everywhere": False})
+    assert not is_embedded(model=HOSTED)

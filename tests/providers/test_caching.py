@@ -88,6 +88,7 @@ def test_the_inspector_shows_the_samples_where_they_were_sent(api, provider):
     turn_id = chat.say("Where does the heron nest?")[-1]["turn_id"]
     assert "too long to send whole" in provider.last.said[0]
     shown = chat.get(f"/turns/{turn_id}/context")
-    assert [part["name"] for part in shown["parts"]][-3:] == ["turns", "excerpts", "message"]
-    assert shown["parts"][-3]["items"][0]["content"] == provider.last.said[0]
-    assert shown["parts"][-2]["items"][0]["content"] in provider.last.said[-1]
+    names = [part["name"] for part in shown["parts"]]
+    assert names[-4:] == ["turns", "excerpts", "date", "message"]
+    assert shown["parts"][-4]["items"][0]["content"] == provider.last.said[0]
+    assert shown["parts"][-3]["items"][0]["content"] in provider.last.said[-1]
