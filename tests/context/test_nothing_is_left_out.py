@@ -169,7 +169,7 @@ class Maker:
             summary=SummaryText(None, covered, "What was said. " * 10) if covered else None,
             turns=tuple(loaded[covered:]),
             notes=self.notes,
-            elsewhere=ELSEWHERE,
+            elsewhere=self.case.get("elsewhere", ELSEWHERE),
             today=NOW.date(),
             modalities=modalities,
             files=load(self.files),
@@ -280,7 +280,7 @@ def test_input_that_fits_is_sent_whole_with_no_shortfall(owner_id):
     @settings(max_examples=40)
     @given(cases.filter(is_readable))
     def check(case):
-        made = Maker(case | {"sees": True, "tool_history": True}, owner_id).make()
+        made = Maker(case | {"sees": True, "tool_history": True, "elsewhere": ()}, owner_id).make()
         with_all_the_room, _covered = made.request(10_000_000)
         # Each file is measured with a few tokens to spare.
         budget = with_all_the_room.tokens + 20 * len(with_all_the_room.files)

@@ -216,11 +216,11 @@ def test_a_hosted_embedding_model_is_sent_only_the_messages_that_it_may_have(own
 
     def is_embedded(**fields):
         """Whether a turn embeds its message. The index does so only once the turn has ended."""
-        message = f"Message {next(numbers)}"
-        provider.script(Reply(lambda: str(provider.embedded.count(message))))
+        message = f"Message {next(numbers)}."
+        provider.script(Reply(lambda: "Yes" if message in str(provider.embedded) else "No"))
         chat = api.chat(**fields)
         chat.say(message, attachments=[api.attach("notes.txt", b"Some notes")])
-        return chat.contents()[-1] != "0"
+        return chat.contents()[-1] == "Yes"
 
     api.patch("/settings", json={"recall_everywhere": True})
     # The first tries may run out of time, while the provider's library is being imported.
@@ -229,7 +229,7 @@ def test_a_hosted_embedding_model_is_sent_only_the_messages_that_it_may_have(own
     assert not is_embedded(model=HOSTED, use_search=False)
     assert not is_embedded(model=LOCAL)
     api.post("/context?html=composer", json={"content": "Half typed"}).raise_for_status()
-    assert "Half typed" not in provider.embedded
+    assert "Half typed" not in str(provider.embedded)
 
     api.patch("/settings", json={"share_local": True})
     eventually(lambda: is_embedded(model=LOCAL))
