@@ -8,12 +8,18 @@ import re
 
 # Maps the five letters that have a special form at the end of a word to their ordinary forms.
 FINAL_LETTERS = str.maketrans("ךםןףץ", "כמנפצ")
+_AS_FINAL_LETTERS = str.maketrans("כמנפצ", "ךםןףץ")
 
 # In order, and each optional: "and", then "that" or "when", then a preposition or "the".
 _PREFIXES = re.compile("ו?(?:כש|מש|ש)?(?:[בלכמ]|מה|ה)?")
 # Plural, feminine and possessive endings, spelt without final letters, as `words.fold` leaves them.
 _ENDINGS = re.compile("(?:ותיה[מנ]|ותי[וה]|יה[מנ]|יות|יימ|ימ|ות|ית|י[וה]|נו|ת[וה]|[התיו])$")
 _SHORTEST_STEM = 3
+
+
+def with_final_letter(word: str) -> str:
+    """Give a word's last letter its final form again."""
+    return word[:-1] + word[-1:].translate(_AS_FINAL_LETTERS)
 
 
 def without_prefixes(word: str) -> list[str]:

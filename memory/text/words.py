@@ -134,7 +134,7 @@ def _words_in(chunk: str) -> tuple[Word, ...]:
     pieces = [_POSSESSIVE.sub("", piece) for piece in _PIECES.findall(chunk)]
     parts = [part for piece in pieces for part in _camel_case_parts(piece)]
     spellings = [_as_term(piece) for piece in (*pieces, *parts)]
-    words = [_word(spelt) for spelt in spellings if spelt]
+    words = [word_for(spelt) for spelt in spellings if spelt]
     # An identifier should be found even when a Hebrew prefix is joined to it.
     unprefixed = re.sub("^[א-ת]{1,4}-", "", chunk)
     identifier = _JOINERS.sub("_", fold(unprefixed))[:LONGEST_TERM]
@@ -155,7 +155,7 @@ def _camel_case_parts(piece: str) -> list[str]:
     return parts if len(parts) > 1 else []
 
 
-def _word(spelt: str) -> Word:
+def word_for(spelt: str) -> Word:
     """Give a folded word the terms that suit its script."""
     if spelt in _STOP_WORDS:
         return Word(spelt, {spelt: 1}, is_stop=True)
