@@ -42,7 +42,14 @@ def recall(
     if not (message and is_on(config, preferences)):
         return ()
     sources = sources_for(config, preferences)
-    hits = best_hits(message, _scope(config, sources), config.meaning, only_if_relevant=True)
+    hits = best_hits(
+        message,
+        _scope(config, sources),
+        config.meaning,
+        config.now,
+        only_if_relevant=True,
+        strict=True,
+    )
     if not hits:
         return ()
     # Text must never go where it is not allowed, so this does not rest on the search's scope alone.

@@ -7,7 +7,7 @@ from conversations.context.config import RequestConfig
 from conversations.context.loader import Stored
 from conversations.models import Preferences
 from conversations.runtime.threads import in_thread
-from conversations.search import embedder
+from conversations.search import query_embedder
 from conversations.tools.deps import SECONDS_FOR_MEANING
 
 
@@ -18,7 +18,7 @@ async def with_meaning(
     text = stored.subject.text
     if config.was_embedded or not text or not await _has_something_to_search(config, stored):
         return config
-    meaning = await embedder.embed_query(
+    meaning = await query_embedder.embed_query(
         config.conversation.owner_id,
         text,
         seconds=SECONDS_FOR_MEANING,

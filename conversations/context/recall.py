@@ -21,7 +21,7 @@ def recall(config: RequestConfig, through_id: int, message: str) -> tuple[Recall
     scope = Scope(conversation.owner_id, Shelf.objects.filter(conversation=conversation), usable)
     recalled = {}
     room = config.limits.budget * RECALL_SHARE
-    for hit in best_hits(message, scope, config.meaning, only_if_relevant=True):
+    for hit in best_hits(message, scope, config.meaning, config.now, only_if_relevant=True):
         size = token_count.estimate(hit.text)
         if hit.text and size <= room:
             room -= size
@@ -46,6 +46,8 @@ def excerpts(
     scope = Scope(config.conversation.owner_id, shelves, attachments=attachments, within_files=True)
     return [
         Excerpt(hit.attachment_id, hit.file_name, hit.start, hit.text)
-        for hit in best_hits(message, scope, config.meaning, only_if_relevant=only_if_relevant)
+        for hit in best_hits(
+            message, scope, config.meaning, config.now, only_if_relevant=only_if_relevant
+        )
         if hit.attachment_id is not None
     ]

@@ -17,7 +17,7 @@ from conversations.jobs import runner
 from conversations.models import Job
 from conversations.runtime import tasks
 from conversations.runtime.threads import in_bulk_thread
-from conversations.search import backends
+from conversations.search import backends, signatures, vocabulary
 
 _SECONDS_BETWEEN_SWEEPS = 3_600
 # After a clean-up, the loop rests this many times as long as it took. A large index is slow to
@@ -52,6 +52,9 @@ def _clean_up() -> None:
         runner.cancel(Job.objects.filter(state=Job.State.UPLOADING, created_at__lt=abandoned))
     with tasks.logging_failure("Removing unused files"):
         uploads.sweep()
+    # The words go first, so that the scrub erases their traces too.
+    vocabulary.forget_unused()
+    signatures.forget_deleted()
     _scrub_if_owed()
 
 

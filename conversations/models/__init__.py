@@ -14,7 +14,7 @@ from conversations.models.job import Job
 from conversations.models.preferences import Preferences
 from conversations.models.provider import ChatModel, ModelRecord, Provider, ProviderKind
 from conversations.models.recall import RecallBlock
-from conversations.models.search import Embedding, Passage, Shelf
+from conversations.models.search import Embedding, Passage, Shelf, VocabularyWord
 from conversations.models.search_by_meaning import SearchByMeaning
 from conversations.models.summary import Summary, SummaryStep, Weakness, Wording
 from conversations.models.token import ApiToken
@@ -46,6 +46,7 @@ __all__ = [
     "ToolServer",
     "ToolUse",
     "Turn",
+    "VocabularyWord",
     "Weakness",
     "Wording",
 ]

@@ -10,6 +10,8 @@ from conversations.models.conversation import MAX_MODEL_KEY_LENGTH, Conversation
 from conversations.models.file import File
 from conversations.models.owned import OwnedQuerySet
 
+LONGEST_VOCABULARY_WORD = 30
+
 
 class ShelfQuerySet(OwnedQuerySet["Shelf"]):
     def visible_to_agent(self) -> Self:
@@ -123,5 +125,30 @@ class Embedding(models.Model):
 
     objects = OwnedQuerySet.as_manager()
 
+    class Meta:
+        indexes = [models.Index(fields=["owner", "model", "id"], name="embeddings_of_owner")]
+
     def __str__(self) -> str:
         return f"Embedding {self.pk}"
+
+
+class VocabularyWord(models.Model):
+    """A word that a user's passages hold, with its vector from the built-in multilingual model."""
+
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    # The word after `words.fold`, and its consonants from `sounds.sound_of`.
+    spelt = models.CharField(max_length=LONGEST_VOCABULARY_WORD)
+    sound = models.CharField(max_length=2 * LONGEST_VOCABULARY_WORD)
+    # The id of the `Embedding` of one passage that holds the word. When that is gone, the clean-up
+    # looks for another. It is not a foreign key, so that deleting passages costs no more.
+    source_id = models.BigIntegerField(db_index=True)
+    vector = models.BinaryField()
+
+    objects = OwnedQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["owner", "spelt"], name="word_of_owner")]
+        indexes = [models.Index(fields=["owner", "sound"], name="words_by_sound")]
+
+    def __str__(self) -> str:
+        return f"Word {self.pk}"

@@ -1,6 +1,6 @@
-"""Embeds passages in the background, and queries on demand.
+"""Embeds passages, and the words in them, in the background.
 
-Embeddings are optional. If there is no embedding model, or it fails, search uses words alone.
+Embeddings are optional. Until a passage has one, it is found by its words alone.
 """
 
 import logging
@@ -13,19 +13,21 @@ from django.db.models.functions import Coalesce, Substr
 from filelock import AsyncFileLock
 
 from conversations.exceptions import UserFacingError
-from conversations.models import Embedding, Passage
+from conversations.models import Embedding, Passage, SearchByMeaning, VocabularyWord
 from conversations.providers import embeddings
-from conversations.providers.catalog import Catalog, ModelSpec
+from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import Cause, ModelFailure
 from conversations.runtime import tasks
-from conversations.runtime.threads import in_thread
-from conversations.search.vectors import QueryEmbedding, Vectors, pack
+from conversations.runtime.threads import in_bulk_thread, in_thread
+from conversations.search import vocabulary
+from conversations.search.vectors import Vectors, pack
 
 logger = logging.getLogger(__name__)
 
 _BATCH_SIZE = 32
-_SECONDS_FOR_QUERY = 3
-# The first batch of a local model includes its download.
+# Users take turns of this many passages, so that one user's import does not hold up the others.
+_PASSAGES_PER_TURN = 8 * _BATCH_SIZE
+# The first batch of a model from the `semantic` extra includes its download.
 _SECONDS_FOR_BATCH = 900
 # The seconds between looks for new passages. The pause grows while the model keeps failing.
 _SHORTEST_PAUSE = 1
@@ -36,43 +38,53 @@ _LONGEST_PAUSE = 300
 class _PendingPassage:
     slot: int
     key: int
-    owner_id: int
+    # The text to embed. It is empty if the passage must not be sent to the model.
     text: str
-    # Private conversations and excluded turns are never sent to the embedding model.
-    is_withheld: bool
 
 
-async def _embedding_model() -> ModelSpec | None:
-    if not settings.CHATSITE_EMBEDDING_MODEL:
-        return None
-    return (await in_thread(Catalog.load)).embedding_model
+@dataclass(frozen=True)
+class _NewWord:
+    spelt: str
+    # The slot of a passage that holds the word.
+    slot: int
+    vector: Vectors
 
 
-async def embed_query(
-    owner_id: int, query: str, *, seconds: float = _SECONDS_FOR_QUERY, builtin_only: bool = False
-) -> QueryEmbedding | None:
-    """Embed a query. Return None if there is no embedding model, or if it fails or is slow."""
-    spec = await _embedding_model()
-    if spec is None or not query.strip() or (builtin_only and not spec.is_builtin):
-        return None
-    try:
-        vectors = await embeddings.embed(spec, [query], kind="query", seconds=seconds)
-    except ModelFailure as error:
-        logger.warning("Searching by words alone: %s", error.failure.cause)
-        return None
-    return QueryEmbedding(spec.key, vectors[0])
+async def _embed_one_round(spec: ModelSpec) -> int:
+    """Give each user with waiting passages a turn, and return how many passages were done."""
+    waiting = Passage.objects.filter(embedded=False).values_list("shelf__owner_id", flat=True)
+    if not await in_thread(waiting.exists):
+        return 0
+    count = 0
+    # The lock lets only one process embed at a time. Otherwise each would pay for the same text.
+    async with AsyncFileLock(settings.DATA_DIR / "embedding.lock", thread_local=False):
+        for owner_id in await in_thread(lambda: set(waiting.distinct())):
+            pending = await in_thread(_next_passages, spec, owner_id)
+            for start in range(0, len(pending), _BATCH_SIZE):
+                await _embed_batch(spec, owner_id, pending[start : start + _BATCH_SIZE])
+            count += len(pending)
+    return count
 
 
-async def embed_next_batch(spec: ModelSpec) -> int:
-    """Embed the next batch of passages, and return how many it had, skipped ones included.
-
-    Raises ModelFailure if the model cannot be used.
-    """
-    batch = await in_thread(_next_batch)
-    passages = [passage for passage in batch if passage.text.strip() and not passage.is_withheld]
-    if batch:
-        await in_thread(_store, spec, batch, await _vectors_for(spec, passages))
-    return len(batch)
+async def _embed_batch(spec: ModelSpec, owner_id: int, batch: list[_PendingPassage]) -> None:
+    passages = [passage for passage in batch if passage.text.strip()]
+    vectors = await _vectors_for(spec, passages)
+    new_words = []
+    if embeddings.knows_words(spec):
+        texts_by_slot = {passage.slot: passage.text for passage in passages}
+        slot_of_word = await in_thread(vocabulary.new_words, owner_id, texts_by_slot)
+        _none, word_vectors = await embeddings.embed_with_words(
+            spec,
+            [],
+            vocabulary.as_written(slot_of_word),
+            kind="document",
+            seconds=_SECONDS_FOR_BATCH,
+        )
+        new_words = [
+            _NewWord(spelt, slot, vector)
+            for (spelt, slot), vector in zip(slot_of_word.items(), word_vectors, strict=True)
+        ]
+    await in_thread(_store, spec, owner_id, batch, vectors, new_words)
 
 
 async def _vectors_for(spec: ModelSpec, passages: list[_PendingPassage]) -> dict[int, Vectors]:
@@ -99,46 +111,55 @@ async def _vectors_for(spec: ModelSpec, passages: list[_PendingPassage]) -> dict
     return {passage.slot: vector for passage, vector in zip(passages, vectors, strict=True)}
 
 
-def _next_batch() -> list[_PendingPassage]:
-    # A file's passages have no text here, and so are found by words alone.
-    passage_text = Substr("message__content", F("start") + 1, F("end") - F("start"))
-    rows = (
-        Passage.objects.filter(embedded=False)
-        .order_by("-slot")
-        .values_list(
-            "slot",
-            "key",
-            "shelf__owner_id",
-            Coalesce(passage_text, "shelf__conversation__title", output_field=TextField()),
-            "shelf__conversation__private",
-            "message__turn__excluded",
-        )
+def _next_passages(spec: ModelSpec, owner_id: int) -> list[_PendingPassage]:
+    """Return a user's next waiting passages, those of the newest conversation or file first."""
+    message_text = Substr("message__content", F("start") + 1, F("end") - F("start"))
+    # Adding zero makes the planner start from the waiting passages, and not from the user's.
+    waiting = Passage.objects.alias(owner_id=F("shelf__owner_id") + 0).filter(
+        embedded=False, owner_id=owner_id
     )
-    return [
-        _PendingPassage(slot, key, owner_id, text or "", bool(private or excluded))
-        for slot, key, owner_id, text, private, excluded in rows[:_BATCH_SIZE]
-    ]
+    rows = waiting.order_by("-slot").values_list(
+        "slot",
+        "key",
+        Coalesce(message_text, "shelf__conversation__title", "text", output_field=TextField()),
+        "shelf__file_id",
+        "shelf__conversation__private",
+        "message__turn__excluded",
+    )
+    pending = []
+    for slot, key, text, file_id, is_private, is_excluded in rows[:_PASSAGES_PER_TURN]:
+        # A provider is never sent files, private conversations or excluded turns.
+        is_withheld = not spec.is_builtin and (file_id or is_private or is_excluded)
+        pending.append(_PendingPassage(slot, key, "" if is_withheld else text))
+    return pending
 
 
 @transaction.atomic
-def _store(spec: ModelSpec, batch: list[_PendingPassage], vectors: dict[int, Vectors]) -> None:
+def _store(
+    spec: ModelSpec,
+    owner_id: int,
+    batch: list[_PendingPassage],
+    vectors: dict[int, Vectors],
+    new_words: list[_NewWord],
+) -> None:
     """Store the vectors, and mark the whole batch as done, even the passages that have none."""
     # A passage may have been deleted meanwhile.
     surviving = Passage.objects.filter(
         key__in=[passage.key for passage in batch], slot__in=[passage.slot for passage in batch]
     )
-    slots = set(surviving.filter(embedded=False).values_list("slot", flat=True))
+    slots = set(surviving.select_for_update().filter(embedded=False).values_list("slot", flat=True))
     surviving.update(embedded=True)
     Embedding.objects.filter(passage_id__in=slots).delete()
-    Embedding.objects.bulk_create(
-        Embedding(
-            passage_id=passage.slot,
-            owner_id=passage.owner_id,
-            model=spec.key,
-            vector=pack(vectors[passage.slot]),
-        )
-        for passage in batch
-        if passage.slot in slots and passage.slot in vectors
+    stored = Embedding.objects.bulk_create(
+        Embedding(passage_id=slot, owner_id=owner_id, model=spec.key, vector=pack(vector))
+        for slot, vector in vectors.items()
+        if slot in slots
+    )
+    sources = {embedding.passage_id: embedding for embedding in stored}
+    VocabularyWord.objects.bulk_create(
+        vocabulary.row_for(word.spelt, word.vector, sources[word.slot])
+        for word in new_words
+        if word.slot in sources
     )
 
 
@@ -147,44 +168,55 @@ def requeue(passages: Q) -> None:
     Passage.objects.filter(passages, embedded=True, embedding=None).update(embedded=False)
 
 
-def _requeue_other_models(spec: ModelSpec) -> None:
+def _requeue_for(spec: ModelSpec) -> None:
     """Queue the passages that another model embedded, since its vectors cannot be compared."""
     others = Embedding.objects.exclude(model=spec.key).values("passage_id")
     Passage.objects.filter(slot__in=others).update(embedded=False)
+    if spec.is_builtin:
+        # What was withheld from a provider stays on this machine with this model.
+        requeue(Q())
+
+
+class Embedder:
+    """Embeds the waiting passages with the site's model, and notices when that model changes."""
+
+    def __init__(self) -> None:
+        self.model_key = ""
+
+    async def embed_waiting(self) -> int:
+        """Embed until no passage is waiting, and return how many were.
+
+        Raises ModelFailure if the model cannot be used.
+        """
+        await embeddings.prepare()
+        total = 0
+        # The model is read for each round, since it may have been changed or switched off.
+        while spec := await embeddings.ready_model():
+            if spec.key != self.model_key:
+                await in_bulk_thread(_requeue_for, spec)
+                self.model_key = spec.key
+            count = await _embed_one_round(spec)
+            if not count:
+                break
+            total += count
+        return total
 
 
 async def work_forever() -> None:
-    """Embed new passages until the server stops. Return at once if no embedding model is set."""
-    if not settings.CHATSITE_EMBEDDING_MODEL:
-        return
-    # The lock lets only one worker process embed. Otherwise each would pay for the same passages.
-    lock = AsyncFileLock(settings.DATA_DIR / "embedding.lock", thread_local=False)
-    async with await lock.acquire(poll_interval=_SHORTEST_PAUSE):
-        await tasks.repeat(
-            _Embedder().embed_pending,
-            "Embedding",
-            pause=_SHORTEST_PAUSE,
-            longest_pause=_LONGEST_PAUSE,
-        )
+    """Embed new passages until the server stops."""
+    embedder = Embedder()
 
-
-class _Embedder:
-    """The repeated task of `work_forever`. It checks for a change of model only once."""
-
-    def __init__(self) -> None:
-        self._has_requeued = False
-
-    async def embed_pending(self) -> None:
+    async def embed_waiting() -> None:
         try:
-            # The model is read for each batch, since its key may have been corrected in the admin.
-            while spec := await _embedding_model():
-                if not self._has_requeued:
-                    await in_thread(_requeue_other_models, spec)
-                    self._has_requeued = True
-                if not await embed_next_batch(spec):
-                    return
+            if await embedder.embed_waiting():
+                await in_thread(SearchByMeaning.clear_failure)
         except ModelFailure as error:
+            await in_thread(SearchByMeaning.record_failure, embedder.model_key, error.failure.cause)
             if error.failure.cause == Cause.INTERNAL:
                 raise RuntimeError("The embedding model failed") from error
             # The provider's own words may quote a message, so only the cause reaches the log.
             raise UserFacingError(error.failure.cause) from None
+
+    await tasks.repeat(
+        embed_waiting, "Embedding", pause=_SHORTEST_PAUSE, longest_pause=_LONGEST_PAUSE
+    )

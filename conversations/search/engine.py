@@ -1,27 +1,32 @@
 """The one search that the page, the API, the admin, the command and the agent all use."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
 from django.db.models import Count, Max, QuerySet, Sum
+from numpy.typing import NDArray
 
-from conversations.models import Attachment, Passage, Shelf
-from conversations.search import backends, file_names, hits, keys, ranking, vectors
+from conversations.models import Shelf
+from conversations.search import dated, file_names, hits, keys, overview, ranking
 from conversations.search.hits import Hit, Scope
 from conversations.search.keys import Keys
+from conversations.search.matches import Matches
+from conversations.search.meaning import fuse
 from conversations.search.query import MAX_WORDS, Query
-from conversations.search.ranking import Collection, Postings
+from conversations.search.ranking import Collection, Postings, Ranking
 from conversations.search.vectors import QueryEmbedding
 from conversations.values import Role
 
-# How much a match on a half-typed word counts, where a whole word counts about 1.
-_PREFIX_WEIGHT = 0.8
 # How many of the best passages are checked for how much of the query they hold.
 CHECKED_FOR_COVERAGE = 10
+# A passage from the period that the query names scores this many times as much.
+_IN_PERIOD_FACTOR = 1.5
+# A near word that matches less well than this is not highlighted.
+_WEAKEST_HIGHLIGHTED = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,12 @@ class Found:
     """The result of a search. Passages come best first, and are read only as they are taken."""
 
     passages: Iterator[Hit]
-    # Given passages' slots, returns the largest share of the query that any one of them holds.
-    coverage: Callable[[list[int]], float] = lambda slots: 0
+    # The query to highlight the passages by. It knows the near words that were looked up.
+    query: Query
+    # What the index holds of the query's words. None if the passages were not found by words.
+    matches: Matches | None = None
+    # The cosines of the best passages with the query, by slot.
+    cosines: dict[int, float] = field(default_factory=dict)
     # The files whose names match. They are not passages, so recall does not use them.
     named_files: Iterable[Hit] = ()
     # Whether meaning was used as well as words.
@@ -56,60 +65,78 @@ def find(query: Query, scope: Scope, meaning: QueryEmbedding | None = None) -> F
     This queries the database, and so does reading the result, so do both in a thread.
     """
     if not query.text:
-        return Found(iter(()))
+        return Found(iter(()), query)
     found = _find_passages(query, scope, meaning)
     named_files = () if scope.role == Role.ASSISTANT else file_names.find(query, scope)
     return replace(found, named_files=named_files, by_meaning=meaning is not None)
 
 
 def _find_passages(query: Query, scope: Scope, meaning: QueryEmbedding | None) -> Found:
-    collection = _collection_for(scope)
+    collection = collection_for(scope)
     if not len(collection.shelves):
-        return Found(iter(()))
+        return Found(iter(()), query)
     if not query.words:
-        return Found(hits.find_symbols(query.text, scope))
+        return Found(hits.find_symbols(query.text, scope), query)
+    if query.asks_about_the_past and not query.subject:
+        return Found(hits.read(overview.rank(query, scope), query, scope), query)
+    if query.phrases:
+        meaning = None
+
     key_range = _key_range_of(collection)
-    period_slots = None
+    # The only slots that may be found, if the dates or the phrases narrow the search.
+    narrowed = [] if scope.slots is None else [scope.slots]
     if scope.since or scope.until:
-        period_slots = _slots_in_period(scope)
-        key_range = keys.range_of_slots(min(period_slots, default=0), max(period_slots, default=0))
-
-    def keys_holding(*terms: str, is_prefix: bool = False) -> Keys:
-        owned_terms = [backends.owner_term(scope.owner_id, term) for term in terms]
-        matches = backends.postings(owned_terms, key_range, is_prefix=is_prefix)
-        return _only_in_collection(matches, collection)
-
-    keys_by_term = {term: keys_holding(term) for term in query.weights}
-    postings = [Postings(weight, keys_by_term[term]) for term, weight in query.weights.items()]
-    if query.prefix:
-        postings.append(Postings(_PREFIX_WEIGHT, keys_holding(query.prefix, is_prefix=True)))
-    required_keys = None
-    if required_terms := sorted(query.required_terms)[:MAX_WORDS]:
+        in_dates = dated.slots_in_scope(scope)
+        narrowed.append(np.array(in_dates, np.int64))
+        key_range = keys.range_of_slots(min(in_dates, default=0), max(in_dates, default=0))
+    near_words = meaning.near_words if meaning else None
+    matches = Matches(query, scope.owner_id, collection, key_range, near_words or {})
+    postings = matches.by_term()
+    if quoted_terms := sorted(query.quoted_terms)[:MAX_WORDS]:
         # The phrases' terms are looked up together, since each term's own list may be cut short.
-        required_keys = keys_holding(*required_terms)
-        postings.append(Postings(1, required_keys))
+        quoted_keys = matches.holding(*quoted_terms)
+        postings.append(Postings(1, quoted_keys))
+        if query.phrases:
+            narrowed.append(keys.slots(quoted_keys))
 
-    ranked = ranking.rank(postings, collection, with_neighbours=query.is_question)
-    coverage = partial(_coverage, query, keys_by_term, collection)
-    if meaning and not query.phrases:
-        best_slots = ranked.slots[ranked.best(CHECKED_FOR_COVERAGE)].tolist()
-        ranked = vectors.fuse(ranked, coverage(best_slots), meaning, scope.owner_id, collection)
+    def allowed(slots: Keys) -> NDArray[np.bool_]:
+        return np.all([collection.holds(slots), *(np.isin(slots, only) for only in narrowed)], 0)
 
-    if required_keys is not None:
-        ranked = ranked.only(np.isin(ranked.slots, keys.slots(required_keys)))
-    if period_slots is not None:
-        ranked = ranked.only(np.isin(ranked.slots, period_slots))
-    return Found(hits.read(ranked, query, scope), coverage)
+    def ranked_by(postings: list[Postings]) -> Ranking:
+        ranked = ranking.rank(postings, collection, with_neighbours=query.is_question)
+        return _raise_period(ranked.only(allowed(ranked.slots)), in_period)
 
-
-def _only_in_collection(passage_keys: Keys, collection: Collection) -> Keys:
-    """Keep the keys whose shelf is in the collection, by a binary search of its sorted shelves."""
-    shelf_ids = keys.shelves_of_slots(keys.slots(passage_keys))
-    nearest = np.searchsorted(collection.shelves, shelf_ids).clip(max=len(collection.shelves) - 1)
-    return passage_keys[collection.shelves[nearest] == shelf_ids]
+    in_period = dated.keys_in_period(scope, query.period) if query.period else None
+    ranked = ranked_by(postings)
+    cosines: dict[int, float] = {}
+    if meaning:
+        coverage = matches.evidence(ranked.slots[ranked.best(CHECKED_FOR_COVERAGE)].tolist()).share
+        by_near_words = None if near_words is None else ranked_by(list(matches.by_word.values()))
+        ranked, cosines = fuse(query, ranked, by_near_words, coverage, meaning, allowed)
+    passages = hits.read(ranked, query, scope)
+    return Found(passages, _with_near_words(query, matches), matches, cosines)
 
 
-def _collection_for(scope: Scope) -> Collection:
+def _raise_period(ranked: Ranking, in_period: Keys | None) -> Ranking:
+    """Raise the passages with these keys. A date is often misremembered, so it is not a filter."""
+    if in_period is None:
+        return ranked
+    factors = np.where(np.isin(ranked.slots, keys.slots(in_period)), _IN_PERIOD_FACTOR, 1)
+    return replace(ranked, scores=ranked.scores * factors)
+
+
+def _with_near_words(query: Query, matches: Matches) -> Query:
+    spellings = frozenset(
+        spelt
+        for near in matches.near_words.values()
+        for spelt, match in near.items()
+        if match >= _WEAKEST_HIGHLIGHTED
+    )
+    return replace(query, near_words=spellings)
+
+
+def collection_for(scope: Scope) -> Collection:
+    """Return the statistics of the conversations and files in the scope."""
     shelves = scope.owned_shelves()
     if scope.shelves is not None:
         return _read_collection(shelves)
@@ -136,33 +163,3 @@ def _key_range_of(collection: Collection) -> tuple[int, int]:
     first = int(collection.shelves[0])
     last = int(collection.shelves[-1])
     return keys.range_of_slots(keys.slot_of(first, 0), keys.slot_of(last + 1, 0) - 1)
-
-
-def _slots_in_period(scope: Scope) -> list[int]:
-    """Return the slots of the messages written and the files attached in the scope's period."""
-    files = (
-        Attachment.objects.owned_by(scope.owner_id)
-        .filter(hits.written_in_period(scope))
-        .values("file_id")
-    )
-    owned = Passage.objects.owned_by(scope.owner_id).values_list("slot", flat=True)
-    return [*owned.filter(hits.written_in_period(scope)), *owned.filter(shelf__file__in=files)]
-
-
-def _coverage(
-    query: Query, keys_by_term: dict[str, Keys], collection: Collection, slots: list[int]
-) -> float:
-    """Return the largest share of the query's words that any one of these passages holds.
-
-    Words are weighted by their rarity. A score only compares passages with each other, whereas
-    coverage tells whether even the best of them is a good match.
-    """
-    candidates = np.array(slots, np.int64)
-    covered = np.zeros(len(candidates))
-    total = 0.0
-    for word in query.words:
-        holders = ranking.distinct(*(keys.slots(keys_by_term[term]) for term in word.terms))
-        rarity = ranking.rarity(max(len(holders), 1), collection.passages)
-        covered[np.isin(candidates, holders, kind="sort")] += rarity
-        total += rarity
-    return float(covered.max(initial=0) / total)

@@ -13,12 +13,15 @@ from conversations.models import Attachment, Passage, Shelf
 from conversations.models.file import AttachmentQuerySet
 from conversations.models.search import PassageQuerySet, ShelfQuerySet
 from conversations.search import keys
+from conversations.search.keys import Keys
 from conversations.search.query import Query
 from conversations.search.ranking import Ranking
 from conversations.values import Role
 
 # How many ranked passages are read, at most, in search of those that pass the phrases and scope.
 _MAX_CANDIDATES = 5_000
+# A little more than the most results that a user can ask for.
+_MAX_SYMBOL_ROWS = 1_200
 # The characters read on each side of a passage, so that a phrase is found across a cut.
 _MARGIN = 100
 # Most callers take only a few hits, so the batches of rows start small and grow.
@@ -42,6 +45,8 @@ class Scope:
     until: datetime | None = None
     # Who wrote the passages, or "" for anyone. A file counts as the user's.
     role: str = ""
+    # The only passages that may be found. Unlike `passages`, this applies before any row is read.
+    slots: Keys | None = None
 
     def owned_shelves(self) -> ShelfQuerySet:
         shelves = Shelf.objects.all() if self.shelves is None else self.shelves
@@ -222,7 +227,7 @@ def find_symbols(symbols: str, scope: Scope) -> Iterator[Hit]:
     rows = (
         _passage_rows(scope).filter(shelf__in=shelves, around__contains=symbols).order_by("-slot")
     )
-    for row in list(rows[: _MAX_CANDIDATES // 10]):
+    for row in list(rows[:_MAX_SYMBOL_ROWS]):
         hit = _hit_in_message(row, score=1)
         # The database also matched the margins, which belong to other passages.
         if symbols in hit.text:

@@ -2,9 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
+from conversations.search import cue_words, periods
 from conversations.search.indexer import date_term
+from conversations.search.periods import Period
 from memory.text import words
 from memory.text.cleaning import one_line
 from memory.text.words import Word
@@ -35,10 +38,22 @@ class Query:
     prefix: str
     # Whether a message may be found by the words of its neighbours, and by its date.
     is_question: bool
+    # Quoted phrases in a question. A passage that holds their words ranks higher.
+    hints: tuple[str, ...] = ()
+    # The user's own time. Without it, words such as "yesterday" are just words.
+    now: datetime | None = None
+    # The spellings of other words that stand for the query's, and so are highlighted too.
+    near_words: frozenset[str] = frozenset()
 
     @classmethod
     def parse(
-        cls, text: str, *, while_typing: bool = False, phrases: bool = True, asks: bool = False
+        cls,
+        text: str,
+        *,
+        while_typing: bool = False,
+        phrases: bool = True,
+        asks: bool = False,
+        now: datetime | None = None,
     ) -> "Query":
         """Parse what the user or the model typed.
 
@@ -54,6 +69,11 @@ class Query:
         quoted = []
         if phrases:
             quoted = [phrase for phrase in _QUOTED.findall(text) if words.words_of(phrase)]
+        hints: tuple[str, ...] = ()
+        # A question quotes from memory, so its answer need not hold the very same words.
+        if text.rstrip().endswith("?") and len(_QUOTED.sub("", text).split()) > 2:
+            hints = tuple(quoted)
+            quoted = []
 
         prefix = ""
         if while_typing and all_words and text[-1].isalnum():
@@ -63,7 +83,48 @@ class Query:
 
         # Someone who types a word or two wants messages that hold them, and no others.
         is_long = len(text.split()) >= _WORDS_IN_A_QUESTION and len(chosen) > 1
-        return cls(one_line(text), chosen, quoted, prefix, (asks or is_long) and not quoted)
+        is_question = (asks or is_long) and not quoted
+        return cls(one_line(text), chosen, quoted, prefix, is_question, hints, now)
+
+    @cached_property
+    def period(self) -> Period | None:
+        """The stretch of time that the query names, if any."""
+        if self.now is None or self.phrases:
+            return None
+        return periods.find(self.text, self.now)
+
+    @cached_property
+    def _spellings(self) -> set[str]:
+        """Every word of the query, stop words included, except those that name the period."""
+        start, end = self.period.span if self.period else (0, 0)
+        return {word.spelt for word in words.words_of(f"{self.text[:start]} {self.text[end:]}")}
+
+    @cached_property
+    def asks_about_the_past(self) -> bool:
+        """Whether the query asks what was said or decided, or what went on in some period."""
+        spellings = self._spellings
+        if self.phrases or not (spellings & cue_words.ASKING and spellings & cue_words.PAST):
+            return False
+        return bool(self.period or spellings & (cue_words.TALKING | cue_words.DECIDING))
+
+    @property
+    def asks_for_decisions(self) -> bool:
+        return self.asks_about_the_past and bool(self._spellings & cue_words.DECIDING)
+
+    @property
+    def points_back(self) -> bool:
+        """Whether the query is about something that only the user's history could tell."""
+        return self.asks_about_the_past or bool(self._spellings & cue_words.OWN)
+
+    @cached_property
+    def subject(self) -> list[Word]:
+        """The words that say what the query is about, and not when or how it was talked of."""
+        spellings = self._spellings
+        if self.asks_about_the_past:
+            spellings = spellings.difference(
+                cue_words.ASKING, cue_words.TALKING, cue_words.DECIDING, cue_words.FILLER
+            )
+        return [word for word in self.words if word.spelt in spellings and not word.is_stop]
 
     @property
     def weights(self) -> dict[str, float]:
@@ -78,12 +139,14 @@ class Query:
         return weights
 
     @property
-    def required_terms(self) -> set[str]:
-        """The terms that a passage must hold to have any chance of holding the phrases.
+    def quoted_terms(self) -> set[str]:
+        """The terms that a passage must hold to have any chance of holding what is quoted.
 
         Stop words count in a phrase, but are too common to narrow the search down.
         """
-        in_phrases = (word for phrase in self.phrases for word in words.words_of(phrase))
+        in_phrases = (
+            word for phrase in (*self.phrases, *self.hints) for word in words.words_of(phrase)
+        )
         return {word.spelt for word in in_phrases if not word.is_stop}
 
     def phrases_are_in(self, text: str) -> bool:
@@ -99,7 +162,7 @@ class Query:
 
     def matches(self, word: Word) -> bool:
         """Return whether a word of a passage matches the query, and so should be highlighted."""
-        if not self._terms.isdisjoint(word.terms):
+        if word.spelt in self.near_words or not self._terms.isdisjoint(word.terms):
             return True
         return bool(self.prefix) and any(term.startswith(self.prefix) for term in word.terms)
 

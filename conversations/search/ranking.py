@@ -25,7 +25,7 @@ _SHARE_LENT_BY_DISTANCE = {1: 0.7, -1: 0.35, 2: 0.2, -2: 0.2}
 # How much the score of a passage's whole conversation or file counts, where its own counts 1.
 _CONVERSATION_SHARE = 0.3
 # How much the assistant's passages count, where the user's count 1.
-_ASSISTANT_WEIGHT = 0.7
+ASSISTANT_WEIGHT = 0.8
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,12 @@ class Postings:
 
     weight: float
     keys: Keys
+    # How well each passage matches, from 0 to 1. None means that all of them match fully.
+    grades: Scores | None = None
+
+    @property
+    def matches(self) -> Scores:
+        return np.ones(len(self.keys)) if self.grades is None else self.grades
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,10 @@ class Collection:
     shelves: Keys
     # Each shelf's length in words.
     lengths: Scores
+
+    def holds(self, slots: Keys) -> NDArray[np.bool_]:
+        """Return which of these slots are on the collection's shelves."""
+        return positions_in(self.shelves, keys.shelves_of_slots(slots))[1]
 
 
 @dataclass(frozen=True)
@@ -68,8 +78,22 @@ class Ranking:
     def only(self, wanted: NDArray[np.bool_]) -> "Ranking":
         return Ranking(self.slots[wanted], self.scores[wanted], self.direct[wanted])
 
+    def times(self, factor: float) -> "Ranking":
+        return Ranking(self.slots, self.scores * factor, self.direct)
 
-def rarity(holder_count: int, total: int) -> float:
+    def plus(self, other: "Ranking") -> "Ranking":
+        """Return the passages of both rankings, with their scores added."""
+        slots = distinct(self.slots, other.slots)
+        scores = np.zeros(len(slots))
+        direct = np.zeros(len(slots), bool)
+        for part in (self, other):
+            positions = np.searchsorted(slots, part.slots)
+            scores[positions] += part.scores
+            direct[positions] |= part.direct
+        return Ranking(slots, scores, direct)
+
+
+def rarity(holder_count: float, total: int) -> float:
     """Return BM25's inverse document frequency for a term in `holder_count` of `total` texts."""
     return math.log(1 + (max(total, holder_count) - holder_count + 0.5) / (holder_count + 0.5))
 
@@ -79,6 +103,14 @@ def distinct(*sorted_runs: Keys) -> Keys:
     # A stable sort is quick on runs that are in order already, which np.unique is not.
     merged = np.sort(np.concatenate(sorted_runs), kind="stable")
     return merged[np.diff(merged, prepend=-1) != 0]
+
+
+def positions_in(ordered: Keys, sought: Keys) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """Return where each sought number is in a sorted array, and whether it is there at all."""
+    if not len(ordered):
+        return np.zeros(len(sought), np.intp), np.zeros(len(sought), bool)
+    positions = np.searchsorted(ordered, sought).clip(max=len(ordered) - 1)
+    return positions, ordered[positions] == sought
 
 
 def rank(terms: list[Postings], collection: Collection, *, with_neighbours: bool) -> Ranking:
@@ -109,30 +141,38 @@ def rank(terms: list[Postings], collection: Collection, *, with_neighbours: bool
     shelf_strength = 1 / (0.5 + 0.5 * collection.lengths / max(collection.lengths.mean(), 1))
     for term in terms:
         holders = np.searchsorted(matches, term.keys)
-        lenders = holders[is_short[holders]]
+        held = strength[holders] * term.matches
+        lends = is_short[holders]
         frequency = np.zeros(len(slots))
         # Every slot within reach of a lender is present, so a neighbour is `distance` elements on.
         for distance, share in shares_lent.items():
-            frequency[position[lenders] + distance] += share * strength[lenders]
+            frequency[position[holders[lends]] + distance] += share * held[lends]
         frequency[long_positions] = 0
-        frequency[position[holders]] += strength[holders]
-        _add_term(scores, frequency, term.weight, collection.passages)
-        holders_per_shelf = np.bincount(shelf_of_match[holders], minlength=len(shelf_scores))
-        _add_term(shelf_scores, holders_per_shelf * shelf_strength, term.weight, len(shelf_scores))
+        frequency[position[holders]] += held
+        per_shelf = np.bincount(shelf_of_match[holders], term.matches, len(shelf_scores))
+        if term.grades is None:
+            passage_count = float(np.count_nonzero(frequency))
+            shelf_count = float(np.count_nonzero(per_shelf))
+        else:
+            # A weak match makes a word only a little less rare.
+            passage_count = max(term.grades.sum(), 1)
+            shelf_count = max(per_shelf.clip(max=1).sum(), 1)
+        weight = term.weight * rarity(passage_count, collection.passages)
+        scores += weight * _saturated(frequency)
+        shelf_weight = term.weight * rarity(shelf_count, len(shelf_scores))
+        shelf_scores += shelf_weight * _saturated(per_shelf * shelf_strength)
 
     scores = _blend_with_shelves(scores, slots, shelf_scores, collection)
     by_assistant = (matches & keys.BY_ASSISTANT) > 0
-    scores[position[by_assistant]] *= _ASSISTANT_WEIGHT
+    scores[position[by_assistant]] *= ASSISTANT_WEIGHT
     direct = np.zeros(len(slots), bool)
     direct[position] = True
     return Ranking(slots, scores, direct)
 
 
-def _add_term(scores: Scores, frequency: Scores, weight: float, total: int) -> None:
-    """Add one term's BM25 score to `scores`, given its frequency in each of the texts."""
-    holders = np.flatnonzero(frequency > 0)
-    held = frequency[holders]
-    scores[holders] += weight * rarity(len(holders), total) * held / (held + _SATURATION)
+def _saturated(frequency: Scores) -> Scores:
+    """Return BM25's factor for a term's frequency, which makes each repeat count for less."""
+    return frequency / (frequency + _SATURATION)
 
 
 def _blend_with_shelves(

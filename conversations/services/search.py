@@ -17,7 +17,7 @@ from conversations.i18n import zone_named
 from conversations.models import Attachment, Conversation, Preferences, Shelf
 from conversations.providers import embeddings
 from conversations.runtime.threads import in_page_thread
-from conversations.search import embedder, engine
+from conversations.search import engine, query_embedder
 from conversations.search.hits import Scope
 from conversations.search.query import Query
 from conversations.search.snippets import Snippet, snippet_of
@@ -105,8 +105,8 @@ async def search(
     scope = _within_days(scope, filters, now)
     if filters.conversation_id:
         scope = await in_page_thread(_within_conversation, scope, filters.conversation_id)
-    query = Query.parse(text, while_typing=while_typing)
-    meaning = await embedder.embed_query(owner_id, query.text)
+    query = Query.parse(text, while_typing=while_typing, now=now)
+    meaning = await query_embedder.embed_query(owner_id, query.text)
     results = await in_page_thread(results_for, query, scope, limit, meaning)
     if meaning is None and query.words and await embeddings.ready_model():
         return replace(results, fell_back=True)
@@ -154,7 +154,7 @@ def results_for(query: Query, scope: Scope, limit: int, meaning: QueryEmbedding 
     hits = found.messages(limit + 1)
     results = []
     for hit in hits[:limit]:
-        snippet = snippet_of(hit.text, query)
+        snippet = snippet_of(hit.text, found.query)
         results.append(
             Result(
                 conversation_id=hit.conversation_id,

@@ -21,7 +21,7 @@ from conversations.models import (
 )
 from conversations.models.conversation import MessageQuerySet
 from conversations.runtime.threads import in_page_thread
-from conversations.search import embedder, engine
+from conversations.search import engine, query_embedder
 from conversations.search.hits import Hit, Scope
 from conversations.search.query import Query
 from conversations.search.snippets import snippet_of
@@ -55,7 +55,7 @@ async def search_conversations(
     start = _midnight(since, zone, days_later=0)
     end = _midnight(until, zone, days_later=1)
     parsed = Query.parse(query)
-    meaning = await embedder.embed_query(context.deps.conversation.owner_id, parsed.text)
+    meaning = await query_embedder.embed_query(context.deps.conversation.owner_id, parsed.text)
     return await in_page_thread(_search, context.deps, parsed, meaning, start, end)
 
 
@@ -99,8 +99,9 @@ def _search(
     excerpts = [_QUOTE_WARNING]
     sources: list[Source] = []
     room = min(deps.longest_result, LONGEST_PAGE_TOKENS) - token_count.estimate(_QUOTE_WARNING)
-    for hit in engine.find(query, scope, meaning).messages(MAX_HITS):
-        excerpt = _quote_hit(hit, query, deps)
+    found = engine.find(query, scope, meaning)
+    for hit in found.messages(MAX_HITS):
+        excerpt = _quote_hit(hit, found.query, deps)
         room -= token_count.estimate(excerpt) + 2
         if room < 0 and sources:
             break

@@ -1,11 +1,16 @@
 """The `reindex` command, which repairs the search index one conversation or file at a time."""
 
+import asyncio
 from typing import Any
 
+from django.core.management import CommandError
+
+from conversations.exceptions import UserFacingError
 from conversations.files import storage
 from conversations.management.base import DataCommand, progress_bar
 from conversations.models import Conversation, File
-from conversations.search import backends, reindex
+from conversations.search import backends, reindex, vocabulary
+from conversations.search.embedder import Embedder
 
 
 class Command(DataCommand):
@@ -22,8 +27,15 @@ class Command(DataCommand):
             if files:
                 for file in bar.track(files, description="Files"):
                     self._repair_file(file)
+        vocabulary.forget_unused()
         backends.scrub()
         self.stdout.write(f"Indexed {len(ids):,} conversations and {len(files):,} files.")
+        try:
+            embedded = asyncio.run(Embedder().embed_waiting())
+        except UserFacingError as error:
+            raise CommandError(f"Passages are still waiting to be embedded. {error}") from error
+        if embedded:
+            self.stdout.write(f"Embedded {embedded:,} passages.")
 
     def _repair_file(self, file: File) -> None:
         try:

@@ -9,6 +9,7 @@ from django.db import connection
 
 from conversations.search.backends import postgresql, sqlite
 from conversations.search.keys import Keys
+from memory.text import words
 
 # A term that is in more passages than this says little, so only the highest keys are scored.
 MAX_POSTINGS = 10_000
@@ -25,15 +26,34 @@ def owner_term(owner_id: int, term: str) -> str:
 
 
 def postings(
-    terms: list[str], within: tuple[int, int] = EVERY_KEY, *, is_prefix: bool = False
+    terms: list[str],
+    within: tuple[int, int] = EVERY_KEY,
+    *,
+    is_prefix: bool = False,
+    limit: int | None = None,
 ) -> Keys:
     """Return the sorted keys of the passages that hold all of these terms.
 
     The terms must have their `owner_term` prefix. `within` bounds the keys to return.
-    With `is_prefix`, a term also matches any longer term that starts with it.
+    With `is_prefix`, a term also matches any longer term that starts with it. Only the highest
+    keys are returned: `limit` of them, or MAX_POSTINGS.
     """
     with connection.cursor() as cursor:
         # The keys come as one string, which reaches Python several times faster than a row each.
-        cursor.execute(_backend.POSTINGS, [_backend.match(terms, is_prefix), *within, MAX_POSTINGS])
+        cursor.execute(
+            _backend.POSTINGS, [_backend.match(terms, is_prefix), *within, limit or MAX_POSTINGS]
+        )
         [joined_keys] = cursor.fetchone()
     return np.sort(np.fromstring(joined_keys or "", np.int64, sep=","), kind="stable")
+
+
+def holding_a_phrase(owner_id: int, phrases: str) -> Keys:
+    """Return the sorted keys of a user's passages that hold every word of some phrase.
+
+    The phrases have commas between them.
+    """
+    found = [
+        postings([owner_term(owner_id, word.spelt) for word in words.words_of(phrase)])
+        for phrase in phrases.split(",")
+    ]
+    return np.unique(np.concatenate(found))
