@@ -8,7 +8,7 @@ import math
 from datetime import datetime
 from itertools import chain, islice, takewhile
 
-from conversations.search import cue_words, engine
+from conversations.search import cue_words, engine, revisions
 from conversations.search.engine import Found
 from conversations.search.hits import Hit, Scope
 from conversations.search.matches import Matches
@@ -62,7 +62,7 @@ def best_hits(
     min_score = hits[0].score * _MIN_SHARE_OF_BEST_SCORE
     candidates = chain(hits, islice(found.passages, _MAX_PASSAGES - len(hits)))
     hits = list(takewhile(lambda hit: hit.score >= min_score, candidates))
-    return hits
+    return revisions.added_to(hits, scope)
 
 
 def _is_relevant(found: Found, matches: Matches, best: list[Hit], strict: bool) -> bool:

@@ -1,0 +1,90 @@
+"""Dates steer search and recall, and a revision comes with what it revises. All by words alone."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from conversations.models import Conversation, Message
+from conversations.search import relevant
+from conversations.search.hits import Scope
+from tests.support.clients import load_turns
+
+pytestmark = pytest.mark.quick
+
+
+def said(api, days_ago, *texts):
+    chat = api.chat()
+    load_turns(chat, [(text, "Noted.") for text in texts])
+    moment = timezone.now() - timedelta(days_ago)
+    Message.objects.filter(turn__conversation_id=chat.id).update(created_at=moment)
+    Conversation.objects.filter(id=chat.id).update(created_at=moment, updated_at=moment)
+
+
+def recalled(api, message):
+    hits = relevant.best_hits(
+        message, Scope(api.user.id), None, timezone.now(), only_if_relevant=True, strict=True
+    )
+    return [hit.text for hit in hits if hit.role == "user"]
+
+
+def test_a_named_period_comes_first_and_hides_nothing(api):
+    said(api, 90, "The budget is 500")
+    said(api, 1, "The budget is 700")
+    said(api, 0, "The budget is 900")
+    for query, amount in [("budget אתמול", "700"), ("budget three months ago", "500")]:
+        snippets = [item["snippet"] for item in api.search(query)]
+        assert amount in snippets[0]
+        assert sum("budget" in snippet for snippet in snippets) == 3
+
+
+def test_asking_what_was_talked_about_gives_each_conversation_of_that_day(api):
+    said(api, 9, "What did we talk about yesterday?", "Old news")
+    said(api, 1, "Plan a trip to Rome", "Add a museum")
+    said(api, 1, "Fix the login bug")
+    for message in ("What did we talk about yesterday?", "על מה דיברנו אתמול?"):
+        assert recalled(api, message) == [
+            "Fix the login bug",
+            "Plan a trip to Rome",
+            "Add a museum",
+        ]
+    for message in ("How are you today?", "What should I do today?", "It was yesterday"):
+        assert recalled(api, message) == []
+
+
+def test_asking_what_was_decided_gives_the_decisions_the_latest_first(api):
+    said(api, 5, "Compare two queues", "We decided on Redis")
+    said(api, 2, "איזה צבע?", "סגרנו על כחול")
+    said(api, 1, "Tell me a joke")
+    for message in ("What did we decide?", "מה החלטנו?"):
+        assert recalled(api, message) == ["סגרנו על כחול", "We decided on Redis"]
+
+
+def test_a_revision_is_recalled_though_it_holds_no_word_of_the_question(api):
+    said(
+        api, 9, "Dana's interview is on Tuesday", "Book a room", "Order lunch", "Actually Thursday"
+    )
+    said(api, 8, "Our billing database is Postgres")
+    said(api, 3, "We switched from Postgres to MySQL")
+    said(api, 2, "I moved to Haifa")
+    assert recalled(api, "When is Dana's interview?")[:2] == [
+        "Dana's interview is on Tuesday",
+        "Actually Thursday",
+    ]
+    assert recalled(api, "Which billing database?") == [
+        "Our billing database is Postgres",
+        "We switched from Postgres to MySQL",
+    ]
+
+
+def test_a_greeting_or_one_shared_word_recalls_nothing(api):
+    said(api, 1, "Good morning, my cat is called Mitzi")
+    for message in ("Good morning!", "Draw a cat"):
+        assert recalled(api, message) == []
+    assert len(recalled(api, "How old is my cat?")) == 1
+
+
+def test_a_quotation_in_a_question_need_not_be_exact(api):
+    said(api, 1, "I finished The Old Man and the Sea")
+    assert len(api.search('When did I finish "Old Man at Sea"?')) >= 1
+    assert api.search('"Old Man at Sea"') == []
