@@ -19,7 +19,9 @@ def load_conversation(owner: User, lines: list[Line]) -> tuple[Conversation, dic
 
     Returns the conversation, and the label of each message by the message's id.
     """
-    conversation = Conversation.objects.create(owner=owner)
+    conversation = Conversation.objects.create(
+        owner=owner, created_at=lines[0].created_at, updated_at=lines[-1].created_at
+    )
     starts = [line for line in lines if line.role == "user" or line is lines[0]]
     turns = Turn.objects.bulk_create(Turn(conversation=conversation, status="done") for _ in starts)
     bulk.update_column(Turn, "parent_id", {turn.id: parent.id for parent, turn in pairwise(turns)})

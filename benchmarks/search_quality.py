@@ -1,94 +1,129 @@
-"""Measure search's recall@10 on public data sets, by words alone and with embeddings."""
+"""Measure search's recall@10 on public data sets over HTTP, by words alone and by meaning.
+
+It also measures recall from other conversations, on the same stored histories.
+"""
 
 import argparse
-import asyncio
-import uuid
+import time
+from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
-from django.conf import settings
-from django.contrib.auth.models import User
-
+from benchmarks import recall_data
+from benchmarks.automatic_recall import request_for
 from benchmarks.loading import load_conversation
-from benchmarks.recall_data import DATA_SETS, History, Line, Question, locomo
-from conversations.providers.catalog import Catalog
-from conversations.search import embedder
-from conversations.services import search as search_service
-
-# Each entry is an English message and a Hebrew question about it. A model wrote them for this
-# benchmark.
-ACROSS_LANGUAGES = [
-    ("My passport expires in November, so I must renew it.", "מתי פג תוקף הדרכון שלי?"),
-    ("The dentist moved my appointment to Thursday.", "לאיזה יום הוזז התור לרופא השיניים?"),
-    ("We rented an apartment on the fourth floor.", "באיזו קומה הדירה ששכרנו?"),
-    ("I am allergic to peanuts and sesame.", "למה אני אלרגי?"),
-    ("The database backup runs every night at two.", "מתי רץ הגיבוי של מסד הנתונים?"),
-    ("My sister works as a nurse in a hospital.", "במה אחותי עובדת?"),
-    ("The car needs new brakes before winter.", "מה צריך להחליף במכונית?"),
-    ("Our flight to Lisbon leaves at six in the morning.", "באיזו שעה הטיסה שלנו?"),
-    ("The bank approved the mortgage at four percent.", "מה הריבית על המשכנתא?"),
-    ("I planted tomatoes and basil on the balcony.", "מה שתלתי במרפסת?"),
-]
-
-# For each stored history: its owner, the label of each message by id, and its questions.
-LoadedHistories = list[tuple[User, dict[int, str], list[Question]]]
+from benchmarks.recall_data import History
+from benchmarks.site import BUILTIN_MODEL, new_client, restart_with_meaning, running_site
+from conversations.search import passages
+from tests.support.clients import Api, Chat
+from tests.support.server import Server
 
 
-def across_languages(folder: Path) -> list[History]:
-    """Return one LoCoMo history with the English messages added, and the Hebrew questions."""
-    background = locomo(folder)[0].conversations
-    created_at = background[0][0].created_at
-    planted = [[Line(text, "user", text, created_at)] for text, _question in ACROSS_LANGUAGES]
-    questions = [Question(question, {text}) for text, question in ACROSS_LANGUAGES]
-    return [History(background + planted, questions)]
+@dataclass(frozen=True)
+class Stored:
+    """A history that has been stored under a user of its own, and the questions about it."""
+
+    api: Api
+    # The label of each message, by the message's id.
+    labels: dict[int, str]
+    history: History
 
 
-def load(histories: list[History]) -> LoadedHistories:
-    """Store each history under a new user, so that a search sees only that history."""
-    loaded = []
-    for history in histories:
-        owner = User.objects.create_user(uuid.uuid4().hex)
-        labels: dict[int, str] = {}
-        for lines in history.conversations:
-            _conversation, new_labels = load_conversation(owner, lines)
-            labels |= new_labels
-        loaded.append((owner, labels, history.questions))
-    return loaded
+def store(server: Server, history: History) -> Stored:
+    api = new_client(server)
+    labels: dict[int, str] = {}
+    for lines in history.conversations:
+        labels |= load_conversation(api.user, lines)[1]
+    api.patch("/settings", json={"recall_everywhere": True, "share_local": True}).raise_for_status()
+    return Stored(api, labels, history)
 
 
-async def recall_at_ten(loaded: LoadedHistories) -> float:
-    """Return the mean percentage of a question's evidence that is in its first ten results."""
-    shares = []
-    for owner, labels, questions in loaded:
-        for question in questions:
-            results = (await search_service.search(owner.id, question.text, 10)).items
-            found = {labels[result.message_id] for result in results}
-            shares.append(len(found & question.evidence) / len(question.evidence))
-    return 100 * mean(shares)
+def asked_again(stored: list[Stored], histories: list[History]) -> list[Stored]:
+    """Return histories that are stored already, with other questions."""
+    return [
+        Stored(each.api, each.labels, history)
+        for each, history in zip(stored, histories, strict=True)
+    ]
 
 
-async def measure(data_sets: dict[str, LoadedHistories], model: str) -> None:
-    for name, loaded in data_sets.items():
-        count = sum(len(questions) for _owner, _labels, questions in loaded)
-        print(f"{name}, {count:,} questions, words alone: {await recall_at_ten(loaded):.1f}")
-    settings.CHATSITE_EMBEDDING_MODEL = model
-    catalog = await asyncio.to_thread(Catalog.load)
-    spec = catalog.embedding_model
-    if spec:
-        while await embedder.embed_next_batch(spec):
-            pass
-        for name, loaded in data_sets.items():
-            print(f"{name}, with embeddings: {await recall_at_ten(loaded):.1f}")
+def store_all(server: Server, folder: Path) -> dict[str, list[Stored]]:
+    readers = {
+        **recall_data.DATA_SETS,
+        "LongMemEval, mixed": recall_data.longmemeval_mixed,
+        "Hebrew on English, with distractors": recall_data.hebrew_on_both,
+    }
+    sets = {
+        name: [store(server, history) for history in read(folder)] for name, read in readers.items()
+    }
+    for name, source, read in [
+        ("What the assistant said", "LongMemEval", recall_data.assistant_said),
+        ("Hebrew on English", "LoCoMo", recall_data.hebrew_on_english),
+        ("English on Hebrew", "HeQ", recall_data.english_on_hebrew),
+    ]:
+        sets[name] = asked_again(sets[source], read(folder))
+    return sets
+
+
+def measure_search(sets: dict[str, list[Stored]]) -> None:
+    searched_by: Counter[str] = Counter()
+    for name, histories in sets.items():
+        shares = []
+        for stored in histories:
+            for question in stored.history.questions:
+                response = stored.api.get("/search", params={"q": question.text, "limit": 10})
+                found = {stored.labels[item["message_id"]] for item in response.json()["items"]}
+                shares.append(len(found & question.evidence) / len(question.evidence))
+                searched_by[response.headers["X-Searched-By"]] += 1
+        print(f"  Recall@10, {name}, {len(shares):,} questions: {100 * mean(shares):.1f}")
+    print(f"  Fell back on words: {searched_by['fallback']} of {searched_by.total():,} searches")
+
+
+def recalled_for(chat: Chat, message: str) -> str:
+    """Return the text that this message would recall from other conversations."""
+    return request_for(chat, message).get("elsewhere", "")
+
+
+def has_a_passage_in(recalled: str, text: str) -> bool:
+    return any(text[start:end].strip() in recalled for start, end in passages.spans_of(text))
+
+
+def measure_recall(sets: dict[str, list[Stored]], folder: Path) -> None:
+    everyday = recall_data.everyday_prompts(folder)
+    for name in (*recall_data.DATA_SETS, "Hebrew on English"):
+        shares = []
+        opened = []
+        for stored in sets[name]:
+            history = stored.history
+            texts = {line.label: line.text for lines in history.conversations for line in lines}
+            chat = stored.api.chat(title="")
+            for question in history.questions:
+                recalled = recalled_for(chat, question.text)
+                shares.append(
+                    mean(has_a_passage_in(recalled, texts[label]) for label in question.evidence)
+                )
+            opened += [bool(recalled_for(chat, prompt)) for prompt in everyday]
+        print(
+            f"  Recalled from other conversations, {name}: {100 * mean(shares):.1f}, "
+            f"opening on {mean(opened):.0%} of everyday prompts"
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds the three data sets")
-    parser.add_argument("--embeddings", default="", help="a model, as CHATSITE_EMBEDDING_MODEL")
+    parser.add_argument("folder", type=Path, help="holds the data sets")
+    parser.add_argument("--embeddings", default=BUILTIN_MODEL, help="as CHATSITE_EMBEDDING_MODEL")
     options = parser.parse_args()
-    readers = {**DATA_SETS, "Hebrew question, English answer": across_languages}
-    data_sets = {name: load(read(options.folder)) for name, read in readers.items()}
-    asyncio.run(measure(data_sets, options.embeddings))
+    with running_site() as (api, _provider):
+        sets = store_all(api.server, options.folder)
+        print("Words alone")
+        measure_search(sets)
+        measure_recall(sets, options.folder)
+        started = time.monotonic()
+        restart_with_meaning(api.server, options.embeddings)
+        print(f"By meaning, after {time.monotonic() - started:.0f} s of embedding")
+        measure_search(sets)
+        measure_recall(sets, options.folder)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Time search over HTTP for a user with many messages, alone and beside other users."""
+"""Time search over HTTP for a user with many messages, by words alone and by meaning."""
 
 import argparse
 import random
@@ -7,10 +7,10 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 
 from benchmarks.recall_data import DATA_SETS, Line
-from benchmarks.site import new_client, running_site
+from benchmarks.site import BUILTIN_MODEL, new_client, restart_with_meaning, running_site
 from conversations.models import Conversation, Message, Turn
 from conversations.search import indexer
 from tests.support.clients import Api
@@ -42,23 +42,34 @@ def store_messages(api: Api, corpus: list[Line], count: int, rng: random.Random)
 
 def report(label: str, api: Api, questions: list[str]) -> float:
     """Search for each question, print the timings, and return their p95 in milliseconds."""
-    api.search("warm up")
     times = []
+    fallbacks = 0
     for question in questions:
         started = time.perf_counter()
-        api.search(question, limit=10)
+        response = api.get("/search", params={"q": question, "limit": 10}).raise_for_status()
         times.append((time.perf_counter() - started) * 1000)
+        fallbacks += response.headers["X-Searched-By"] == "fallback"
     p95 = quantiles(times, n=20)[-1]
-    megabytes = (settings.DATA_DIR / "chatsite.sqlite3").stat().st_size / 1e6
-    print(f"{label}: median {median(times):.0f} ms, p95 {p95:.0f} ms, file {megabytes:,.0f} MB")
+    print(
+        f"{label}: first {times[0]:.0f} ms, median {median(times):.0f} ms, p95 {p95:.0f} ms, "
+        f"fell back on words {fallbacks} times, database {database_megabytes():,.0f} MB"
+    )
     return p95
+
+
+def database_megabytes() -> float:
+    if connection.vendor == "sqlite":
+        return (settings.DATA_DIR / "chatsite.sqlite3").stat().st_size / 1e6
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_database_size(current_database())")
+        return cursor.fetchone()[0] / 1e6
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the three data sets")
     parser.add_argument("--messages", type=int, default=100_000)
-    parser.add_argument("--other-users", type=int, default=9, help="each with as many")
+    parser.add_argument("--other-users", type=int, default=0, help="each with as many")
     options = parser.parse_args()
     rng = random.Random(1)
     histories = [history for read in DATA_SETS.values() for history in read(options.folder)]
@@ -68,12 +79,12 @@ def main() -> None:
 
     with running_site() as (api, _provider):
         store_messages(api, corpus, options.messages, rng)
-        alone = report(f"{options.messages:,} messages", api, questions)
         for _ in range(options.other_users):
             store_messages(new_client(api.server), corpus, options.messages, rng)
-        others = options.other_users * options.messages
-        beside_others = report(f"Beside {others:,} more", api, questions)
-        print(f"Ratio: {beside_others / alone:.2f}")
+        by_words = report("Words alone", api, questions)
+        restart_with_meaning(api.server, BUILTIN_MODEL)
+        by_meaning = report("By meaning", api, questions)
+        print(f"Ratio of the p95s: {by_meaning / by_words:.2f}")
 
 
 if __name__ == "__main__":

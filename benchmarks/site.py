@@ -1,16 +1,27 @@
 """Starts what a benchmark runs against: a real server, a scripted provider and a user."""
 
+import asyncio
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import Any
+from unittest import mock
 
+import numpy as np
 from django.conf import settings
 from django.contrib.auth.models import User
 
 from conversations.models import ApiToken
+from conversations.providers import embeddings
+from conversations.providers.catalog import ModelSpec
+from conversations.providers.encoder import files
+from conversations.search.embedder import Embedder
+from conversations.search.vectors import Vectors
 from tests.support.clients import Api
 from tests.support.provider import ScriptedProvider
 from tests.support.server import Server
+
+BUILTIN_MODEL = files.KEY
 
 
 def new_client(server: Server) -> Api:
@@ -28,3 +39,24 @@ def running_site(**environment: str) -> Iterator[tuple[Api, ScriptedProvider]]:
             yield new_client(server), provider
         finally:
             server.stop()
+
+
+def restart_with_meaning(server: Server, model: str) -> None:
+    """Embed everything that is stored, and restart the server with search by meaning on.
+
+    The benchmarks store each text many times, so its vector is computed once and then reused.
+    """
+    server.stop()
+    settings.CHATSITE_EMBEDDING_MODEL = model
+    embed = embeddings.embed
+    known: dict[str, Vectors] = {}
+
+    async def embed_once(spec: ModelSpec, texts: list[str], **options: Any) -> Vectors:
+        if new := list(set(texts).difference(known)):
+            known.update(zip(new, await embed(spec, new, **options), strict=True))
+        return np.array([known[text] for text in texts])
+
+    with mock.patch.object(embeddings, "embed", embed_once):
+        asyncio.run(Embedder().embed_waiting())
+    server.environment["CHATSITE_EMBEDDING_MODEL"] = model
+    server.start()
