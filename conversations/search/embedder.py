@@ -199,6 +199,7 @@ class Embedder:
             if not count:
                 break
             total += count
+            await in_thread(SearchByMeaning.clear_failure)
         return total
 
 
@@ -208,8 +209,7 @@ async def work_forever() -> None:
 
     async def embed_waiting() -> None:
         try:
-            if await embedder.embed_waiting():
-                await in_thread(SearchByMeaning.clear_failure)
+            await embedder.embed_waiting()
         except ModelFailure as error:
             await in_thread(SearchByMeaning.record_failure, embedder.model_key, error.failure.cause)
             if error.failure.cause == Cause.INTERNAL:

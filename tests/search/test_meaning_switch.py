@@ -93,9 +93,13 @@ def test_the_switch_starts_and_stops_the_real_model(by_meaning, own_api):
     assert state_of(api) == "off"
     assert admin.get("/admin/conversations/searchbymeaning/").url.path == PAGE
 
+    api.chat().say("My dog is ill, so I took him to the vet")
+    assert api.search("הכלב חולה") == []
+
     admin.submit(PAGE, action="on")
     [first] = eventually(lambda: children_of(api.server, "worker"))
-    assert state_of(api) == "ready"
+    eventually(lambda: state_of(api) == "ready", 60)
+    assert "My dog" in eventually(lambda: api.search("הכלב חולה"))[0]["snippet"]
 
     admin.submit(PAGE, action="off")
     eventually(lambda: not first.is_running())

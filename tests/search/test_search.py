@@ -226,8 +226,10 @@ def test_meaning_crosses_languages_and_search_outlives_its_failure_and_its_chang
     api.server.environment["CHATSITE_EMBEDDING_MODEL"] = "google:gemini-embedding-2"
     api.server.restart()
     assert snippets(api, "Biscuit") == ["My dog is called Biscuit"]
+    eventually(lambda: api.get("/search/status").json()["state"] == "failed")
     provider.embedding_error = None
     eventually(finds_the_dog, 60)
+    eventually(lambda: api.get("/search/status").json()["state"] == "ready")
 
 
 def test_an_old_phrase_is_found_among_more_newer_passages_than_are_scored(api, monkeypatch):
