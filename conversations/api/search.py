@@ -25,7 +25,8 @@ async def search(request: Request, response: HttpResponse, query: Query[SearchIn
     is reported as the message that the file is attached to.
 
     The header `X-Searched-By` is `meaning`, `words`, or `fallback` if the embedding model failed
-    or was too slow. `X-Has-More` says whether more messages match.
+    or was too slow. `X-Has-More` says whether more messages match. If the query names a time,
+    `X-Period` gives its first and last day.
     """
     results = await search_service.search(
         request.auth,
@@ -40,4 +41,6 @@ async def search(request: Request, response: HttpResponse, query: Query[SearchIn
     else:
         response["X-Searched-By"] = "meaning" if results.by_meaning else "words"
     response["X-Has-More"] = "true" if results.has_more else "false"
+    if period := results.period:
+        response["X-Period"] = f"{period.first_day}/{period.last_day}"
     return {"items": results.items}

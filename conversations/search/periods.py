@@ -10,7 +10,7 @@ runs from midnight to midnight even when the clocks change.
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,14 @@ class Period:
     end: datetime
     # Where the words that name the period start and end in the text.
     span: tuple[int, int]
+
+    @property
+    def first_day(self) -> date:
+        return self.start.date()
+
+    @property
+    def last_day(self) -> date:
+        return (self.end - timedelta(seconds=1)).date()
 
 
 def _numbered(names: str, first: int) -> dict[str, int]:

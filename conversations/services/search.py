@@ -19,6 +19,7 @@ from conversations.providers import embeddings
 from conversations.runtime.threads import in_page_thread
 from conversations.search import engine, query_embedder
 from conversations.search.hits import Scope
+from conversations.search.periods import Period
 from conversations.search.query import Query
 from conversations.search.snippets import Snippet, snippet_of
 from conversations.search.vectors import QueryEmbedding
@@ -81,6 +82,8 @@ class Results:
     # Whether a higher limit would give more.
     has_more: bool
     by_meaning: bool
+    # The time that the query names, whose messages rank higher.
+    period: Period | None
     # Whether the site searches by meaning, but its model failed or was too slow this time.
     fell_back: bool = False
 
@@ -167,7 +170,9 @@ def results_for(query: Query, scope: Scope, limit: int, meaning: QueryEmbedding 
                 file_name=hit.file_name,
             )
         )
-    return Results(results, has_more=len(hits) > limit, by_meaning=found.by_meaning)
+    return Results(
+        results, has_more=len(hits) > limit, by_meaning=found.by_meaning, period=query.period
+    )
 
 
 def search_all_users(text: str) -> list[UUID]:

@@ -20,13 +20,14 @@ from conversations.models import (
     Summary,
 )
 from conversations.models.conversation import MessageQuerySet
+from conversations.providers import embeddings
 from conversations.runtime.threads import in_page_thread
 from conversations.search import engine, query_embedder
 from conversations.search.hits import Hit, Scope
 from conversations.search.query import Query
 from conversations.search.snippets import snippet_of
 from conversations.search.vectors import QueryEmbedding
-from conversations.tools.deps import Card, ToolDeps
+from conversations.tools.deps import SECONDS_FOR_MEANING, Card, ToolDeps
 from conversations.values import Source
 
 MAX_HITS = 8
@@ -54,9 +55,17 @@ async def search_conversations(
     zone = _zone(context.deps)
     start = _midnight(since, zone, days_later=0)
     end = _midnight(until, zone, days_later=1)
-    parsed = Query.parse(query)
-    meaning = await query_embedder.embed_query(context.deps.conversation.owner_id, parsed.text)
+    parsed = Query.parse(query, now=datetime.now(zone))
+    meaning = await _embed(context.deps.conversation.owner_id, parsed.text)
     return await in_page_thread(_search, context.deps, parsed, meaning, start, end)
+
+
+async def _embed(owner_id: int, text: str) -> QueryEmbedding | None:
+    """Embed a query. Only a provider, which needs a round trip, is given the usual longer wait."""
+    spec = await embeddings.ready_model()
+    if spec and embeddings.knows_words(spec):
+        return await query_embedder.embed_query(owner_id, text, seconds=SECONDS_FOR_MEANING)
+    return await query_embedder.embed_query(owner_id, text)
 
 
 def _zone(deps: ToolDeps) -> tzinfo:
@@ -106,7 +115,8 @@ def _search(
         if room < 0 and sources:
             break
         excerpts.append(excerpt)
-        sources.append(_source(hit.conversation_id, hit.message_id, hit.title, hit.created_at))
+        said_at = hit.created_at.astimezone(_zone(deps))
+        sources.append(_source(hit.conversation_id, hit.message_id, hit.title, said_at))
     if not sources:
         return ToolReturn("Nothing was found. Other words, or the other language, may find it.")
     return ToolReturn("\n\n".join(excerpts), metadata=Card(tuple(sources)))
@@ -202,7 +212,8 @@ def _read(deps: ToolDeps, conversation_id: str, message_id: int, offset: int) ->
     later = list(readable.filter(id__in=[message.id for message in later]))
     page = _page_lines(deps, earlier, first, later, max(offset, 0))
     text = "\n".join([_QUOTE_WARNING, f"“{conversation.title}”", *page])
-    source = _source(conversation.id, first.id, conversation.title, first.created_at)
+    said_at = first.created_at.astimezone(_zone(deps))
+    source = _source(conversation.id, first.id, conversation.title, said_at)
     return ToolReturn(text, metadata=Card((source,)))
 
 

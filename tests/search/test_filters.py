@@ -4,9 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from conversations.models import Message, Preferences
+from conversations.models import Conversation, Message, Preferences
 from conversations.services import search as search_service
 from tests.support.clients import Visitor, load_turns
+from tests.support.conversations import result_of
 
 
 def snippets(api, query, **params):
@@ -16,6 +17,7 @@ def snippets(api, query, **params):
 def said_at(chat, text, moment):
     [turn_id] = load_turns(chat, [(text, "Ok")])
     Message.objects.filter(turn_id=turn_id).update(created_at=moment)
+    Conversation.objects.filter(id=chat.id).update(created_at=moment)
 
 
 @pytest.mark.quick
@@ -29,6 +31,31 @@ def test_days_are_whole_and_in_the_users_time_zone(api, chat):
     Preferences.objects.update_or_create(owner=api.user, defaults={"time_zone": "Asia/Jerusalem"})
     assert snippets(api, "okapi", since="2024-05-09") == ["okapi at night", "okapi now"]
     assert snippets(api, "okapi", days=2) == ["okapi now"]
+
+
+def test_a_named_day_is_read_in_the_users_zone_by_the_page_the_api_and_the_agent(
+    api, chat, provider, server
+):
+    Preferences.objects.update_or_create(owner=api.user, defaults={"time_zone": "Asia/Jerusalem"})
+    said_at(chat, "The okapi slept", datetime(2024, 5, 8, 22, tzinfo=UTC))
+    said_at(api.chat(), "The okapi ran", datetime(2024, 5, 9, 22, tzinfo=UTC))
+    query = "okapi ב-9.5.2024"
+    response = api.get("/search", params={"q": query})
+    assert response.headers["X-Period"] == "2024-05-09/2024-05-09"
+    assert response.json()["items"][0]["snippet"] == "The okapi slept"
+    page = Visitor(server, api.user).get("/search", params={"q": query}).text
+    assert "said on May 9, 2024." in page
+    quoted = result_of(api.chat(), provider, "search_conversations", query=query)["content"]
+    assert quoted.index("slept") < quoted.index("ran")
+
+
+def test_filters_hold_for_a_question_without_a_subject(api, chat):
+    load_turns(chat, [("My okapi is shy today", "Your okapi needs some quiet")])
+    load_turns(api.chat(), [("My zebra is very loud", "Your zebra needs some company")])
+    question = "What did we talk about today?"
+    here = {"conversation_id": chat.id, "role": "assistant"}
+    assert snippets(api, question, **here) == ["Your okapi needs some quiet"]
+    assert snippets(api, question, until="2020-01-01") == []
 
 
 def test_a_search_keeps_to_one_speaker(api, chat):

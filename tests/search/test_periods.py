@@ -77,8 +77,7 @@ NO_PERIOD = [
 
 
 def days_of(period):
-    last_day = period.end - timedelta(seconds=1)
-    return f"{period.start:%Y-%m-%d} {last_day:%Y-%m-%d}"
+    return f"{period.first_day} {period.last_day}"
 
 
 def test_words_name_their_period_and_are_located_in_the_text():

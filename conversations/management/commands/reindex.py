@@ -9,7 +9,7 @@ from conversations.exceptions import UserFacingError
 from conversations.files import storage
 from conversations.management.base import DataCommand, progress_bar
 from conversations.models import Conversation, File
-from conversations.search import backends, reindex, vocabulary
+from conversations.search import backends, note_vectors, reindex, vocabulary
 from conversations.search.embedder import Embedder
 
 
@@ -32,8 +32,9 @@ class Command(DataCommand):
         self.stdout.write(f"Indexed {len(ids):,} conversations and {len(files):,} files.")
         try:
             embedded = asyncio.run(Embedder().embed_waiting())
+            asyncio.run(note_vectors.embed_waiting())
         except UserFacingError as error:
-            raise CommandError(f"Passages are still waiting to be embedded. {error}") from error
+            raise CommandError(f"Some text is still waiting to be embedded. {error}") from error
         if embedded:
             self.stdout.write(f"Embedded {embedded:,} passages.")
 
