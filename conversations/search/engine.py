@@ -106,7 +106,8 @@ def _find_passages(query: Query, scope: Scope, meaning: QueryEmbedding | None) -
         ranked = ranking.rank(postings, collection, with_neighbours=query.is_question)
         return _raise_period(ranked.only(allowed(ranked.slots)), in_period)
 
-    in_period = dated.keys_in_period(scope, query.period) if query.period else None
+    period = query.period
+    in_period = dated.keys_between(scope, period.start, period.end) if period else None
     ranked = ranked_by(postings)
     cosines: dict[int, float] = {}
     if meaning:

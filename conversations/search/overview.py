@@ -4,6 +4,8 @@ Its words would only find other such questions, so the passages are picked by wh
 written, and by whether they sound like a decision.
 """
 
+from datetime import UTC, datetime
+
 import numpy as np
 
 from conversations.models import Passage
@@ -16,11 +18,17 @@ from conversations.search.ranking import Ranking
 # Without a period, only this many of the conversations that were last active are looked at.
 _CONVERSATIONS_FOR_TALK = 5
 _CONVERSATIONS_FOR_DECISIONS = 200
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
+_LATEST = datetime.max.replace(tzinfo=UTC)
 
 
 def rank(query: Query, scope: Scope) -> Ranking:
     """Rank the decisions if they were asked for and there are any, and otherwise what was said."""
-    in_period = dated.keys_in_period(scope, query.period) if query.period else None
+    in_period = None
+    if scope.since or scope.until:
+        in_period = dated.keys_between(scope, scope.since or _EARLIEST, scope.until or _LATEST)
+    elif query.period:
+        in_period = dated.keys_between(scope, query.period.start, query.period.end)
     if query.asks_for_decisions:
         decisions = _decisions(scope, in_period)
         if len(decisions):

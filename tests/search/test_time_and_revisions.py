@@ -18,7 +18,8 @@ def said(api, days_ago, *texts):
     load_turns(chat, [(text, "Noted.") for text in texts])
     moment = timezone.now() - timedelta(days_ago)
     Message.objects.filter(turn__conversation_id=chat.id).update(created_at=moment)
-    Conversation.objects.filter(id=chat.id).update(created_at=moment, updated_at=moment)
+    # The conversation stays younger than its turns, as a fork is.
+    Conversation.objects.filter(id=chat.id).update(updated_at=moment)
 
 
 def recalled(api, message):
@@ -50,6 +51,14 @@ def test_asking_what_was_talked_about_gives_each_conversation_of_that_day(api):
         ]
     for message in ("How are you today?", "What should I do today?", "It was yesterday"):
         assert recalled(api, message) == []
+
+
+def test_asking_what_was_talked_about_obeys_the_date_filter(api):
+    said(api, 30, "Old news")
+    for number in range(6):
+        said(api, 0, f"News {number}")
+    until = (timezone.now() - timedelta(9)).date()
+    assert api.search("What did we talk about?", until=until)[0]["snippet"] == "Old news"
 
 
 def test_asking_what_was_decided_gives_the_decisions_the_latest_first(api):
