@@ -1,5 +1,6 @@
 """Passages of a user's other conversations go with a new message, and only where they may."""
 
+import re
 from itertools import count
 
 import pytest
@@ -85,6 +86,17 @@ def test_the_switches_of_both_conversations_are_obeyed(api, provider):
 
     source.change(private=True)
     assert FACT not in recalled(api.chat())
+
+
+def test_a_question_with_no_subject_is_held_to_the_same_rules(api):
+    conversation_with(api, "We decided to keep the heron.")
+    conversation_with(api, "We decided to keep the stork.", private=True)
+    conversation_with(api, "We decided to keep the crane.", local=True)
+    excluded = conversation_with(api, "We decided to keep the pelican.")
+    api.patch(f"{excluded.path}/turns/{excluded.turn_ids[0]}", json={"excluded": True})
+    for question in ("What did we talk about today?", "What did we decide?"):
+        passages = recalled(api.chat(model=HOSTED), question)
+        assert re.findall(r"keep the (\w+)", passages) == ["heron"]
 
 
 def test_an_edited_message_is_recalled_as_it_now_stands(api):
