@@ -95,6 +95,15 @@ def messages_of(turn: PastTurn, *, model: str, with_tools: bool) -> list[ModelMe
     return [question, *_rebuild(turn, with_tools)]
 
 
+def without_thinking(messages: list[ModelMessage]) -> list[ModelMessage]:
+    return [
+        replace(message, parts=[one for one in message.parts if not isinstance(one, ThinkingPart)])
+        if isinstance(message, ModelResponse)
+        else message
+        for message in messages
+    ]
+
+
 def steps_of(turn: PastTurn, message_count: int) -> list[ModelMessage]:
     """Return the turn's tool calls and results, as they stood when it had this many messages."""
     so_far = turn if turn.replay else replace(turn, parts=turn.parts[:message_count])

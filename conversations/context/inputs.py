@@ -204,6 +204,8 @@ class ContextInputs:
     # Whether the model was found to have no tools, which nobody chose.
     lacks_tools: bool = False
     with_tool_history: bool = True
+    # Whether the model is sent its own thinking from earlier turns.
+    with_earlier_thinking: bool = True
     summary: SummaryText | None = None
     pins: tuple[Pin, ...] = ()
     # The turns since the summary, oldest first, without the excluded ones.
@@ -294,6 +296,8 @@ class ContextInputs:
             model=self.model,
             with_tools=self.with_tool_history,
         )
+        if not self.with_earlier_thinking:
+            messages = history.without_thinking(messages)
         reply = short_reply = _ready_reply(messages, self.longest_result)
         if short_reply.shortened and max(results.sizes_of(messages)) <= self.limits.budget:
             reply = ReadyReply(messages, token_count.estimate_messages(messages), [])

@@ -30,6 +30,7 @@ from conversations.models import (
     Preferences,
     Summary,
 )
+from conversations.providers import thinking
 from conversations.providers.catalog import ModelSpec
 from conversations.search import note_vectors
 from conversations.token_count import estimate
@@ -100,6 +101,9 @@ def load_inputs(
         tools=tools.definitions(offered, web_search=tools.searches_web(conversation, spec)),
         lacks_tools=_lacks_tools(spec),
         with_tool_history=spec.has_tools and conversation.send_tool_history,
+        # An earlier message is sent without the date and the passages that it came with, so
+        # thinking that is bound to it would be refused. Anthropic allows leaving all of it out.
+        with_earlier_thinking=not thinking.is_bound_to_prompt(spec.name),
         summary=as_summary_text(history.summary),
         pins=history.pins,
         turns=history.turns,

@@ -119,6 +119,7 @@ class Manifest:
     zone: tzinfo = UTC
     # The date that the model was told. Earlier releases told it none.
     today: date | None = None
+    with_earlier_thinking: bool = True
     # The ids of the tool results that were left out because they quoted an excluded turn.
     withheld: list[int] = field(default_factory=list)
     # How many of the first excerpts an earlier release sent in front of the history.
@@ -165,6 +166,7 @@ class Manifest:
                 "script_rate": self.calibration.script_rate,
             },
             "with_tool_history": self.with_tool_history,
+            "with_earlier_thinking": self.with_earlier_thinking,
             "summary_id": self.summary_id,
             "through_id": self.through_id,
             "pin_ids": self.pin_ids,
@@ -224,6 +226,7 @@ class Manifest:
                 calibration["estimated"], calibration["reported"], calibration.get("script_rate", 1)
             ),
             with_tool_history=stored["with_tool_history"],
+            with_earlier_thinking=stored.get("with_earlier_thinking", True),
             summary_id=stored["summary_id"],
             through_id=stored["through_id"],
             pin_ids=stored["pin_ids"],

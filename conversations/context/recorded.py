@@ -42,6 +42,7 @@ def manifest_of(
         limit=assembled.limit,
         calibration=inputs.calibration,
         with_tool_history=inputs.with_tool_history,
+        with_earlier_thinking=inputs.with_earlier_thinking,
         summary_id=inputs.summary.id if inputs.summary else None,
         through_id=inputs.summary.through_id if inputs.summary else None,
         pin_ids=[pin.message_id for pin in inputs.pins],
@@ -112,6 +113,7 @@ def load_past_inputs(turn: Turn, manifest: Manifest) -> ContextInputs:
         instructions=texts.get(manifest.instructions, ""),
         tools=texts.get(manifest.tools, ""),
         with_tool_history=manifest.with_tool_history,
+        with_earlier_thinking=manifest.with_earlier_thinking,
         summary=as_summary_text(summary),
         # An earlier release sent a pin without its files.
         pins=with_their_files(pins, load) if manifest.cuts else as_pins(pins),

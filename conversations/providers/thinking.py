@@ -7,6 +7,7 @@ that the model has, or none.
 from collections.abc import Collection
 from typing import Any
 
+from pydantic_ai.profiles.anthropic import anthropic_model_profile
 from pydantic_ai.profiles.grok import grok_model_profile
 from pydantic_ai.profiles.openai import openai_model_profile
 
@@ -55,6 +56,16 @@ def must_be_off_with_tools(kind: ProviderKind, name: str) -> bool:
         and needs_responses_api(name)
         and not openai_model_profile(name).get("thinking_always_enabled")
     )
+
+
+def is_bound_to_prompt(name: str) -> bool:
+    """Return whether the model refuses its own thinking once anything before it has changed."""
+    # A gateway writes "claude-haiku-5-5" as "anthropic/claude-haiku-5.5".
+    own_name = name.rpartition("/")[2].replace(".", "-")
+    if not own_name.startswith("claude-"):
+        return False
+    profile = anthropic_model_profile(own_name) or {}
+    return bool(profile.get("anthropic_binds_thinking_blocks"))
 
 
 def accepted_efforts(kind: ProviderKind, name: str) -> Collection[str] | None:

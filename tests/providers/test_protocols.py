@@ -58,9 +58,19 @@ def test_the_next_turn_sends_the_history_with_its_calls_and_results(api, provide
     assert provider.last.said == ["מה השעה?", "It is noon.", "Thanks"]
 
 
+def test_thinking_that_is_bound_to_its_prompt_goes_back_only_within_its_turn(api, provider):
+    chat = api.chat(model="anthropic:claude-haiku-5-5")
+    use_a_tool(chat, provider)
+    turn_id = use_a_tool(chat, provider)[-1]["turn_id"]
+
+    earlier = ["user", "call", "result", "assistant"]
+    assert provider.last.kinds == [*earlier, "user", "thinking", "call", "result"]
+    assert "Now I know." not in str(chat.get(f"/turns/{turn_id}/context"))
+
+
 def test_signatures_survive_a_restart(own_api, provider):
     api = own_api()
-    chats = [api.chat(model=model) for model in PROTOCOLS[:3]]
+    chats = [api.chat(model=model) for model in (*PROTOCOLS[:2], "anthropic:claude-sonnet-4-6")]
     for chat in chats:
         use_a_tool(chat, provider)
     api.server.restart()

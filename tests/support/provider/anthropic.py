@@ -20,6 +20,9 @@ from tests.support.provider.script import (
     sse,
 )
 
+_BINDING_MODELS = ("claude-haiku-5-5", "claude-sonnet-5-5", "claude-opus-5-5", "claude-fable-5-2")
+_BAD_SIGNATURE = "Invalid `signature` in `thinking` block"
+
 
 @dataclass
 class LongSearch(Search):
@@ -63,12 +66,36 @@ def _cites(body):
     )
 
 
+def _signature(thinking, model, body, earlier_messages):
+    """Sign thinking. A binding model's signature also covers all that came before its message.
+
+    Earlier thinking and cache marks are no part of that, since Anthropic lets a client remove them.
+    """
+    if not model.startswith(_BINDING_MODELS):
+        return sign(thinking, model)
+    before = prompt_cache.anthropic_blocks({**body, "messages": earlier_messages})
+    prefix = [block.text for block in before if '"type": "thinking"' not in block.text]
+    return f"{sign(thinking, model)}.{sign(prefix)}"
+
+
+def _accepts_thinking(block, model, body, earlier_messages):
+    """Return whether the model gets a block of thinking. A stale one is refused or dropped."""
+    expected = _signature(block["thinking"], model, body, earlier_messages)
+    sent = block.get("signature", "")
+    require(sent.split(".")[0] == expected.split(".")[0], _BAD_SIGNATURE)
+    binding = body.get("thinking", {}).get("block_binding", {})
+    if binding.get("prefix_mismatch_behavior") == "drop_block":
+        return sent == expected
+    require(sent == expected, f"{_BAD_SIGNATURE}. The block is bound to a different conversation.")
+    return True
+
+
 def read(body, model):
     require(body.get("max_tokens"), "max_tokens: Field required")
     require(body["messages"][0]["role"] == "user", "The first message must be the user's")
     _check_settings(body)
     items, open_calls, seen, found = [], {}, set(), set()
-    for message in body["messages"]:
+    for index, message in enumerate(body["messages"]):
         role, blocks = message["role"], message["content"]
         blocks = [{"type": "text", "text": blocks}] if isinstance(blocks, str) else blocks
         require(blocks, "All messages must have non-empty content")
@@ -88,9 +115,8 @@ def read(body, model):
             elif block["type"] in ("image", "document"):
                 items.append(file_item(block["source"]["media_type"], block["source"]["data"]))
             elif block["type"] == "thinking":
-                signed = block.get("signature") == sign(block["thinking"], model)
-                require(signed, "Invalid `signature` in `thinking` block")
-                items.append(Item("thinking", block["thinking"], signed=True))
+                if _accepts_thinking(block, model, body, body["messages"][:index]):
+                    items.append(Item("thinking", block["thinking"], signed=True))
             elif block["type"] == "tool_use":
                 require(re.fullmatch(r"[\w-]+", block["id"], re.ASCII), "Bad tool_use.id")
                 require(block["id"] not in seen, "tool_use ids must be unique")
@@ -152,9 +178,9 @@ class Writer:
         if isinstance(step, Think):
             yield from self._begin(type="thinking", thinking="", signature="")
             yield self._delta(type="thinking_delta", thinking=step.text)
-            yield self._delta(
-                type="signature_delta", signature=sign(step.text, self._request.model)
-            )
+            body = self._request.body
+            signature = _signature(step.text, self._request.model, body, body["messages"])
+            yield self._delta(type="signature_delta", signature=signature)
         elif isinstance(step, Call):
             self._called = True
             yield from self._use("tool_use", new_id("toolu"), step.name, step.args)
