@@ -140,7 +140,7 @@ an earlier one says. Use them if they help you to answer my new message, but do 
 
 {passages}"""
 
-# Goes in front of the new message. The built-in model has it in its instructions instead.
+# The date goes in front of the new message. The built-in model has it in its instructions instead.
 TODAY = "(Today is {day:%A}, {day}.)"
 
 # Separates recalled passages and excerpts of files from the user's own message.

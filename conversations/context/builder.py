@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pydantic_ai import messages as ai
 
 from conversations import prompts
-from conversations.context import fitting, missing, passages
+from conversations.context import fitting, history, missing, passages
 from conversations.context.files import SentFile
 from conversations.context.fitting import Fit
 from conversations.context.inputs import ContextInputs, Cuts, Elsewhere, Excerpt, Recalled
@@ -72,7 +72,7 @@ class Request:
             if section.is_for_message:
                 picked.append(section)
             elif section.name == SectionName.MESSAGE and picked:
-                messages.append(_with_prefix(section.messages[0], _prefix_of(picked)))
+                messages.append(history.with_prefix(section.messages[0], _prefix_of(picked)))
             else:
                 messages += section.messages
         return messages
@@ -83,16 +83,6 @@ def _prefix_of(picked: list[Section]) -> str:
     if all(section.name == SectionName.DATE for section in picked):
         return prefix
     return f"{prefix}{prompts.NEW_MESSAGE_FOLLOWS}\n"
-
-
-def _with_prefix(message: ai.ModelMessage, prefix: str) -> ai.ModelRequest:
-    prompt = message.parts[0]
-    assert isinstance(prompt, ai.UserPromptPart)
-    if isinstance(prompt.content, str):
-        return ai.ModelRequest([ai.UserPromptPart(prefix + prompt.content)])
-    # Content with native files is a list, which always starts with text.
-    first_text, *rest = prompt.content
-    return ai.ModelRequest([ai.UserPromptPart([f"{prefix}{first_text}", *rest])])
 
 
 def _smallest_message_size(inputs: ContextInputs, question: str) -> int:

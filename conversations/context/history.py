@@ -10,6 +10,7 @@ import logging
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 from pydantic import ValidationError
@@ -54,6 +55,8 @@ class PastTurn:
     # The JSON from `replay_of`, or "" if the turn has no replay.
     replay: str = ""
     uid: str = ""
+    # The date that was sent with the user's message, if one was.
+    day: date | None = None
     # The files attached to the user's message.
     files: tuple[SentFile, ...] = ()
     # The ids of the tool results whose text `without_results` has replaced.
@@ -93,6 +96,17 @@ def messages_of(turn: PastTurn, *, model: str, with_tools: bool) -> list[ModelMe
         except ValidationError:
             logger.warning("Turn %s: its replay is unreadable, so its messages are used", turn.id)
     return [question, *_rebuild(turn, with_tools)]
+
+
+def with_prefix(question: ModelMessage, prefix: str) -> ModelRequest:
+    """Return a user's message with this text in front of it."""
+    prompt = question.parts[0]
+    assert isinstance(prompt, UserPromptPart)
+    if isinstance(prompt.content, str):
+        return ModelRequest([UserPromptPart(prefix + prompt.content)])
+    # Content with native files is a list, which always starts with text.
+    first_text, *rest = prompt.content
+    return ModelRequest([UserPromptPart([f"{prefix}{first_text}", *rest])])
 
 
 def without_thinking(messages: list[ModelMessage]) -> list[ModelMessage]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import date
 from itertools import islice
 
 from django.db.models import QuerySet
@@ -55,8 +56,10 @@ def load_turns(turn_ids: Iterable[int]) -> list[PastTurn]:
     while batch := list(islice(remaining, _TURNS_PER_QUERY)):
         parts = transcript.parts_by_turn(batch)
         stored = Turn.objects.filter(id__in=batch).order_by("id")
-        for turn_id, model, replay, uid in stored.values_list("id", "model", "replay", "uid"):
-            turns.append(PastTurn(turn_id, tuple(parts[turn_id]), model, replay, uid))
+        rows = stored.values_list("id", "model", "replay", "uid", "manifest__today")
+        for turn_id, model, replay, uid, today in rows:
+            day = date.fromisoformat(today) if today else None
+            turns.append(PastTurn(turn_id, tuple(parts[turn_id]), model, replay, uid, day))
     return turns
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from pydantic_ai.messages import ModelMessage
 
-from conversations import token_count
+from conversations import prompts, token_count
 from conversations.context import history, results
 from conversations.context.files import Delivery, SentFile
 from conversations.context.history import PastTurn
@@ -23,6 +23,9 @@ NOTES_SHARE = 0.15
 # Passages of other conversations may take this many tokens, or this share of a small budget.
 ELSEWHERE_TOKENS = 1_000
 ELSEWHERE_SHARE = 1 / 5
+# A message that takes this many tokens with its files keeps its date in the history. A provider
+# cached it with the date in front, and would otherwise have to read all of it again.
+_TOKENS_THAT_KEEP_THE_DATE = 2_000
 
 
 @dataclass(frozen=True)
@@ -158,7 +161,9 @@ class ReadyTurn:
     id: int
     text: str
     files: tuple[SentFile, ...]
-    # The user's message, without its files.
+    # The date that stays in front of a long message, or "".
+    prefix: str
+    # The user's message, with its prefix and without its files.
     question: ModelMessage
     question_estimate: int
     # The reply is whole, unless a tool result is over the budget. `short_reply` has each result cut
@@ -302,8 +307,16 @@ class ContextInputs:
         if short_reply.shortened and max(results.sizes_of(messages)) <= self.limits.budget:
             reply = ReadyReply(messages, token_count.estimate_messages(messages), [])
         question_estimate = token_count.estimate_messages([question])
+        prefix = ""
+        size = question_estimate + sum(file.full_tokens for file in turn.files)
+        if turn.day and size >= _TOKENS_THAT_KEEP_THE_DATE:
+            prefix = f"{prompts.TODAY.format(day=turn.day)}\n\n"
+            question = history.with_prefix(question, prefix)
+            question_estimate += token_count.estimate(prefix)
         text = turn.parts[0].content
-        return ReadyTurn(turn.id, text, turn.files, question, question_estimate, reply, short_reply)
+        return ReadyTurn(
+            turn.id, text, turn.files, prefix, question, question_estimate, reply, short_reply
+        )
 
 
 def _ready_reply(messages: list[ModelMessage], longest_result: int) -> ReadyReply:

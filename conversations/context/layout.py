@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic_ai import messages as ai
 
 from conversations import token_count
-from conversations.context import missing, results
+from conversations.context import history, missing, results
 from conversations.context.fitting import Fit
 from conversations.context.inputs import ContextInputs, Elsewhere, Excerpt, ReadyTurn, Recalled
 from conversations.context.missing import Missing
@@ -68,6 +68,7 @@ class Layout:
         estimate = turn.question_estimate
         if turn.files:
             question = user_message(turn.text, self._fit.forms_of(turn.files))
+            question = history.with_prefix(question, turn.prefix)
             estimate = token_count.estimate_messages([question])
         messages = [question, *reply.messages]
         return Section(SectionName.TURNS, estimate + reply.estimate, messages, turn_id=turn.id)
@@ -126,10 +127,10 @@ class Layout:
         self, recalled: list[Recalled], excerpts: list[Excerpt], elsewhere: list[Elsewhere]
     ) -> list[Section]:
         """Return all the sections in order, with these passages."""
-        history = [*self._summary, *self._pins, *self._notice]
+        earlier = [*self._summary, *self._pins, *self._notice]
         if before_history := [excerpt for excerpt in excerpts if excerpt.is_before_history]:
-            history += preface(SectionName.EXCERPTS, quote_excerpts(before_history))
-        history += self.turns
+            earlier += preface(SectionName.EXCERPTS, quote_excerpts(before_history))
+        earlier += self.turns
         with_message = [excerpt for excerpt in excerpts if not excerpt.is_before_history]
         own = [
             *elsewhere_section(elsewhere),
@@ -138,8 +139,8 @@ class Layout:
             *self._message,
         ]
         if self._inputs.notes_left_out:
-            return [*self._fixed, *history, *self._notes, *own, *self._steps]
-        return [*self._fixed, *self._notes, *history, *own, *self._steps]
+            return [*self._fixed, *earlier, *self._notes, *own, *self._steps]
+        return [*self._fixed, *self._notes, *earlier, *own, *self._steps]
 
     def missing(self, excerpts: list[Excerpt], pages_read: Mapping[str, FilePage]) -> list[Missing]:
         """Return all that the request lacks."""

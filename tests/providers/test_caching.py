@@ -63,6 +63,14 @@ def test_a_request_with_a_long_file_is_mostly_cached(api, provider, model):
 
 
 @each_cache
+def test_a_whole_file_is_cached_from_the_first_follow_up(api, model):
+    chat = api.chat(model=model)
+    notes = api.attach("notes.txt", "\n\n".join(field_notes(30)).encode())
+    chat.say("Read this", attachments=[notes])
+    assert share_read(chat.say("And the heron?")) >= 0.9
+
+
+@each_cache
 def test_a_request_with_recall_is_mostly_cached(api, provider, model):
     chat = api.chat(model=model)
     load_turns(chat, [(note, "Noted.") for note in field_notes(100)])
