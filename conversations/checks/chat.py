@@ -93,7 +93,7 @@ async def run_turn(
         default_key=spec.key,
         open_endpoints={},
         summary_model=None,
-        embedding_model=None,
+        embedding_model_in_setting=None,
     )
     outcome = Outcome()
 

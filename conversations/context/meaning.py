@@ -5,7 +5,8 @@ from dataclasses import replace
 from conversations.context import elsewhere, loader
 from conversations.context.config import RequestConfig
 from conversations.context.loader import Stored
-from conversations.models import Preferences
+from conversations.providers import embeddings
+from conversations.providers.catalog import ModelSpec
 from conversations.runtime.threads import in_thread
 from conversations.search import query_embedder
 from conversations.tools.deps import SECONDS_FOR_MEANING
@@ -14,23 +15,27 @@ from conversations.tools.deps import SECONDS_FOR_MEANING
 async def with_meaning(
     config: RequestConfig, stored: Stored, *, builtin_only: bool = False
 ) -> RequestConfig:
-    """Return the config with the message's embedding, if there is anything to search with it."""
+    """Return the config with the message's embedding, if there is anything to search with it.
+
+    With `builtin_only`, the message is not sent to a provider.
+    """
     text = stored.subject.text
-    if config.was_embedded or not text or not await _has_something_to_search(config, stored):
+    model = await embeddings.ready_model()
+    if model is None or config.was_embedded or not text:
         return config
+    if not model.is_builtin and (builtin_only or not _may_be_sent_to(model, config, stored)):
+        return config
+    if not await _has_something_to_search(config, stored):
+        return config
+    owner_id = config.conversation.owner_id
     meaning = await query_embedder.embed_query(
-        config.conversation.owner_id,
-        text,
-        seconds=SECONDS_FOR_MEANING,
-        builtin_only=builtin_only or not _may_use_a_provider(config, stored.preferences),
+        owner_id, text, seconds=SECONDS_FOR_MEANING, model=model
     )
     return replace(config, meaning=meaning, was_embedded=True)
 
 
 async def _has_something_to_search(config: RequestConfig, stored: Stored) -> bool:
     history = stored.history
-    if config.catalog.embedding_model is None:
-        return False
     if (history.summary or history.backlog) and config.allows_recall:
         return True
     attached = list(config.attachments)
@@ -44,12 +49,11 @@ async def _has_something_to_search(config: RequestConfig, stored: Stored) -> boo
     return await in_thread(sources.exclude(head=None).exists)
 
 
-def _may_use_a_provider(config: RequestConfig, preferences: Preferences) -> bool:
+def _may_be_sent_to(model: ModelSpec, config: RequestConfig, stored: Stored) -> bool:
     """Return whether the message may be sent to an embedding model other than the built-in one.
 
     Only a user who chose recall from every conversation has agreed to that, and to its cost.
     """
-    model = config.catalog.embedding_model
-    if model is None or not elsewhere.is_on(config, preferences):
+    if not elsewhere.is_on(config, stored.preferences):
         return False
-    return model.is_local or preferences.share_local or not config.spec.is_local
+    return model.is_local or stored.preferences.share_local or not config.spec.is_local

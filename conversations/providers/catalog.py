@@ -366,7 +366,7 @@ class Catalog:
     # If set, this model writes every title and summary.
     summary_model: ModelSpec | None
     # The model that CHATSITE_EMBEDDING_MODEL names. `embeddings` knows of the site's switch too.
-    embedding_model: ModelSpec | None
+    embedding_model_in_setting: ModelSpec | None
     known: _KnownModels = field(default_factory=dict)
 
     @property
@@ -417,7 +417,9 @@ class Catalog:
             default_key=_default_key(models, by_preference),
             open_endpoints=open_endpoints,
             summary_model=_with_known(summary_model, known) if summary_model else None,
-            embedding_model=_spec_from_setting(settings.CHATSITE_EMBEDDING_MODEL, providers),
+            embedding_model_in_setting=_spec_from_setting(
+                settings.CHATSITE_EMBEDDING_MODEL, providers
+            ),
             known=known,
         )
 

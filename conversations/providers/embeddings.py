@@ -72,7 +72,7 @@ def require_embedding_support(spec: ModelSpec) -> None:
 def chosen_model() -> ModelSpec | None:
     """Return the site's embedding model, ready or not. Queries the database."""
     if settings.CHATSITE_EMBEDDING_MODEL:
-        return Catalog.load().embedding_model
+        return Catalog.load().embedding_model_in_setting
     return BUILTIN_ENCODER if SearchByMeaning.load().enabled else None
 
 

@@ -20,14 +20,14 @@ _SECONDS_FOR_QUERY = 3
 
 
 async def embed_query(
-    owner_id: int, text: str, *, seconds: float = _SECONDS_FOR_QUERY, builtin_only: bool = False
+    owner_id: int, text: str, *, seconds: float = _SECONDS_FOR_QUERY, model: ModelSpec | None = None
 ) -> QueryEmbedding | None:
     """Return the text's embedding, or None if there is no model or it gives none in time.
 
-    With `builtin_only`, the text is not sent to a provider.
+    A caller that has checked where the text may go passes that `model`. Otherwise it is the site's.
     """
-    spec = await embeddings.ready_model()
-    if spec is None or not text.strip() or (builtin_only and not spec.is_builtin):
+    spec = model or await embeddings.ready_model()
+    if spec is None or not text.strip():
         return None
     try:
         async with asyncio.timeout(seconds):

@@ -87,7 +87,7 @@ def test_each_failed_download_is_explained_and_can_be_retried(hub, fresh_server,
     assert "Traceback" not in fresh_server.output
 
 
-def test_the_switch_starts_and_stops_the_real_model(by_meaning, own_api):
+def test_the_switch_starts_and_stops_the_real_model(by_meaning, own_api, provider):
     api = own_api(admin=True, HF_HUB_OFFLINE="1")
     admin = Visitor(api.server, api.user)
     assert state_of(api) == "off"
@@ -100,6 +100,14 @@ def test_the_switch_starts_and_stops_the_real_model(by_meaning, own_api):
     [first] = eventually(lambda: children_of(api.server, "worker"))
     eventually(lambda: state_of(api) == "ready", 60)
     assert "My dog" in eventually(lambda: api.search("הכלב חולה"))[0]["snippet"]
+    api.patch("/settings", json={"recall_everywhere": True, "share_local": True})
+
+    def sent_with_a_question():
+        api.chat().say("לאן לקחתי את הכלב החולה שלי?")
+        return provider.last.text
+
+    # A reply goes by words if the machine is busy.
+    eventually(lambda: "My dog" in sent_with_a_question())
 
     admin.submit(PAGE, action="off")
     eventually(lambda: not first.is_running())

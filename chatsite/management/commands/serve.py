@@ -230,7 +230,7 @@ def _require_known_models() -> None:
     spec_by_setting = {
         "CHATSITE_MODEL": catalog.get(""),
         "CHATSITE_SUMMARY_MODEL": catalog.summary_model,
-        "CHATSITE_EMBEDDING_MODEL": catalog.embedding_model,
+        "CHATSITE_EMBEDDING_MODEL": catalog.embedding_model_in_setting,
     }
     for name, spec in spec_by_setting.items():
         if getattr(settings, name) and spec is None:
@@ -239,7 +239,7 @@ def _require_known_models() -> None:
                 f"is one of {', '.join(ProviderKind.values)}, or a prefix set in the admin."
             )
     try:
-        if catalog.embedding_model:
-            embeddings.require_embedding_support(catalog.embedding_model)
+        if catalog.embedding_model_in_setting:
+            embeddings.require_embedding_support(catalog.embedding_model_in_setting)
     except ServiceError as error:
         raise CommandError(f"CHATSITE_EMBEDDING_MODEL cannot be used. {error}") from error
