@@ -42,8 +42,21 @@ def test_a_user_declines_agrees_in_settings_and_refuses_a_passage(open_page, api
     expect(passage.get_by_role("link")).to_have_attribute("href", link)
     passage.get_by_role("button", name="Don't use this again").click()
     expect(passage.get_by_text("Won't be recalled again")).to_be_visible()
+    # The second click of a double click can land on Undo.
+    passage.get_by_role("button", name="Undo").dispatch_event("click", {"detail": 2})
 
     page.goto("/settings")
     page.locator(".rows > li", has_text=FACT).get_by_role("button", name="Use again").click()
     expect(page.locator(".rows")).to_have_count(0)
     assert api.get("/recall-blocks").json()["items"] == []
+
+
+def test_a_receipt_taller_than_the_window_opens_at_its_start(open_page, api):
+    load_turns(api.chat(), [(f"The garage door code is 447{n}.", "Got it.") for n in range(6)])
+    api.patch("/settings", json={"recall_everywhere": True, "share_local": True})
+    chat = api.chat()
+    chat.say("What is my garage door code?")
+    page = open_page(api.server, api.user, f"/c/{chat.id}", viewport={"width": 380, "height": 450})
+    page.locator(".figures > summary").click()
+    expect(page.locator("#to-latest")).to_be_visible()
+    expect(page.locator(".drawn-on > li").first).to_be_in_viewport()

@@ -74,3 +74,18 @@ const resizeObserver = new ResizeObserver(() => {
 resizeObserver.observe(scroller);
 resizeObserver.observe(document.getElementById("transcript"));
 toLatest.addEventListener("click", goToBottom);
+
+// Following the bottom would skip the start of a long card or receipt that the reader has opened.
+scroller.addEventListener("click", (event) => {
+  const details = event.target.closest("summary")?.closest("details:not(.menu)");
+  if (!details || !following) {
+    return;
+  }
+  // By the next frame it has opened, and the resize observer has not yet run.
+  requestAnimationFrame(() => {
+    details.scrollIntoView({ block: "nearest" });
+    following = distanceFromBottom() < NEAR_BOTTOM_PX;
+    lastScrollTop = scroller.scrollTop;
+    updateToLatestButton();
+  });
+});

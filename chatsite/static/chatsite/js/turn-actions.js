@@ -161,12 +161,13 @@ const actions = {
   ),
 };
 
-// The second click of a double click would repeat these, or be refused with an error.
+// The second click of a double click would repeat or undo these, or be refused with an error.
 const ONCE_A_DOUBLE_CLICK = [
   "retry",
   "continue",
   "regenerate",
   "fork",
+  "toggle-recall",
   "redo-summary",
   "undo-summary",
 ];
