@@ -44,10 +44,10 @@ def excerpts(
     attachments = Attachment.objects.filter(id__in=attachment_ids)
     shelves = Shelf.objects.filter(file__in=attachments.values("file_id"))
     scope = Scope(config.conversation.owner_id, shelves, attachments=attachments, within_files=True)
+    # A date in the message is about what a file says, and not about when it was attached.
+    hits = best_hits(message, scope, config.meaning, now=None, only_if_relevant=only_if_relevant)
     return [
         Excerpt(hit.attachment_id, hit.file_name, hit.start, hit.text)
-        for hit in best_hits(
-            message, scope, config.meaning, config.now, only_if_relevant=only_if_relevant
-        )
+        for hit in hits
         if hit.attachment_id is not None
     ]

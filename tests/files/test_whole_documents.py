@@ -108,6 +108,16 @@ def test_a_compacted_file_comes_back_when_the_message_refers_to_it(api, provider
     assert inspected["parts"][-1]["items"][0]["content"] in provider.last.said[-1]
 
 
+def test_a_date_in_a_question_is_looked_for_in_a_long_file(api, provider):
+    paragraphs = [f"Entry {number}. {words(150)}" for number in range(120)]
+    paragraphs[67] = f"In 1948 the bridge was opened. {words(150)}"
+    chat = api.chat(context_tokens=6_000)
+    history = api.attach("history.txt", "\n\n".join(paragraphs).encode())
+    chat.say("Read this", attachments=[history])
+    chat.say("What happened in 1948?")
+    assert "the bridge was opened" in provider.last.said[-1]
+
+
 def test_a_compacted_picture_comes_back_when_the_message_refers_to_it(api, provider):
     chat = api.chat(model=PROTOCOLS[0])
     chat.say("See", attachments=[api.attach("a.png", picture())])
