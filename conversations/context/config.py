@@ -46,6 +46,10 @@ class RequestConfig:
         return (self.now and self.now.tzinfo) or UTC
 
     @property
+    def sends_tool_history(self) -> bool:
+        return self.spec.has_tools and self.conversation.send_tool_history
+
+    @property
     def allows_recall(self) -> bool:
         """Whether the conversation's switches, and those of any variant, leave recall on."""
         variant_allows = self.variant_scope is None or self.variant_scope.with_recall

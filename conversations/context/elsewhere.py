@@ -1,21 +1,30 @@
 """Finds the passages of a user's other conversations that are relevant to a new message."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterator
 
 from django.db.models import Q
 
 from conversations.context import passages
 from conversations.context.cards import single_spaced
 from conversations.context.config import RequestConfig
-from conversations.context.inputs import Elsewhere
+from conversations.context.history_loader import History
+from conversations.context.inputs import Elsewhere, Recalled
 from conversations.models import Attachment, Conversation, Passage, Preferences, RecallBlock, Shelf
 from conversations.models.conversation import ConversationQuerySet
 from conversations.search.hits import Hit, Scope
+from conversations.search.query import Query
 from conversations.search.relevant import best_hits
-from conversations.values import Role
+from conversations.values import Kind, Role
 
 # A shorter passage, such as "Yes", is found inside many messages that it is no copy of.
 _DISTINCTIVE_LENGTH = 40
+# After this many turns, "what did we decide?" is about this conversation, unless it also has a word
+# such as "last" or "previous".
+_TURNS_TO_BE_UNDER_WAY = 2
+_ANOTHER_TIME = re.compile(
+    r"\b(?:last|previous|conversations|chats|הקודמת|שעברה|האחרונה|השיחות)\b", re.IGNORECASE
+)
 
 
 def is_on(config: RequestConfig, preferences: Preferences) -> bool:
@@ -33,13 +42,19 @@ def sources_for(config: RequestConfig, preferences: Preferences) -> Conversation
 
 
 def recall(
-    config: RequestConfig, preferences: Preferences, message: str, at_hand: Iterable[str]
+    config: RequestConfig,
+    preferences: Preferences,
+    message: str,
+    history: History,
+    recalled: tuple[Recalled, ...],
 ) -> tuple[Elsewhere, ...]:
     """Return the relevant passages that fit the allowance, best first. Call it in a thread.
 
-    `at_hand` holds the texts that the request has already, whose copies are passed over.
+    Copies of what the request has already, in `history` or as `recalled`, are passed over.
     """
     if not (message and is_on(config, preferences)):
+        return ()
+    if _asks_about_this_conversation(config, message, history):
         return ()
     sources = sources_for(config, preferences)
     hits = best_hits(
@@ -57,10 +72,26 @@ def recall(
     allowed = set(found_in.values_list("id", flat=True))
     # A fork or a regeneration repeats a blocked message under another id.
     blocks = RecallBlock.objects.owned_by(config.conversation.owner_id)
-    unwanted = [*at_hand, *blocks.values_list("message__content", flat=True)]
+    unwanted = [message, *_texts_sent(config, history), *(passage.text for passage in recalled)]
+    unwanted += blocks.values_list("message__content", flat=True)
     hits = _without_copies([hit for hit in hits if hit.conversation_id in allowed], unwanted)
     found = [_as_passage(hit, config) for hit in hits]
     return tuple(passages.fit_elsewhere(found, passages.allowance_elsewhere(config.limits.budget)))
+
+
+def _asks_about_this_conversation(config: RequestConfig, message: str, history: History) -> bool:
+    """Return whether the message asks what was said here, as "summarise what we discussed" does."""
+    is_under_way = history.summary or len(history.turns) >= _TURNS_TO_BE_UNDER_WAY
+    if not is_under_way or _ANOTHER_TIME.search(message):
+        return False
+    query = Query.parse(message, phrases=False, now=config.now)
+    return query.asks_about_the_past and not query.subject and query.period is None
+
+
+def _texts_sent(config: RequestConfig, history: History) -> Iterator[str]:
+    kinds = (Kind.TEXT, Kind.TOOL_RESULT) if config.sends_tool_history else (Kind.TEXT,)
+    yield from (part.content for turn in history.turns for part in turn.parts if part.kind in kinds)
+    yield from (pin.content for pin in history.pins)
 
 
 def _scope(config: RequestConfig, sources: ConversationQuerySet) -> Scope:

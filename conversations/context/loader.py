@@ -3,7 +3,6 @@
 Only the turns since the summary are read, so a long conversation loads as fast as a short one.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from pydantic_ai import Tool
@@ -88,7 +87,6 @@ def load_inputs(
     history = earlier_files.kept_in_turns(config, history, compacted)
     chosen_notes, notes_left_out = _choose_notes(config, stored)
     recalled = _recall(config, subject.text, history)
-    at_hand = _texts_at_hand(message, history, recalled)
     found = earlier_files.find(config, subject, history, compacted)
     if offered is None:
         offered = tools_for(config)
@@ -100,7 +98,7 @@ def load_inputs(
         has_own_instructions=bool(own_instructions),
         tools=tools.definitions(offered, web_search=tools.searches_web(conversation, spec)),
         lacks_tools=_lacks_tools(spec),
-        with_tool_history=spec.has_tools and conversation.send_tool_history,
+        with_tool_history=config.sends_tool_history,
         # An earlier message is sent without the date and the passages that it came with, so
         # thinking that is bound to it would be refused. Anthropic allows leaving all of it out.
         with_earlier_thinking=not thinking.is_bound_to_prompt(spec.name),
@@ -114,7 +112,7 @@ def load_inputs(
         notes_left_out=notes_left_out,
         recalled=recalled,
         excerpts=found.excerpts,
-        elsewhere=elsewhere.recall(config, stored.preferences, subject.text, at_hand),
+        elsewhere=elsewhere.recall(config, stored.preferences, subject.text, history, recalled),
         zone=config.zone,
         today=None if spec.is_builtin else config.today,
         modalities=spec.modalities,
@@ -164,13 +162,6 @@ def _recall(config: RequestConfig, message: str, history: History) -> tuple[Reca
     if not (message and older and config.allows_recall):
         return ()
     return recall(config, older.through_id, message)
-
-
-def _texts_at_hand(message: str, history: History, recalled: tuple[Recalled, ...]) -> Iterator[str]:
-    yield message
-    yield from (part.content for turn in history.turns for part in turn.parts)
-    yield from (pin.content for pin in history.pins)
-    yield from (passage.text for passage in recalled)
 
 
 def _with_read_file(inputs: ContextInputs) -> ContextInputs:

@@ -7,7 +7,7 @@ import pytest
 
 from conversations.models import Conversation, Message, Turn
 from tests.support.clients import PROTOCOLS, Visitor, load_turns, words
-from tests.support.conversations import compact
+from tests.support.conversations import compact, result_of
 from tests.support.provider import Reply
 from tests.support.server import eventually
 
@@ -97,6 +97,25 @@ def test_a_question_with_no_subject_is_held_to_the_same_rules(api):
     for question in ("What did we talk about today?", "What did we decide?"):
         passages = recalled(api.chat(model=HOSTED), question)
         assert re.findall(r"keep the (\w+)", passages) == ["heron"]
+
+
+def test_what_we_decided_means_this_conversation_once_it_is_under_way(api):
+    conversation_with(api, "We decided to keep the heron.")
+    chat = conversation_with(api, "Hello")
+    assert "heron" in recalled(chat, "What did we decide?")
+    load_turns(chat, [("Red or blue?", "Blue.")])
+    assert recalled(chat, "What did we decide?") == ""
+    assert "heron" in recalled(chat, "What did we decide last time?")
+
+
+def test_a_passage_is_sent_if_only_an_unsent_tool_result_holds_it(api, provider):
+    fact = f"{FACT} It opens the side gate too."
+    conversation_with(api, fact)
+    chat = api.chat()
+    assert fact in result_of(chat, provider, "search_conversations", query="garage")["content"]
+    assert fact not in recalled(chat)
+    chat.change(send_tool_history=False)
+    assert fact in recalled(chat)
 
 
 def test_an_edited_message_is_recalled_as_it_now_stands(api):
