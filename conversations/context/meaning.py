@@ -13,7 +13,11 @@ from conversations.tools.deps import SECONDS_FOR_MEANING
 
 
 async def with_meaning(
-    config: RequestConfig, stored: Stored, *, builtin_only: bool = False
+    config: RequestConfig,
+    stored: Stored,
+    *,
+    seconds: float = SECONDS_FOR_MEANING,
+    builtin_only: bool = False,
 ) -> RequestConfig:
     """Return the config with the message's embedding, if there is anything to search with it.
 
@@ -28,9 +32,7 @@ async def with_meaning(
     if not await _has_something_to_search(config, stored):
         return config
     owner_id = config.conversation.owner_id
-    meaning = await query_embedder.embed_query(
-        owner_id, text, seconds=SECONDS_FOR_MEANING, model=model
-    )
+    meaning = await query_embedder.embed_query(owner_id, text, seconds=seconds, model=model)
     return replace(config, meaning=meaning, was_embedded=True)
 
 

@@ -27,7 +27,7 @@ async def embed_query(
     A caller that has checked where the text may go passes that `model`. Otherwise it is the site's.
     """
     spec = model or await embeddings.ready_model()
-    if spec is None or not text.strip():
+    if spec is None or seconds <= 0 or not text.strip():
         return None
     try:
         async with asyncio.timeout(seconds):
@@ -35,7 +35,7 @@ async def embed_query(
     except ModelFailure as error:
         logger.warning("Searching by words alone: %s", error.failure.cause)
     except TimeoutError:
-        logger.warning("Searching by words alone: no embedding within %s seconds", seconds)
+        logger.warning("Searching by words alone: no embedding within %.1f seconds", seconds)
     return None
 
 

@@ -9,7 +9,7 @@ from conversations.models import Conversation
 from conversations.providers.builtin.model import Caller
 from conversations.values import FilePage, Source, VariantScope
 
-# A reply waits no longer than this for the built-in embedding model.
+# In all, a reply waits no longer than this for its message and its tools' queries to be embedded.
 SECONDS_FOR_MEANING = 0.3
 
 
@@ -37,7 +37,7 @@ class ToolDeps(Caller):
     # What `read_file` has returned in this turn, by the text of each result. A page counts as read
     # for as long as its result is sent whole.
     pages_read: dict[str, FilePage] = field(default_factory=dict)
-    # How much longer the turn may wait to compare notes by meaning. After that, words are used.
+    # How much longer the turn may wait for the embedding model. After that, words are used.
     seconds_for_meaning: float = SECONDS_FOR_MEANING
 
     @property

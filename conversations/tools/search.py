@@ -27,7 +27,7 @@ from conversations.search.hits import Hit, Scope
 from conversations.search.query import Query
 from conversations.search.snippets import snippet_of
 from conversations.search.vectors import QueryEmbedding
-from conversations.tools.deps import SECONDS_FOR_MEANING, Card, ToolDeps
+from conversations.tools.deps import Card, ToolDeps
 from conversations.values import Source
 
 MAX_HITS = 8
@@ -56,15 +56,17 @@ async def search_conversations(
     start = _midnight(since, zone, days_later=0)
     end = _midnight(until, zone, days_later=1)
     parsed = Query.parse(query, now=datetime.now(zone))
-    meaning = await _embed(context.deps.conversation.owner_id, parsed.text)
+    meaning = await _embed(context.deps, parsed.text)
     return await in_page_thread(_search, context.deps, parsed, meaning, start, end)
 
 
-async def _embed(owner_id: int, text: str) -> QueryEmbedding | None:
-    """Embed a query. Only a provider, which needs a round trip, is given the usual longer wait."""
+async def _embed(deps: ToolDeps, text: str) -> QueryEmbedding | None:
+    """Embed a query. A model other than the built-in one is slower, and gets a wait of its own."""
+    owner_id = deps.conversation.owner_id
     spec = await embeddings.ready_model()
     if spec and embeddings.knows_words(spec):
-        return await query_embedder.embed_query(owner_id, text, seconds=SECONDS_FOR_MEANING)
+        with deps.waiting_for_meaning() as seconds:
+            return await query_embedder.embed_query(owner_id, text, seconds=seconds)
     return await query_embedder.embed_query(owner_id, text)
 
 

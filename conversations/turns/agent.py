@@ -141,15 +141,15 @@ class AgentRun:
         # The tools give their dates in the same zone as the request.
         self.deps.time_zone = str(zone)
         config = replace(config, now=started.turn.created_at.astimezone(zone))
-        with self.deps.waiting_for_meaning():
-            config = await meaning.with_meaning(config, stored)
+        with self.deps.waiting_for_meaning() as seconds:
+            config = await meaning.with_meaning(config, stored, seconds=seconds)
         inputs, offered = await in_thread(self.load_inputs, config, stored)
         self._trusted_tools = {tool.name for tool in offered if tools.has_trusted_output(tool)}
         self.deps.longest_result = inputs.longest_result
         self.deps.untrusted = started.turn.outside
         if len(started.parts) > 1 and tools.can_read_files(offered):
             self.deps.pages_read = await in_thread(files.pages_among, self.deps, started.parts)
-        budget = ContextBudget(config, inputs, self._draft, self._outcome, self._report_progress)
+        budget = ContextBudget(config, inputs, self._draft, self._outcome, self.deps)
         budget.require_room_for_message()
         checks = ResponseChecks(spec, self._outcome, self._report_progress)
         capabilities: list[AbstractCapability[ToolDeps]] = [checks, budget]

@@ -1,7 +1,7 @@
 """Puts the history in front of each request of a turn, and keeps every request in the budget."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -46,13 +46,14 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         inputs: ContextInputs,
         draft: Draft,
         outcome: Outcome,
-        report_progress: Callable[[str], None],
+        deps: ToolDeps,
     ) -> None:
         self._config = config
         self._inputs = inputs
         self._draft = draft
         self._outcome = outcome
-        self._compactor = TurnCompactor(draft, report_progress)
+        self._deps = deps
+        self._compactor = TurnCompactor(draft, deps.report_progress)
         self._question = draft.parts[0].content
         self._limit = self._full_limit()
         self._overflows = 0
@@ -308,7 +309,8 @@ class ContextBudget(AbstractCapability[ToolDeps]):
     async def _reload_inputs(self) -> None:
         stored = await in_thread(loader.read_stored, self._config, self._question)
         # A first compaction may have given the turn something to recall from.
-        self._config = await meaning.with_meaning(self._config, stored)
+        with self._deps.waiting_for_meaning() as seconds:
+            self._config = await meaning.with_meaning(self._config, stored, seconds=seconds)
         fresh = await in_thread(loader.load_inputs, self._config, self._question, stored=stored)
         self._inputs = with_calibration_of(self._inputs, fresh)
         self._use_calibration(self._inputs.calibration)

@@ -15,6 +15,7 @@ from conversations.providers.encoder import files
 from conversations.services import search_by_meaning
 from tests.support.clients import Visitor, load_turns
 from tests.support.model_hub import ModelHub
+from tests.support.provider import Call, Reply
 from tests.support.server import eventually, run
 
 PAGE = "/settings/search"
@@ -108,6 +109,18 @@ def test_the_switch_starts_and_stops_the_real_model(by_meaning, own_api, provide
 
     # A reply goes by words if the machine is busy.
     eventually(lambda: "My dog" in sent_with_a_question())
+
+    first.suspend()
+    try:
+        search = Call("search_conversations", {"query": "vet"})
+        provider.script(Reply(search), Reply(search), Reply("Found"))
+        waits_before = api.server.output.count("no embedding within")
+        assert api.chat().say("Find it")[-1]["status"] == "done"
+        assert "My dog" in provider.last.text
+        # A model that does not answer is waited for once, and not again for each search.
+        assert api.server.output.count("no embedding within") == waits_before + 1
+    finally:
+        first.resume()
 
     admin.submit(PAGE, action="off")
     eventually(lambda: not first.is_running())
