@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from django.db.models import Q
 
-from conversations.context import passages
+from conversations.context import mentions, passages
 from conversations.context.cards import single_spaced
 from conversations.context.config import RequestConfig
 from conversations.context.history_loader import History
@@ -19,9 +19,9 @@ from conversations.values import Kind, Role
 
 # A shorter passage, such as "Yes", is found inside many messages that it is no copy of.
 _DISTINCTIVE_LENGTH = 40
-# After this many turns, "what did we decide?" is about this conversation, unless it also has a word
-# such as "last" or "previous".
+# After this many turns, "what did we decide?" is about this conversation.
 _TURNS_TO_BE_UNDER_WAY = 2
+# Words that point to another conversation, as in "what did we decide last time?"
 _ANOTHER_TIME = re.compile(
     r"\b(?:last|previous|conversations|chats|הקודמת|שעברה|האחרונה|השיחות)\b", re.IGNORECASE
 )
@@ -80,12 +80,19 @@ def recall(
 
 
 def _asks_about_this_conversation(config: RequestConfig, message: str, history: History) -> bool:
-    """Return whether the message asks what was said here, as "summarise what we discussed" does."""
-    is_under_way = history.summary or len(history.turns) >= _TURNS_TO_BE_UNDER_WAY
-    if not is_under_way or _ANOTHER_TIME.search(message):
+    """Return whether the message is about this conversation itself, or about one of its files.
+
+    Other conversations hold the same requests, such as "summarise the document", and the model
+    would take what answered them for part of this one.
+    """
+    if _ANOTHER_TIME.search(message):
         return False
     query = Query.parse(message, phrases=False, now=config.now)
-    return query.asks_about_the_past and not query.subject and query.period is None
+    if query.asks_about_the_past:
+        is_under_way = bool(history.summary) or len(history.turns) >= _TURNS_TO_BE_UNDER_WAY
+        return is_under_way and not query.subject and query.period is None
+    has_files = bool(config.attachments) or any(turn.files for turn in history.turns)
+    return has_files and mentions.speaks_of_a_file(message)
 
 
 def _texts_sent(config: RequestConfig, history: History) -> Iterator[str]:

@@ -108,6 +108,18 @@ def test_what_we_decided_means_this_conversation_once_it_is_under_way(api):
     assert "heron" in recalled(chat, "What did we decide last time?")
 
 
+def test_a_request_about_this_conversations_file_recalls_no_other_file(api, provider):
+    request = "Summarise the rental document"
+    first = api.chat(model=HOSTED)
+    provider.script(Reply("The rental document lets the heron flat."))
+    first.say(request, attachments=[api.attach("a.txt", b"The heron flat is let.")])
+    api.chat(model=HOSTED).say(
+        request, attachments=[api.attach("b.txt", b"The stork flat is let.")]
+    )
+    assert "heron" not in provider.last.text
+    assert "heron" in recalled(api.chat(), request)
+
+
 def test_a_passage_is_sent_if_only_an_unsent_tool_result_holds_it(api, provider):
     fact = f"{FACT} It opens the side gate too."
     conversation_with(api, fact)
