@@ -52,23 +52,24 @@ def _clean_up() -> None:
         runner.cancel(Job.objects.filter(state=Job.State.UPLOADING, created_at__lt=abandoned))
     with tasks.logging_failure("Removing unused files"):
         uploads.sweep()
-    # The words go first, so that the scrub erases their traces too.
+    # The mark is read first. A deletion after this may leave words that only the next clean-up
+    # removes, and so is owed another scrub.
+    marked_at = _when_marked()
+    # The words go before the scrub, so that it erases their traces too.
     vocabulary.forget_unused()
     signatures.forget_deleted()
-    _scrub_if_owed()
+    if marked_at is not None:
+        backends.scrub()
+        if _when_marked() == marked_at:
+            _scrub_mark().unlink(missing_ok=True)
 
 
-def _scrub_if_owed() -> None:
-    mark = _scrub_mark()
-    if not mark.exists():
-        return
-    marked_at = mark.stat().st_mtime_ns
-    backends.scrub()
-    # Another worker may have removed the mark meanwhile.
-    with suppress(FileNotFoundError):
-        # A newer mark means that more was deleted during the scrub, so another scrub is owed.
-        if mark.stat().st_mtime_ns == marked_at:
-            mark.unlink()
+def _when_marked() -> int | None:
+    """Return when a scrub was last asked for, or None if none is owed."""
+    try:
+        return _scrub_mark().stat().st_mtime_ns
+    except FileNotFoundError:
+        return None
 
 
 async def _clean_up_and_wait() -> None:

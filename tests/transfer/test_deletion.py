@@ -6,7 +6,10 @@ import zipfile
 
 import pytest
 
+from conversations.files import uploads
+from conversations.jobs import cleanup
 from conversations.models import File, Passage, Shelf
+from conversations.search import vocabulary
 from tests.support.clients import PROTOCOLS
 from tests.support.conversations import lived_in
 from tests.support.exports import exchange
@@ -37,6 +40,18 @@ def test_deleting_everything_leaves_nothing_of_one_user_and_all_of_another(
         == []
     )
     assert len(stranger.search("heron nests")) >= 1
+
+
+def test_what_is_deleted_during_a_clean_up_is_owed_a_scrub_after_the_next(
+    database, settings, tmp_path, monkeypatch
+):
+    settings.DATA_DIR = tmp_path
+    mark = tmp_path / "scrub-owed"
+    monkeypatch.setattr(uploads, "sweep", lambda: None)
+    # The deletion comes just after the vocabulary has been searched for unused words.
+    monkeypatch.setattr(vocabulary, "forget_unused", mark.touch)
+    cleanup._clean_up()
+    assert mark.exists()
 
 
 @pytest.mark.sqlite_only
