@@ -4,7 +4,7 @@ from typing import Self
 
 from django.conf import settings
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 
 from conversations.models.conversation import MAX_MODEL_KEY_LENGTH, Conversation, Message
 from conversations.models.file import File
@@ -55,6 +55,11 @@ class Shelf(models.Model):
 class PassageQuerySet(models.QuerySet["Passage"]):
     def owned_by(self, owner_id: int) -> Self:
         return self.filter(shelf__owner_id=owner_id)
+
+    def waiting_for_embedding(self, owner_id: int) -> Self:
+        # Adding zero makes the planner start from the waiting passages, and not from the user's.
+        with_owner = self.alias(owner_id=F("shelf__owner_id") + 0)
+        return with_owner.filter(embedded=False, owner_id=owner_id)
 
     def compacted(self, conversation: Conversation, through_id: int) -> Self:
         """Keep the passages that are in context and covered by a summary up to `through_id`."""

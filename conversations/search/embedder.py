@@ -114,10 +114,7 @@ async def _vectors_for(spec: ModelSpec, passages: list[_PendingPassage]) -> dict
 def _next_passages(spec: ModelSpec, owner_id: int) -> list[_PendingPassage]:
     """Return a user's next waiting passages, those of the newest conversation or file first."""
     message_text = Substr("message__content", F("start") + 1, F("end") - F("start"))
-    # Adding zero makes the planner start from the waiting passages, and not from the user's.
-    waiting = Passage.objects.alias(owner_id=F("shelf__owner_id") + 0).filter(
-        embedded=False, owner_id=owner_id
-    )
+    waiting = Passage.objects.waiting_for_embedding(owner_id)
     rows = waiting.order_by("-slot").values_list(
         "slot",
         "key",

@@ -6,7 +6,6 @@ thresholds in `memory/relevance.py` hold. Without that model, notes are compared
 
 import logging
 
-import numpy as np
 from django.conf import settings
 from django.db import transaction
 from filelock import AsyncFileLock
@@ -14,23 +13,22 @@ from filelock import AsyncFileLock
 from conversations.exceptions import UserFacingError
 from conversations.providers import embeddings
 from conversations.providers.catalog import ModelSpec
-from conversations.providers.embeddings import Vectors
 from conversations.providers.encoder import files
 from conversations.providers.failures import ModelFailure
 from conversations.runtime import tasks
 from conversations.runtime.threads import in_thread
-from conversations.search.vectors import QueryEmbedding
+from conversations.search.vectors import QueryEmbedding, Vectors, pack, unpack
 from memory import notes
 from memory.models import Note, NoteVector
 from memory.relevance import Closeness
 
 logger = logging.getLogger(__name__)
 
-_STORED_AS = np.dtype("<f2")
 _BATCH_SIZE = 32
 _SECONDS_FOR_BATCH = 120
-# The seconds between looks for new notes. The pause grows while the model keeps failing.
-_SHORTEST_PAUSE = 1
+# The seconds between looks for new notes, each of which reads the id of every note. The pause grows
+# while the model keeps failing.
+_SHORTEST_PAUSE = 5
 _LONGEST_PAUSE = 60
 # A tool embeds this many notes itself, if they are too new to have been embedded already.
 _NEW_NOTES_TO_COMPARE = 4
@@ -51,7 +49,7 @@ def closeness_to(owner_id: int, meaning: QueryEmbedding | None) -> Closeness:
 def _closeness_to_vector(owner_id: int, vector: Vectors) -> Closeness:
     stored = NoteVector.objects.filter(note__owner_id=owner_id)
     packed = dict(stored.values_list("note_id", "vector"))
-    matrix = np.frombuffer(b"".join(packed.values()), _STORED_AS).reshape(-1, files.DIMENSIONS)
+    matrix = unpack(packed.values(), files.DIMENSIONS)
     return dict(zip(packed, (matrix @ vector).tolist(), strict=True))
 
 
@@ -110,7 +108,7 @@ def _store(owner_id: int, batch: list[Note], vectors: Vectors) -> None:
     texts = dict(remaining.values_list("id", "text"))
     NoteVector.objects.bulk_create(
         (
-            NoteVector(note_id=note.id, vector=vector.astype(_STORED_AS).tobytes())
+            NoteVector(note_id=note.id, vector=pack(vector))
             for note, vector in zip(batch, vectors, strict=True)
             if texts.get(note.id) == note.text
         ),

@@ -106,7 +106,7 @@ def state_for(owner_id: int) -> State:
     """Return the state to mention beside a user's results. It counts nothing, so it is quick."""
     if status := _model_status():
         return status.state
-    waiting = Passage.objects.owned_by(owner_id).filter(embedded=False)
+    waiting = Passage.objects.waiting_for_embedding(owner_id)
     return State.EMBEDDING if waiting[_PASSAGES_WORTH_A_NOTICE:].exists() else State.READY
 
 
