@@ -122,6 +122,7 @@ class Passage(models.Model):
 class Embedding(models.Model):
     """A passage's vector from an embedding model, for searching by meaning."""
 
+    # On PostgreSQL, a migration also makes the database itself cascade. Altering this undoes that.
     passage = models.OneToOneField(Passage, models.CASCADE)
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     model = models.CharField(max_length=MAX_MODEL_KEY_LENGTH)

@@ -4,6 +4,8 @@ Embeddings are optional. Until a passage has one, it is found by its words alone
 """
 
 import logging
+import time
+from collections import deque
 from dataclasses import dataclass
 
 from django.conf import settings
@@ -27,6 +29,8 @@ logger = logging.getLogger(__name__)
 _BATCH_SIZE = 32
 # Users take turns of this many passages, so that one user's import does not hold up the others.
 _PASSAGES_PER_TURN = 8 * _BATCH_SIZE
+# Listing the users who wait reads every waiting passage, so one list serves for this long.
+_SECONDS_IN_A_ROUND = 5
 # The first batch of a model from the `semantic` extra includes its download.
 _SECONDS_FOR_BATCH = 900
 # The seconds between looks for new passages. The pause grows while the model keeps failing.
@@ -51,18 +55,23 @@ class _NewWord:
 
 
 async def _embed_one_round(spec: ModelSpec) -> int:
-    """Give each user with waiting passages a turn, and return how many passages were done."""
+    """Let the users with waiting passages take turns, and return how many passages were done."""
     waiting = Passage.objects.filter(embedded=False).values_list("shelf__owner_id", flat=True)
     if not await in_thread(waiting.exists):
         return 0
     count = 0
     # The lock lets only one process embed at a time. Otherwise each would pay for the same text.
     async with AsyncFileLock(settings.DATA_DIR / "embedding.lock", thread_local=False):
-        for owner_id in await in_thread(lambda: set(waiting.distinct())):
+        owner_ids = deque(await in_thread(lambda: list(waiting.distinct())))
+        ends_at = time.monotonic() + _SECONDS_IN_A_ROUND
+        while owner_ids:
+            owner_id = owner_ids.popleft()
             pending = await in_thread(_next_passages, spec, owner_id)
             for start in range(0, len(pending), _BATCH_SIZE):
                 await _embed_batch(spec, owner_id, pending[start : start + _BATCH_SIZE])
             count += len(pending)
+            if len(pending) == _PASSAGES_PER_TURN and time.monotonic() < ends_at:
+                owner_ids.append(owner_id)
     return count
 
 
@@ -140,12 +149,15 @@ def _store(
     new_words: list[_NewWord],
 ) -> None:
     """Store the vectors, and mark the whole batch as done, even the passages that have none."""
-    # A passage may have been deleted meanwhile.
-    surviving = Passage.objects.filter(
-        key__in=[passage.key for passage in batch], slot__in=[passage.slot for passage in batch]
+    # A passage may have been deleted meanwhile. If it is being deleted now, waiting for its lock
+    # could deadlock with the deletion, so it is skipped.
+    surviving = Passage.objects.select_for_update(skip_locked=True).filter(
+        key__in=[passage.key for passage in batch],
+        slot__in=[passage.slot for passage in batch],
+        embedded=False,
     )
-    slots = set(surviving.select_for_update().filter(embedded=False).values_list("slot", flat=True))
-    surviving.update(embedded=True)
+    slots = set(surviving.values_list("slot", flat=True))
+    Passage.objects.filter(slot__in=slots).update(embedded=True)
     Embedding.objects.filter(passage_id__in=slots).delete()
     stored = Embedding.objects.bulk_create(
         Embedding(passage_id=slot, owner_id=owner_id, model=spec.key, vector=pack(vector))

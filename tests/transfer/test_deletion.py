@@ -5,12 +5,13 @@ import json
 import zipfile
 
 import pytest
+from django.db import connection
 
 from conversations.files import uploads
 from conversations.jobs import cleanup
-from conversations.models import File, Passage, Shelf
+from conversations.models import Embedding, File, Passage, Shelf
 from conversations.search import vocabulary
-from tests.support.clients import PROTOCOLS
+from tests.support.clients import PROTOCOLS, load_turns
 from tests.support.conversations import lived_in
 from tests.support.exports import exchange
 from tests.support.server import eventually
@@ -62,3 +63,14 @@ def test_a_deleted_secret_leaves_the_database_files_too(own_api):
     api.delete(f"{chat.path}/turns/{chat.say('My password is hunter2xyzzy')[-1]['turn_id']}")
     files = list(api.server.data_dir.glob("chatsite.sqlite3*"))
     eventually(lambda: not any(b"hunter2xyzzy" in path.read_bytes() for path in files))
+
+
+@pytest.mark.postgresql_only
+def test_an_embedding_that_is_stored_during_a_deletion_does_not_make_it_fail(api):
+    load_turns(api.chat(), [("A heron", "Grey")])
+    passage = Passage.objects.owned_by(api.user.id).first()
+    Embedding.objects.create(passage=passage, owner=api.user, model="late", vector=b"")
+    # This is the last step of a deletion, which has removed the embeddings that it knew of.
+    with connection.cursor() as cursor:
+        cursor.execute("DELETE FROM conversations_passage WHERE slot = %s", [passage.slot])
+    assert not Embedding.objects.owned_by(api.user.id).exists()
