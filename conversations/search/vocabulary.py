@@ -69,28 +69,18 @@ def forget_unused() -> None:
     has_source = Exists(Embedding.objects.filter(id=OuterRef("source_id")))
     orphans = list(VocabularyWord.objects.filter(~has_source).only("owner_id", "spelt"))
     for start in range(0, len(orphans), _BATCH_SIZE):
-        kept = []
+        moved = []
         unused_ids = []
         for word in orphans[start : start + _BATCH_SIZE]:
-            if source_id := _find_source(word):
-                word.source_id = source_id
-                kept.append(word)
-            else:
+            term = backends.owner_term(word.owner_id, word.spelt)
+            holders = keys.slots(backends.postings([term], limit=_SOURCES_TRIED)).tolist()
+            if not holders:
                 unused_ids.append(word.id)
+            # A word whose passages are not embedded yet stays, and gets a source next time.
+            elif source := Embedding.objects.filter(passage_id__in=holders).only("id").first():
+                word.source_id = source.id
+                moved.append(word)
         with transaction.atomic():
-            VocabularyWord.objects.bulk_update(kept, ["source_id"])
+            VocabularyWord.objects.bulk_update(moved, ["source_id"])
             VocabularyWord.objects.filter(id__in=unused_ids).delete()
         let_others_write()
-
-
-def _find_source(word: VocabularyWord) -> int | None:
-    """Return the id of the embedding of a passage that holds the word.
-
-    A passage that is not embedded yet does not count, since embedding it adds the word again.
-    """
-    holders = keys.slots(backends.postings([backends.owner_term(word.owner_id, word.spelt)]))
-    if not len(holders):
-        return None
-    # The newest and the oldest are tried, since those at either end may be waiting for the model.
-    tried = [*holders[:_SOURCES_TRIED].tolist(), *holders[-_SOURCES_TRIED:].tolist()]
-    return Embedding.objects.filter(passage_id__in=tried).values_list("id", flat=True).first()
