@@ -7,7 +7,7 @@ that groups one conversation's or file's passages. `embedder` stores their `vect
 Reading: `engine` takes a `query`, gets its `matches` from `backends`, scores them with `ranking`,
 and loads the best as `hits`, which `snippets` shortens for display. `file_names` adds the attached
 files whose names match. `periods` reads the dates in a query and `dated` finds their passages.
-`overview` answers a question that has no subject, which `cue_words` gives away.
+`overview` answers a question that has no subject, as `cue_words` shows.
 
 By meaning: `query_embedder` compares a query with the `signatures` in memory and finds its
 `near_words`. `meaning` then adds that, and the `priors`, to the ranking. `note_vectors` serves

@@ -7,6 +7,11 @@ def _folded(text: str) -> frozenset[str]:
     return frozenset(words.fold(text).split())
 
 
+def _phrases(text: str) -> list[list[str]]:
+    """Return the folded words of each phrase. The phrases have commas between them."""
+    return [phrase.split() for phrase in words.fold(text).split(",")]
+
+
 # Words that ask for something to be told.
 ASKING = _folded("""
     what which remind summarise summarize recap list
@@ -37,23 +42,32 @@ PAST = _folded("""
     אמרנו שאלתי סיפרתי כתבתי עשיתי עשינו עבדתי עבדנו קרה היה הייתה היתה היו סכם סכמי תסכם תסכמי
 """)
 # Words that make a message about the user's own affairs.
-OWN = _folded("my our mine ours שלי שלנו")
+OWN = _folded("my our mine ours we שלי שלנו אנחנו")
 # Greetings, thanks and assent. A message that holds nothing else recalls nothing.
 SMALL_TALK = _folded("""
     hi hello hey good morning afternoon evening night day bye goodbye thanks thank lot ok okay yes
     yeah sure great nice cool fine perfect sorry continue go going ahead whats well today
+    helped helpful works worked עזר עזרת עובד
     שלום היי הי אהלן בוקר צהריים ערב לילה יום שבוע שבת טוב טובים תודה רבה ביי להתראות אוקיי בסדר
     סבבה יופי מעולה מצוין נהדר סליחה המשך תמשיך תמשיכי נשמע שלומך קורה העניינים היום
 """)
 
-# A passage matches one of these phrases if it holds all of its words. Commas separate the phrases.
-DECISION_MADE = """
+# The first words of a task that needs nothing but itself.
+TASK_OPENINGS = _phrases("""
+    write, draft, create, generate, make, give, tell, explain, describe, translate, rewrite, fix,
+    improve, proofread, summarise, summarize, convert, calculate, implement, show, how do, how to,
+    how can, how does, what is the difference,
+    כתוב, כתבי, תכתוב, תכתבי, נסח, תנסח, צור, תן, תני, ספר, ספרי, הסבר, תסביר, תסבירי, תרגם, תרגמי,
+    תתרגם, תקן, תקני, שפר, סכם, סכמי, תסכם, חשב, איך, מה ההבדל, מה זה
+""")
+# A passage matches one of the phrases below if it holds all of that phrase's words.
+DECISION_MADE = _phrases("""
     decided, decision, agreed, settled, chose, chosen, conclusion, let's go, let's use, we'll go,
     we'll use, החלטנו, החלטתי, הוחלט, החלטה, סיכמנו, סוכם, סגרנו, קבענו, בחרנו, בחרתי, נלך, נשתמש
-"""
-REVISION_MADE = """
+""")
+REVISION_MADE = _phrases("""
     actually, instead, correction, changed, moved, switched, postponed, rescheduled, cancelled,
     canceled, anymore, no longer, scratch that, my mistake, updated,
     בעצם, במקום, תיקון, שיניתי, שינינו, השתנה, השתנתה, הוזז, הוזזה, הזזנו, נדחה, נדחתה, בוטל, בוטלה,
     עברנו, עברתי, החלפנו, החלפתי, טעיתי, עדכון, מעכשיו
-"""
+""")

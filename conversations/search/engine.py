@@ -16,7 +16,7 @@ from conversations.search.hits import Hit, Scope
 from conversations.search.keys import Keys
 from conversations.search.matches import Matches
 from conversations.search.meaning import fuse
-from conversations.search.query import MAX_WORDS, Query
+from conversations.search.query import Query
 from conversations.search.ranking import Collection, Postings, Ranking
 from conversations.search.vectors import QueryEmbedding
 from conversations.values import Role
@@ -25,6 +25,8 @@ from conversations.values import Role
 CHECKED_FOR_COVERAGE = 10
 # A passage from the period that the query names scores this many times as much.
 _IN_PERIOD_FACTOR = 1.5
+# Where a query has no subject, its own words score this much beside the overview.
+_WORDS_BESIDE_OVERVIEW = 0.25
 # A near word that matches less well than this is not highlighted.
 _WEAKEST_HIGHLIGHTED = 0.5
 
@@ -68,54 +70,57 @@ def find(query: Query, scope: Scope, meaning: QueryEmbedding | None = None) -> F
         return Found(iter(()), query)
     found = _find_passages(query, scope, meaning)
     named_files = () if scope.role == Role.ASSISTANT else file_names.find(query, scope)
-    return replace(found, named_files=named_files, by_meaning=meaning is not None)
+    return replace(found, named_files=named_files)
 
 
 def _find_passages(query: Query, scope: Scope, meaning: QueryEmbedding | None) -> Found:
-    collection = collection_for(scope)
+    collection = _collection_for(scope)
     if not len(collection.shelves):
-        return Found(iter(()), query)
+        return Found(iter(()), query, by_meaning=meaning is not None)
     if not query.words:
         return Found(hits.find_symbols(query.text, scope), query)
-    if query.asks_about_the_past and not query.subject:
-        return Found(hits.read(overview.rank(query, scope), query, scope), query)
+    # A phrase must be there word for word, so meaning has nothing to add.
     if query.phrases:
         meaning = None
 
     key_range = _key_range_of(collection)
-    # The only slots that may be found, if the dates or the phrases narrow the search.
-    narrowed = [] if scope.slots is None else [scope.slots]
+    # A passage must be in each of these lists of slots, which come from dates and phrases.
+    narrowed: list[Keys] = []
     if scope.since or scope.until:
         in_dates = dated.slots_in_scope(scope)
         narrowed.append(np.array(in_dates, np.int64))
         key_range = keys.range_of_slots(min(in_dates, default=0), max(in_dates, default=0))
     near_words = meaning.near_words if meaning else None
     matches = Matches(query, scope.owner_id, collection, key_range, near_words or {})
-    postings = matches.by_term()
-    if quoted_terms := sorted(query.quoted_terms)[:MAX_WORDS]:
-        # The phrases' terms are looked up together, since each term's own list may be cut short.
-        quoted_keys = matches.holding(*quoted_terms)
-        postings.append(Postings(1, quoted_keys))
-        if query.phrases:
-            narrowed.append(keys.slots(quoted_keys))
+    if query.phrases and matches.of_quotation is not None:
+        narrowed.append(keys.slots(matches.of_quotation))
+    period = query.period
+    in_period = dated.keys_between(scope, period.start, period.end) if period else None
 
     def allowed(slots: Keys) -> NDArray[np.bool_]:
         return np.all([collection.holds(slots), *(np.isin(slots, only) for only in narrowed)], 0)
 
     def ranked_by(postings: list[Postings]) -> Ranking:
         ranked = ranking.rank(postings, collection, with_neighbours=query.is_question)
-        return _raise_period(ranked.only(allowed(ranked.slots)), in_period)
+        if narrowed:
+            ranked = ranked.only(allowed(ranked.slots))
+        return _raise_period(ranked, in_period).top(hits.MAX_CANDIDATES)
 
-    period = query.period
-    in_period = dated.keys_between(scope, period.start, period.end) if period else None
-    ranked = ranked_by(postings)
-    cosines: dict[int, float] = {}
-    if meaning:
-        coverage = matches.evidence(ranked.slots[ranked.best(CHECKED_FOR_COVERAGE)].tolist()).share
-        by_near_words = None if near_words is None else ranked_by(list(matches.by_word.values()))
-        ranked, cosines = fuse(query, ranked, by_near_words, coverage, meaning, allowed)
+    ranked = ranked_by(matches.by_term())
+    if query.has_no_subject and not scope.within_files:
+        listed = overview.rank(query, scope)
+        if len(listed.slots):
+            ranked = listed.plus(ranked.times(_WORDS_BESIDE_OVERVIEW))
+            return Found(hits.read(ranked, query, scope), query)
+    if meaning is None:
+        return Found(hits.read(ranked, query, scope), query, matches)
+
+    best_slots = ranked.slots[ranked.best(CHECKED_FOR_COVERAGE)].tolist()
+    coverage = float(matches.evidence(best_slots).share.max(initial=0))
+    by_near_words = None if near_words is None else ranked_by(list(matches.by_word.values()))
+    ranked, cosines = fuse(query, ranked, by_near_words, coverage, meaning, allowed)
     passages = hits.read(ranked, query, scope)
-    return Found(passages, _with_near_words(query, matches), matches, cosines)
+    return Found(passages, _with_near_words(query, matches), matches, cosines, by_meaning=True)
 
 
 def _raise_period(ranked: Ranking, in_period: Keys | None) -> Ranking:
@@ -136,7 +141,7 @@ def _with_near_words(query: Query, matches: Matches) -> Query:
     return replace(query, near_words=spellings)
 
 
-def collection_for(scope: Scope) -> Collection:
+def _collection_for(scope: Scope) -> Collection:
     """Return the statistics of the conversations and files in the scope."""
     shelves = scope.owned_shelves()
     if scope.shelves is not None:

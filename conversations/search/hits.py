@@ -13,13 +13,12 @@ from conversations.models import Attachment, Passage, Shelf
 from conversations.models.file import AttachmentQuerySet
 from conversations.models.search import PassageQuerySet, ShelfQuerySet
 from conversations.search import keys
-from conversations.search.keys import Keys
 from conversations.search.query import Query
 from conversations.search.ranking import Ranking
 from conversations.values import Role
 
 # How many ranked passages are read, at most, in search of those that pass the phrases and scope.
-_MAX_CANDIDATES = 5_000
+MAX_CANDIDATES = 5_000
 # A little more than the most results that a user can ask for.
 _MAX_SYMBOL_ROWS = 1_200
 # The characters read on each side of a passage, so that a phrase is found across a cut.
@@ -45,8 +44,6 @@ class Scope:
     until: datetime | None = None
     # Who wrote the passages, or "" for anyone. A file counts as the user's.
     role: str = ""
-    # The only passages that may be found. Unlike `passages`, this applies before any row is read.
-    slots: Keys | None = None
 
     def owned_shelves(self) -> ShelfQuerySet:
         shelves = Shelf.objects.all() if self.shelves is None else self.shelves
@@ -113,7 +110,7 @@ def _passage_rows(scope: Scope) -> QuerySet[Any, Any]:
 
 def read(ranked: Ranking, query: Query, scope: Scope) -> Iterator[Hit]:
     """Yield the ranked passages that are in scope and hold the query's phrases, best first."""
-    remaining = ranked.best(_MAX_CANDIDATES)
+    remaining = ranked.best(MAX_CANDIDATES)
     batch_size = _FIRST_BATCH_SIZE
     # The attachment to name in each file's hits, or None if the file gives no more hits.
     attachments: dict[int, dict[str, Any] | None] = {}

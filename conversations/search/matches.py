@@ -8,8 +8,8 @@ import numpy as np
 
 from conversations.search import backends, keys, ranking
 from conversations.search.keys import Keys
-from conversations.search.query import Query
-from conversations.search.ranking import Collection, Postings
+from conversations.search.query import MAX_WORDS, Query
+from conversations.search.ranking import Collection, Postings, Scores
 from memory.text import sounds, words
 from memory.text.words import Word
 
@@ -21,7 +21,7 @@ _INEXACT_FORM_MATCH = 0.7
 # stand for, and in the other, where they are the only way to a match.
 _MAX_SAME_SCRIPT = 15
 _MAX_OTHER_SCRIPT = 40
-_MAX_PASSAGES_PER_NEAR_WORD = 2_000
+_MAX_PASSAGES_PER_NEAR_WORD = 1_000
 # Someone who types a word or two wants close matches only. A question's words back each other up.
 _WEAKEST_MATCH_WITHOUT_QUESTION = 0.5
 # In a history of ten passages, a word that two of them hold is not really common.
@@ -30,12 +30,12 @@ _FEWEST_PASSAGES_ASSUMED = 1_000
 
 @dataclass(frozen=True)
 class Evidence:
-    """The most that any one of some passages holds of a query. Rare words count for more."""
+    """How much of a query each of some passages holds. Rare words count for more."""
 
     # The share of the query's words, from 0 to 1.
-    share: float
+    share: Scores
     # The same words, counted so that a word which only one passage holds is worth 1.
-    rare_words: float
+    rare_words: Scores
 
 
 class Matches:
@@ -51,7 +51,7 @@ class Matches:
     ) -> None:
         self._query = query
         self._owner_id = owner_id
-        self._collection = collection
+        self.collection = collection
         self._key_range = key_range
         self._keys_by_term = {term: self.holding(term) for term in query.weights}
         self.near_words = _worth_looking_up(query, near_words)
@@ -60,11 +60,18 @@ class Matches:
         """Return the keys of the passages that hold all of these terms."""
         owned = [backends.owner_term(self._owner_id, term) for term in terms]
         found = backends.postings(owned, self._key_range, is_prefix=is_prefix, limit=limit)
-        return found[self._collection.holds(keys.slots(found))]
+        return found[self.collection.holds(keys.slots(found))]
 
     @cached_property
     def _keys_of_prefix(self) -> Keys:
         return self.holding(self._query.prefix, is_prefix=True)
+
+    @cached_property
+    def of_quotation(self) -> Keys | None:
+        """The keys of the passages that hold every quoted word, or None if none is quoted."""
+        terms = sorted(self._query.quoted_terms)[:MAX_WORDS]
+        # The terms are looked up together, since each term's own list may be cut short.
+        return self.holding(*terms) if terms else None
 
     def by_term(self) -> list[Postings]:
         """Return the postings of each of the query's own terms."""
@@ -74,6 +81,8 @@ class Matches:
         ]
         if self._query.prefix:
             postings.append(Postings(_PREFIX_WEIGHT, self._keys_of_prefix))
+        if self.of_quotation is not None:
+            postings.append(Postings(1, self.of_quotation))
         return postings
 
     @cached_property
@@ -94,7 +103,7 @@ class Matches:
         best_matches = np.zeros(len(holders))
         for found, match in sorted(graded, key=lambda pair: pair[1]):
             best_matches[np.searchsorted(holders, found)] = match
-        return Postings(1, holders, best_matches)
+        return Postings(self._query.weight_of(word), holders, best_matches)
 
     def _near_terms(self, word: Word) -> dict[str, float]:
         terms: dict[str, float] = {}
@@ -105,7 +114,7 @@ class Matches:
         return terms
 
     def evidence(self, slots: list[int], *, with_near_words: bool = False) -> Evidence:
-        """Return how much of the query's subject the best of these passages holds.
+        """Return how much of the query's subject each of these passages holds.
 
         A score only compares passages with each other, whereas this tells whether even the best
         of them is a good match.
@@ -113,7 +122,7 @@ class Matches:
         candidates = np.array(slots, np.int64)
         held = np.zeros(len(candidates))
         total = 0.0
-        passage_count = max(self._collection.passages, _FEWEST_PASSAGES_ASSUMED)
+        passage_count = max(self.collection.passages, _FEWEST_PASSAGES_ASSUMED)
         for word in self._query.subject or self._query.words:
             if with_near_words:
                 postings = self.by_word[word.spelt]
@@ -124,8 +133,7 @@ class Matches:
             positions, is_holder = ranking.positions_in(keys.slots(postings.keys), candidates)
             held[is_holder] += rarity * postings.matches[positions[is_holder]]
             total += rarity
-        most = float(held.max(initial=0))
-        return Evidence(most / total, most / ranking.rarity(1, passage_count))
+        return Evidence(held / total, held / ranking.rarity(1, passage_count))
 
 
 def _main_term(word: Word) -> str:

@@ -3,13 +3,14 @@
 The weights were chosen on the data sets in docs/measurements.md.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from conversations.models import Embedding
+from conversations.models import Passage
 from conversations.search import keys, priors, ranking, signatures, vectors
 from conversations.search.keys import Keys
 from conversations.search.query import Query
@@ -24,12 +25,13 @@ _TOTAL_WEIGHT = _WORDS_WEIGHT + _NEAR_WEIGHT + _CONTEXT_WEIGHT + priors.LENGTH_W
 # Words that cover less of the query than this count for less, so that meaning can lead.
 _FULL_COVERAGE = 0.4
 # How many of the best passages by words, and how many of the nearest, are compared exactly.
-_BEST_COMPARED = 80
-_NEAREST_COMPARED = 40
+_BEST_COMPARED = 50
+_NEAREST_COMPARED = 25
 # Below this cosine, a passage with no word in common is no match at all.
 _MIN_COSINE_WITHOUT_WORDS = 0.4
+_MIN_COSINE_WITHOUT_QUESTION = 0.5
 # How much of a short message's vector comes from the short message this many places after it.
-_SHARE_BY_DISTANCE = {0: 1, -1: 0.49, 1: 0.245, -2: 0.14, 2: 0.14}
+_SHARE_BY_DISTANCE = {0: 1, -1: 0.49, 1: 0.245}
 
 # Given passages' slots, returns which of them the search may find.
 Allowed = Callable[[Keys], NDArray[np.bool_]]
@@ -64,32 +66,48 @@ def fuse(
     else:
         ranked = by_words.times(trust * _WORDS_WEIGHT).plus(by_near_words.times(_NEAR_WEIGHT))
 
-    stored_slots = keys.slots(meaning.passage_keys)
-    in_scope = np.flatnonzero(allowed(stored_slots))
-    nearest = in_scope[signatures.nearest(meaning.distances[in_scope], _NEAREST_COMPARED)]
     best_slots = ranked.slots[ranked.best(_BEST_COMPARED)]
-    compared = _compare(np.union1d(best_slots, stored_slots[nearest]), meaning)
+    compared = _compare(np.union1d(best_slots, _nearest(meaning, allowed)), meaning)
     slots = keys.slots(compared.passage_keys)
 
     scores = _CONTEXT_WEIGHT * _closeness(compared.in_context, meaning)
     if by_near_words is not None:
         scores += priors.scores_of(compared.passage_keys, query)
     scores[(compared.passage_keys & keys.BY_ASSISTANT) > 0] *= ranking.ASSISTANT_WEIGHT
-    is_close = compared.cosines >= _MIN_COSINE_WITHOUT_WORDS
+    is_close = compared.cosines >= _min_cosine(query, meaning)
     by_meaning = Ranking(slots, scores, is_close).only(is_close | np.isin(slots, ranked.slots))
     cosines = dict(zip(slots.tolist(), compared.cosines.tolist(), strict=True))
     return ranked.plus(by_meaning).times(1 / _TOTAL_WEIGHT), cosines
 
 
+def _nearest(meaning: QueryEmbedding, allowed: Allowed) -> Keys:
+    """Return the slots of the allowed passages whose signatures are nearest to the query's."""
+    # Checking every passage is slow, and most searches allow nearly all of them.
+    positions = signatures.nearest(meaning.distances, 10 * _NEAREST_COMPARED)
+    positions = positions[allowed(keys.slots(meaning.passage_keys[positions]))]
+    if len(positions) < _NEAREST_COMPARED:
+        positions = np.flatnonzero(allowed(keys.slots(meaning.passage_keys)))
+    nearest = positions[signatures.nearest(meaning.distances[positions], _NEAREST_COMPARED)]
+    return keys.slots(meaning.passage_keys[nearest])
+
+
+def _min_cosine(query: Query, meaning: QueryEmbedding) -> float:
+    """Return the cosine that makes a passage a match although it has no word in common."""
+    if query.is_question or meaning.near_words is None:
+        return _MIN_COSINE_WITHOUT_WORDS
+    # Near words serve a single word. If the model does not know it, its vector is close to junk.
+    return _MIN_COSINE_WITHOUT_QUESTION if len(query.words) > 1 else math.inf
+
+
 def _compare(slots: Keys, meaning: QueryEmbedding) -> _Compared:
     """Read the vectors of these passages and their neighbours, and compare them with the query."""
     around = np.unique([slots + distance for distance in _SHARE_BY_DISTANCE])
-    # The slots are on the owner's shelves. Naming the owner would make SQLite read all their rows.
-    stored = Embedding.objects.filter(passage_id__in=around.tolist(), model=meaning.model)
+    # The slots are on the owner's shelves, so the query need not name the owner.
+    stored = Passage.objects.filter(slot__in=around.tolist(), embedding__model=meaning.model)
     dimensions = len(meaning.vector)
     rows = [
         (key, packed)
-        for key, packed in stored.order_by("passage_id").values_list("passage__key", "vector")
+        for key, packed in stored.order_by("slot").values_list("key", "embedding__vector")
         if len(packed) == vectors.packed_size(dimensions)
     ]
     stored_keys = np.array([key for key, _packed in rows], np.int64)

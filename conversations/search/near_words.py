@@ -4,7 +4,6 @@ A word is near if it means much the same, in any language, if it sounds the same
 script, or if it differs by one typing mistake.
 """
 
-import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
@@ -15,81 +14,94 @@ from conversations.search.vectors import Vectors
 from memory.text import glossary, sounds, words
 
 # A word matches not at all at the first cosine, and fully at the second.
-_NO_MATCH_COSINE = 0.3
-_FULL_MATCH_COSINE = 0.8
+_COSINES = (0.3, 0.8)
+# The model puts all the Hebrew words that it does not know close together.
+_COSINES_WITHIN_HEBREW = (0.55, 0.9)
 # How many near words are kept in Hebrew, and how many in other scripts. They are counted apart,
 # because a word's nearest are mostly its own other forms.
 _KEPT_PER_SCRIPT = 10
-_SHORTLIST_PER_SCRIPT = 25
-# Many unrelated words share their few consonants, so a shared sound only adds to the cosine, and
-# adds more the longer it is.
-_FEWEST_CONSONANTS = 3
-_COSINE_PER_CONSONANT = 0.08
+_SHORTLIST_PER_SCRIPT = 20
+# How well a word that sounds the same matches, by its number of consonants. More count as five.
+_MATCH_BY_CONSONANTS = {3: 0.5, 4: 0.7, 5: 0.9}
+# Unrelated words often share three consonants. They count only if the model knows no translation.
+_MATCH_OF_A_TRANSLATION = 0.7
 # A shorter word is one letter away from too many others.
 _SHORTEST_WITH_TYPO = 5
 _TYPO_MATCH = 0.8
 _GLOSSARY_MATCH = 0.9
 
+# Near words by their spelling, each with how well it matches, from 0 to 1.
+Near = dict[str, float]
 
-def find(
-    owner_id: int, vocabulary: Signatures, sought: dict[str, Vectors]
-) -> dict[str, dict[str, float]]:
-    """Return the near words of each sought word, with how well they match. Call it in a thread."""
+
+def find(owner_id: int, vocabulary: Signatures, sought: dict[str, Vectors]) -> dict[str, Near]:
+    """Return the near words of each sought word. Queries the database, so call it in a thread."""
     if not sought or not len(vocabulary.ids):
         return {}
-    is_hebrew = (vocabulary.labels >= "א") & (vocabulary.labels < "\u05eb")
-    scripts = [np.flatnonzero(is_hebrew), np.flatnonzero(~is_hebrew)]
+    by_meaning = _by_meaning(vocabulary, sought)
+    sounds_by_word = {spelt: sounds.in_other_script(spelt) for spelt in sought}
+    all_sounds = {sound for found in sounds_by_word.values() for sound in found if len(sound) > 2}
+    sounding = VocabularyWord.objects.owned_by(owner_id).filter(sound__in=all_sounds)
+    sound_of_word = dict(sounding.values_list("spelt", "sound"))
+
+    near_words = {}
+    for spelt, near in by_meaning.items():
+        _raise(near, glossary.translations(spelt), _GLOSSARY_MATCH)
+        _raise(near, _corrections(owner_id, spelt, vocabulary), _TYPO_MATCH)
+        is_translated = any(
+            match >= _MATCH_OF_A_TRANSLATION and _scripts_differ(spelt, other)
+            for other, match in near.items()
+        )
+        fewest_consonants = 4 if is_translated else 3
+        for other, sound in sound_of_word.items():
+            consonants = sounds_by_word[spelt].get(sound, 0)
+            if consonants >= fewest_consonants and _scripts_differ(spelt, other):
+                _raise(near, [other], _MATCH_BY_CONSONANTS[min(consonants, 5)])
+        near_words[spelt] = near
+    return near_words
+
+
+def _scripts_differ(first: str, second: str) -> bool:
+    return sounds.is_hebrew(first) != sounds.is_hebrew(second)
+
+
+def _raise(near: Near, spellings: list[str], match: float) -> None:
+    for spelt in spellings:
+        near[spelt] = max(near.get(spelt, 0), match)
+
+
+def _by_meaning(vocabulary: Signatures, sought: dict[str, Vectors]) -> dict[str, Near]:
+    """Shortlist words by their signatures, and then compare their exact vectors."""
     shortlist: set[int] = set()
     for vector in sought.values():
         distances = vocabulary.distances(vector)
-        for script in scripts:
+        for script in vocabulary.by_script:
             nearest = script[signatures.nearest(distances[script], _SHORTLIST_PER_SCRIPT)]
             shortlist.update(vocabulary.ids[nearest].tolist())
-
-    sounds_by_word = {spelt: _telling_sounds(spelt) for spelt in sought}
-    columns = ("spelt", "sound", "vector")
-    owned = VocabularyWord.objects.owned_by(owner_id)
     # The ids are the owner's already. Naming the owner would make SQLite read all their words.
-    alike = VocabularyWord.objects.filter(id__in=shortlist).values_list(*columns)
-    sounding = owned.filter(sound__in=set().union(*sounds_by_word.values())).values_list(*columns)
-    rows = [*alike, *sounding]
-    dimensions = len(next(iter(sought.values())))
-    candidates = vectors.unpack((packed for _spelt, _sound, packed in rows), dimensions)
-
-    near = {}
+    stored = dict(VocabularyWord.objects.filter(id__in=shortlist).values_list("spelt", "vector"))
+    near_words = {}
+    matrix = vectors.unpack(stored.values(), dimensions=len(next(iter(sought.values()))))
     for spelt, vector in sought.items():
-        cosines = {}
-        for (other, sound, _packed), cosine in zip(
-            rows, (candidates @ vector).tolist(), strict=True
-        ):
-            if sound in sounds_by_word[spelt] and sounds.is_hebrew(other) != sounds.is_hebrew(
-                spelt
-            ):
-                cosine += _COSINE_PER_CONSONANT * sounds_by_word[spelt][sound]
-            if cosine > _NO_MATCH_COSINE and other != spelt:
-                cosines[other] = cosine
-        near[spelt] = _best_of_each_script(cosines)
-        near[spelt] |= dict.fromkeys(glossary.translations(spelt), _GLOSSARY_MATCH)
-        for other in _corrections(owner_id, spelt, vocabulary):
-            near[spelt][other] = max(near[spelt].get(other, 0), _TYPO_MATCH)
-    return near
+        cosines = dict(zip(stored, (matrix @ vector).tolist(), strict=True))
+        cosines.pop(spelt, None)
+        near_words[spelt] = _best_of_each_script(spelt, cosines)
+    return near_words
 
 
-def _telling_sounds(spelt: str) -> dict[str, int]:
-    found = sounds.in_other_script(spelt)
-    return {sound: count for sound, count in found.items() if count >= _FEWEST_CONSONANTS}
-
-
-def _best_of_each_script(cosines: dict[str, float]) -> dict[str, float]:
+def _best_of_each_script(spelt: str, cosines: dict[str, float]) -> Near:
     """Keep the nearest words, and turn their cosines into matches."""
-    best_first = sorted(cosines, key=lambda spelt: (-cosines[spelt], spelt))
-    hebrew = [spelt for spelt in best_first if sounds.is_hebrew(spelt)]
-    others = [spelt for spelt in best_first if not sounds.is_hebrew(spelt)]
-    span = _FULL_MATCH_COSINE - _NO_MATCH_COSINE
-    return {
-        spelt: min((cosines[spelt] - _NO_MATCH_COSINE) / span, 1)
-        for spelt in (*hebrew[:_KEPT_PER_SCRIPT], *others[:_KEPT_PER_SCRIPT])
-    }
+    close = [other for other, cosine in cosines.items() if cosine > _COSINES[0]]
+    close.sort(key=lambda other: (-cosines[other], other))
+    hebrew = [other for other in close if sounds.is_hebrew(other)]
+    others = [other for other in close if not sounds.is_hebrew(other)]
+    near = {}
+    for other in (*hebrew[:_KEPT_PER_SCRIPT], *others[:_KEPT_PER_SCRIPT]):
+        are_hebrew = sounds.is_hebrew(spelt) and sounds.is_hebrew(other)
+        lowest, full = _COSINES_WITHIN_HEBREW if are_hebrew else _COSINES
+        if cosines[other] > lowest:
+            near[other] = min((cosines[other] - lowest) / (full - lowest), 1)
+    return near
 
 
 def _corrections(owner_id: int, spelt: str, vocabulary: Signatures) -> list[str]:

@@ -32,13 +32,13 @@ def rank(query: Query, scope: Scope) -> Ranking:
     if query.asks_for_decisions:
         decisions = _decisions(scope, in_period)
         if len(decisions):
-            return _in_this_order(decisions)
+            return Ranking.in_order(decisions)
     if in_period is None:
         shelf_ids = _latest_shelves(scope, _CONVERSATIONS_FOR_TALK)
         passages = Passage.objects.filter(shelf_id__in=shelf_ids, message__isnull=False)
         newest = passages.order_by("-slot").values_list("key", flat=True)[: backends.MAX_POSTINGS]
         in_period = np.array(list(newest), np.int64)
-    return _in_this_order(_spread_over_conversations(in_period))
+    return Ranking.in_order(_spread_over_conversations(in_period))
 
 
 def _latest_shelves(scope: Scope, count: int) -> list[int]:
@@ -48,7 +48,12 @@ def _latest_shelves(scope: Scope, count: int) -> list[int]:
 
 def _decisions(scope: Scope, in_period: Keys | None) -> list[int]:
     """Return the slots of decisions, the latest first. A short one brings what it answered."""
-    found = backends.holding_a_phrase(scope.owner_id, cue_words.DECISION_MADE)
+    revised = _holding_a_phrase(scope.owner_id, cue_words.REVISION_MADE)
+    # A decision is worse than useless without the user's later change of mind.
+    found = ranking.distinct(
+        _holding_a_phrase(scope.owner_id, cue_words.DECISION_MADE),
+        revised[(revised & keys.BY_ASSISTANT) == 0],
+    )
     if in_period is not None:
         found = found[np.isin(found, in_period)]
     shelves = keys.shelves_of_slots(keys.slots(found))
@@ -58,6 +63,14 @@ def _decisions(scope: Scope, in_period: Keys | None) -> list[int]:
             slot = int(keys.slots(key))
             slots += [slot, slot - 1] if key & keys.SHORT else [slot]
     return list(dict.fromkeys(slots))
+
+
+def _holding_a_phrase(owner_id: int, phrases: list[list[str]]) -> Keys:
+    found = [
+        backends.postings([backends.owner_term(owner_id, word) for word in phrase])
+        for phrase in phrases
+    ]
+    return ranking.distinct(*found)
 
 
 def _spread_over_conversations(passage_keys: Keys) -> list[int]:
@@ -75,10 +88,3 @@ def _spread_over_conversations(passage_keys: Keys) -> list[int]:
     place_on_shelf = np.arange(len(order)) - np.searchsorted(shelves, shelves[order])
     order = order[np.lexsort((-shelves[order], place_on_shelf))]
     return keys.slots(passage_keys[order]).tolist()
-
-
-def _in_this_order(slots: list[int]) -> Ranking:
-    ordered = np.array(slots, np.int64)
-    by_slot = np.argsort(ordered)
-    scores = np.linspace(1, 0.5, len(ordered))
-    return Ranking(ordered[by_slot], scores[by_slot], np.ones(len(ordered), bool))

@@ -18,6 +18,8 @@ _MAX_CHARACTERS = 2_000
 # A query of at least this many words is treated as a question.
 _WORDS_IN_A_QUESTION = 4
 _SHORTEST_PREFIX = 2
+_OPENING_CHARACTERS = 60
+_WEIGHT_OUTSIDE_SUBJECT = 0.3
 # A quote mark between letters belongs to a Hebrew abbreviation.
 _QUOTED = re.compile(r'(?<!\w)["“„״]((?:[^"“”„״]|(?<=\w)["״](?=\w))+)["”“״](?!\w)')
 _NOT_WORDS = re.compile(r"[\W_]+")
@@ -112,9 +114,24 @@ class Query:
         return self.asks_about_the_past and bool(self._spellings & cue_words.DECIDING)
 
     @property
+    def is_task(self) -> bool:
+        """Whether the query starts as a task does, with "write" or "how do"."""
+        start = [word.spelt for word in words.words_of(self.text[:_OPENING_CHARACTERS])]
+        if start[:1] in (["please"], ["בבקשה"]):
+            start = start[1:]
+        return any(start[: len(opening)] == opening for opening in cue_words.TASK_OPENINGS)
+
+    @property
+    def has_no_subject(self) -> bool:
+        """Whether the query only names a time, or asks what was said or decided."""
+        return not self.subject and (self.asks_about_the_past or self.period is not None)
+
+    @property
     def points_back(self) -> bool:
         """Whether the query is about something that only the user's history could tell."""
-        return self.asks_about_the_past or bool(self._spellings & cue_words.OWN)
+        # The ending נו makes a Hebrew verb "we did" and a noun "our".
+        has_hebrew_we = any(len(spelt) > 4 and spelt.endswith("נו") for spelt in self._spellings)
+        return self.asks_about_the_past or has_hebrew_we or bool(self._spellings & cue_words.OWN)
 
     @cached_property
     def subject(self) -> list[Word]:
@@ -126,13 +143,17 @@ class Query:
             )
         return [word for word in self.words if word.spelt in spellings and not word.is_stop]
 
-    @property
+    def weight_of(self, word: Word) -> float:
+        """Return how much a word of the query counts. "Decide" and "ago" count for little."""
+        return _WEIGHT_OUTSIDE_SUBJECT if self.subject and word not in self.subject else 1
+
+    @cached_property
     def weights(self) -> dict[str, float]:
         """Each term to look up, with how much a match on it counts."""
         weights: dict[str, float] = {}
         for word in self.words:
             for term, weight in word.terms.items():
-                weights[term] = max(weights.get(term, 0), weight)
+                weights[term] = max(weights.get(term, 0), weight * self.weight_of(word))
             date = date_term(word) if self.is_question else None
             if date:
                 weights[date] = 1

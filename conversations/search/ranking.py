@@ -67,6 +67,14 @@ class Ranking:
     # Whether the passage matches by itself, and not just through a neighbour.
     direct: NDArray[np.bool_]
 
+    @classmethod
+    def in_order(cls, slots: list[int]) -> "Ranking":
+        """Rank distinct slots in the order given, with scores from 1 down to a half."""
+        ordered = np.array(slots, np.int64)
+        by_slot = np.argsort(ordered)
+        scores = np.linspace(1, 0.5, len(ordered))
+        return cls(ordered[by_slot], scores[by_slot], np.ones(len(ordered), bool))
+
     def best(self, count: int) -> NDArray[np.intp]:
         """Return the array positions of the best passages, best first. A later slot wins a tie."""
         positions = np.flatnonzero(self.scores > 0)
@@ -77,6 +85,12 @@ class Ranking:
 
     def only(self, wanted: NDArray[np.bool_]) -> "Ranking":
         return Ranking(self.slots[wanted], self.scores[wanted], self.direct[wanted])
+
+    def top(self, count: int) -> "Ranking":
+        """Keep the best passages, and any that tie with the last of them."""
+        if len(self.scores) <= count:
+            return self
+        return self.only(self.scores >= np.partition(self.scores, -count)[-count])
 
     def times(self, factor: float) -> "Ranking":
         return Ranking(self.slots, self.scores * factor, self.direct)

@@ -10,57 +10,68 @@ from itertools import islice
 
 import numpy as np
 
-from conversations.search import backends, cue_words, engine, hits, keys
+from conversations.search import backends, cue_words, hits, keys, ranking
 from conversations.search.hits import Hit, Scope
 from conversations.search.keys import Keys
 from conversations.search.query import Query
-from conversations.search.ranking import Ranking
+from conversations.search.ranking import Collection, Ranking
+from conversations.values import Role
+from memory.text import words
 
 # Revisions are sought for this many of the best passages.
 _HITS_FOLLOWED = 2
 # A revision that shares no words must come within this many passages of what it revises.
 _FARTHEST_FOLLOWER = 8
-# A revision elsewhere must hold this share of the revised passage's words, by rarity.
+# Any other must hold this share of the revised passage's words, by rarity.
 _MIN_SHARED = 0.2
-_MAX_REVISIONS_OF_A_HIT = 2
+# A word that is in this many passages is too common to tie two of them together.
+_COMMON = 500
+_CANDIDATES_READ = 16
+_MAX_REVISIONS_OF_A_HIT = 3
 
 
-def added_to(best_first: list[Hit], scope: Scope) -> list[Hit]:
+def added_to(best_first: list[Hit], scope: Scope, collection: Collection) -> list[Hit]:
     """Return the hits, with each revision put straight after the passage that it revises."""
-    followed = [hit for hit in best_first[:_HITS_FOLLOWED] if hit.attachment_id is None]
-    if not followed:
-        return best_first
-    cued = backends.holding_a_phrase(scope.owner_id, cue_words.REVISION_MADE)
-    # The assistant uses these words freely, and it is the user who changes their mind.
-    revising = keys.slots(cued[(cued & keys.BY_ASSISTANT) == 0])
-    revising = revising[engine.collection_for(scope).holds(revising)]
-    if not len(revising):
-        return best_first
     ordered: dict[int, Hit] = {}
-    for hit in best_first:
+    for place, hit in enumerate(best_first):
         ordered.setdefault(hit.slot, hit)
-        if hit in followed:
-            for revision in (*_following(hit, revising, scope), *_alike(hit, revising, scope)):
+        if place < _HITS_FOLLOWED and hit.attachment_id is None:
+            for revision in _revisions_of(hit, scope, collection):
                 ordered.setdefault(revision.slot, revision)
     return list(ordered.values())
 
 
-def _following(hit: Hit, revising: Keys, scope: Scope) -> list[Hit]:
-    slots = revising[(revising > hit.slot) & (revising <= hit.slot + _FARTHEST_FOLLOWER)]
-    slots = slots[:_MAX_REVISIONS_OF_A_HIT]
-    ranked = Ranking(slots, np.full(len(slots), hit.score), np.ones(len(slots), bool))
-    return list(hits.read(ranked, Query.parse(""), scope))
+def _revisions_of(hit: Hit, scope: Scope, collection: Collection) -> list[Hit]:
+    followers = np.arange(1, _FARTHEST_FOLLOWER + 1) + hit.slot
+    candidates = Ranking.in_order(followers.tolist()).plus(_alike(hit, scope.owner_id, collection))
+    # The assistant uses the telling words freely, and it is the user who changes their mind.
+    later = scope.passages.filter(message__created_at__gte=hit.created_at).exclude(slot=hit.slot)
+    found = hits.read(candidates, Query.parse(""), replace(scope, passages=later, role=Role.USER))
+    revisions = [other for other in islice(found, _CANDIDATES_READ) if _revises(other.text)]
+    # The last word on the matter is the one that must not be left out.
+    revisions.sort(key=lambda revision: revision.created_at, reverse=True)
+    return revisions[:_MAX_REVISIONS_OF_A_HIT]
 
 
-def _alike(hit: Hit, revising: Keys, scope: Scope) -> list[Hit]:
-    # The passage is not parsed as a question, since a neighbour's words prove nothing here.
-    query = replace(Query.parse(hit.text, phrases=False), is_question=False)
-    later = scope.passages.filter(message__created_at__gt=hit.created_at)
-    found = engine.find(query, replace(scope, passages=later, slots=revising))
-    if found.matches is None:
-        return []
-    return [
-        other
-        for other in islice(found.passages, _MAX_REVISIONS_OF_A_HIT)
-        if found.matches.evidence([other.slot]).share >= _MIN_SHARED
-    ]
+def _revises(text: str) -> bool:
+    terms, _length = words.analyse(text)
+    return any(terms.issuperset(phrase) for phrase in cue_words.REVISION_MADE)
+
+
+def _alike(hit: Hit, owner_id: int, collection: Collection) -> Ranking:
+    """Rank the passages that hold enough of the hit's words, by the share that they hold."""
+    shared = Ranking.in_order([])
+    total = 0.0
+    for word in Query.parse(hit.text, phrases=False).words:
+        terms = [backends.owner_term(owner_id, stem) for stem in word.stems]
+        holders = ranking.distinct(*(backends.postings([term], limit=_COMMON) for term in terms))
+        if len(holders) < _COMMON:
+            rarity = ranking.rarity(len(holders), max(collection.passages, _COMMON))
+            shared = shared.plus(_scored(keys.slots(holders), rarity))
+            total += rarity
+    is_enough = shared.scores >= _MIN_SHARED * total
+    return shared.only(is_enough & collection.holds(shared.slots)).times(1 / max(total, 1))
+
+
+def _scored(slots: Keys, score: float) -> Ranking:
+    return Ranking(slots, np.full(len(slots), score), np.ones(len(slots), bool))

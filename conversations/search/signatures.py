@@ -11,7 +11,7 @@ import math
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from conversations.runtime import tasks
 from conversations.runtime.threads import in_page_thread
 from conversations.search import vectors
 from conversations.search.vectors import Vectors
+from memory.text import sounds
 
 # How many signatures a process keeps for all users together. Each takes 80 bytes, and a word's
 # about 70 more for its spelling.
@@ -30,6 +31,7 @@ MAX_SIGNATURES = 2_500_000
 _BITS = 512
 # Vectors are read this many at a time, so that other users' work gets a turn in between.
 _ROWS_PER_READ = 2_000
+_SAMPLE_SIZE = 5_000
 
 
 @lru_cache(maxsize=4)
@@ -61,6 +63,12 @@ class Signatures:
             total += np.bitwise_count(stored ^ wanted)
         return total
 
+    @cached_property
+    def by_script(self) -> list[NDArray[np.intp]]:
+        """For words: the array positions of the Hebrew ones, and those of all the others."""
+        is_hebrew = np.fromiter(map(sounds.is_hebrew, self.labels), bool, len(self.labels))
+        return [np.flatnonzero(is_hebrew), np.flatnonzero(~is_hebrew)]
+
     def only(self, wanted: NDArray[np.bool_]) -> "Signatures":
         return Signatures(self.ids[wanted], self.labels[wanted], self.bits.compress(wanted, axis=1))
 
@@ -78,7 +86,8 @@ def typical_cosine(distances: NDArray[np.uint16]) -> float:
     """Estimate the median cosine of the vectors whose signatures are at these distances."""
     if not len(distances):
         return 0
-    return math.cos(math.pi * float(np.median(distances)) / _BITS)
+    sample = distances[:: len(distances) // _SAMPLE_SIZE + 1]
+    return math.cos(math.pi * float(np.median(sample)) / _BITS)
 
 
 class _Cache:
@@ -140,9 +149,14 @@ class _Cache:
             self._last_id = last_id
 
     def forget_deleted(self) -> None:
+        # The ids are read outside the lock, so signatures may be added meanwhile.
+        last_id = self._last_id
+        stored = np.fromiter(self._rows.values_list("id", flat=True).iterator(), np.int64)
         with self._lock:
-            stored = np.fromiter(self._rows.values_list("id", flat=True).iterator(), np.int64)
-            self.signatures = self.signatures.only(np.isin(self.signatures.ids, stored))
+            ids = self.signatures.ids
+            kept = np.isin(ids, stored) | (ids > last_id)
+            if not kept.all():
+                self.signatures = self.signatures.only(kept)
 
 
 # The caches by their table, owner, model and dimensions. The most recently used comes last.

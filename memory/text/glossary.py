@@ -1,8 +1,7 @@
 """Hebrew words of software, business and the home, with their English.
 
 The built-in embedding model knows everyday Hebrew, but relates neither "שרת" to "server" nor
-"גיבוי" to "backup". A language model wrote this list, and the words that the embedding model
-already knows were then dropped from it.
+"גיבוי" to "backup". This model-written list leaves out the words that the embedding model knows.
 """
 
 from collections import defaultdict

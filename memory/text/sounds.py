@@ -20,13 +20,14 @@ _ENGLISH_RULES = [
         ("x", "ks"),
         ("f", "p"),
         ("v|^w", "b"),
+        # A doubled letter is one sound. The same sound on both sides of a vowel is two.
+        (r"(.)\1+", r"\1"),
         ("[aeiouyhw]", ""),
     ]
 ]
 # The letter ו is a consonant when it is doubled or starts a word, and otherwise a vowel.
 _CONSONANT_VAV = re.compile("^ו+|וו")
-_HEBREW_SOUNDS = str.maketrans("בגדזחטכלמנספצקרשת", "bgdsktklmnspskrst", "אהויע")
-_REPEATS = re.compile(r"(.)\1+")
+_HEBREW_SOUNDS = str.maketrans("בגדזחטכלמנספצקרשת", "bgdsktklmnspskrst", "אהוי")
 # The sounds of the letters that Hebrew joins to the start of a word. ה has none.
 _PREFIX_SOUNDS = ("", "b", "k", "l", "m", "s")
 
@@ -36,14 +37,17 @@ def is_hebrew(spelt: str) -> bool:
 
 
 def sound_of(spelt: str) -> str:
-    """Return the consonants of a folded word, or "" if it is neither Hebrew nor English."""
+    """Return the consonants of a folded word, or "" if it cannot be borrowed or lent.
+
+    A borrowed word is never spelt with ע, so that letter has no sound and rules the word out.
+    """
     if is_hebrew(spelt):
         sound = _CONSONANT_VAV.sub("ב", spelt).translate(_HEBREW_SOUNDS)
     else:
         sound = spelt
         for pattern, replacement in _ENGLISH_RULES:
             sound = pattern.sub(replacement, sound)
-    return _REPEATS.sub(r"\1", sound) if sound.isascii() else ""
+    return sound if sound.isascii() else ""
 
 
 def in_other_script(spelt: str) -> dict[str, int]:
@@ -55,4 +59,4 @@ def in_other_script(spelt: str) -> dict[str, int]:
         sounds = [sound_of(reading) for reading in hebrew.without_prefixes(spelt)]
         return {sound: len(sound) for sound in sounds}
     sound = sound_of(spelt)
-    return {_REPEATS.sub(r"\1", prefix + sound): len(sound) for prefix in _PREFIX_SOUNDS}
+    return {prefix + sound: len(sound) for prefix in _PREFIX_SOUNDS}

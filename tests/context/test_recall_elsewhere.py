@@ -117,7 +117,7 @@ def test_a_request_about_this_conversations_file_recalls_no_other_file(api, prov
         request, attachments=[api.attach("b.txt", b"The stork flat is let.")]
     )
     assert "heron" not in provider.last.text
-    assert "heron" in recalled(api.chat(), request)
+    assert "heron" in recalled(api.chat(), "Summarise our rental document")
 
 
 def test_a_passage_is_sent_if_only_an_unsent_tool_result_holds_it(api, provider):

@@ -60,12 +60,15 @@ def test_a_query_is_found_in_the_other_language_by_sound_and_despite_a_typo(owne
         best = found(owner, query)[0]
         assert best.snippet == SAID[expected], query
         assert highlighted in [text for text, is_marked in best.pieces() if is_marked], query
-    assert found(owner, "zebra") == []
+    for unknown in ("zebra", "ג׳ירפה", "88231", "asdfgh"):
+        assert found(owner, unknown) == [], unknown
     assert found(stranger.user.id, "דרכון") == []
 
 
 def test_recall_crosses_languages_and_stays_shut_for_everyday_messages(owner):
-    assert recalled(owner, "מתי פג הדרכון שלי?")[0] == SAID[2]
+    passages = recalled(owner, "מתי פג הדרכון שלי?")
+    assert passages[0] == SAID[2]
+    assert set(passages) <= {SAID[2], "Noted."}
     assert recalled(owner, "מה החלטנו על תור החשבוניות?")[0] == SAID[0]
     for message in ("Good morning", "בוקר טוב", "Write a poem about the sea", "מה בירת צרפת?"):
         assert recalled(owner, message) == [], message

@@ -13,6 +13,8 @@ from memory.text import glossary, sounds, words
         ("Python", "בפייתון"),
         ("Django", "ג׳נגו"),
         ("JavaScript", "ג'אווהסקריפט"),
+        ("Keycloak", "קיקלוק"),
+        ("Commit", "קומיט"),
         ("Linux", "ולינוקס"),
         ("Terraform", "טרהפורם"),
         ("Windows", "ווינדוס"),

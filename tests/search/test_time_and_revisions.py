@@ -53,6 +53,15 @@ def test_asking_what_was_talked_about_gives_each_conversation_of_that_day(api):
         assert recalled(api, message) == []
 
 
+def test_a_time_alone_lists_that_period_and_then_finds_its_words(api):
+    said(api, 90, "Plan a trip to Rome")
+    said(api, 2, "It broke in 1948, or three months ago")
+    snippets = [item["snippet"] for item in api.search("three months ago")]
+    assert snippets[0] == "Plan a trip to Rome"
+    assert "It broke in 1948, or three months ago" in snippets
+    assert "1948" in api.search("What happened in 1948?")[0]["snippet"]
+
+
 def test_asking_what_was_talked_about_obeys_the_date_filter(api):
     said(api, 30, "Old news")
     for number in range(6):
@@ -67,6 +76,20 @@ def test_asking_what_was_decided_gives_the_decisions_the_latest_first(api):
     said(api, 1, "Tell me a joke")
     for message in ("What did we decide?", "מה החלטנו?"):
         assert recalled(api, message) == ["סגרנו על כחול", "We decided on Redis"]
+
+
+def test_a_decision_comes_with_the_change_of_mind_that_followed(api):
+    said(api, 9, "We decided on Redis")
+    said(api, 3, "Actually we moved to PostgreSQL")
+    assert recalled(api, "What did we decide?") == [
+        "Actually we moved to PostgreSQL",
+        "We decided on Redis",
+    ]
+
+
+def test_a_request_that_was_made_before_is_no_reason_to_recall(api):
+    said(api, 3, "Summarise the attached quarterly sales report")
+    assert recalled(api, "Summarise the attached quarterly sales report") == []
 
 
 def test_a_revision_is_recalled_though_it_holds_no_word_of_the_question(api):

@@ -9,7 +9,6 @@ from django.db import connection
 
 from conversations.search.backends import postgresql, sqlite
 from conversations.search.keys import Keys
-from memory.text import words
 
 # A term that is in more passages than this says little, so only the highest keys are scored.
 MAX_POSTINGS = 10_000
@@ -45,15 +44,3 @@ def postings(
         )
         [joined_keys] = cursor.fetchone()
     return np.sort(np.fromstring(joined_keys or "", np.int64, sep=","), kind="stable")
-
-
-def holding_a_phrase(owner_id: int, phrases: str) -> Keys:
-    """Return the sorted keys of a user's passages that hold every word of some phrase.
-
-    The phrases have commas between them.
-    """
-    found = [
-        postings([owner_term(owner_id, word.spelt) for word in words.words_of(phrase)])
-        for phrase in phrases.split(",")
-    ]
-    return np.unique(np.concatenate(found))
