@@ -14,7 +14,7 @@ from benchmarks import recall_data
 from benchmarks.automatic_recall import request_for
 from benchmarks.loading import load_conversation
 from benchmarks.recall_data import History
-from benchmarks.site import BUILTIN_MODEL, new_client, restart_with_meaning, running_site
+from benchmarks.site import BUILTIN_MODEL, embed_everything, new_client, restart_with, running_site
 from conversations.search import passages
 from tests.support.clients import Api, Chat
 from tests.support.server import Server
@@ -120,7 +120,8 @@ def main() -> None:
         measure_search(sets)
         measure_recall(sets, options.folder)
         started = time.monotonic()
-        restart_with_meaning(api.server, options.embeddings)
+        embed_everything(options.embeddings)
+        restart_with(api.server, options.embeddings)
         print(f"By meaning, after {time.monotonic() - started:.0f} s of embedding")
         measure_search(sets)
         measure_recall(sets, options.folder)

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db import connection, transaction
 
 from benchmarks.recall_data import DATA_SETS, Line
-from benchmarks.site import BUILTIN_MODEL, new_client, restart_with_meaning, running_site
+from benchmarks.site import BUILTIN_MODEL, embed_everything, new_client, restart_with, running_site
 from conversations.models import Conversation, Message, Turn
 from conversations.search import indexer
 from tests.support.clients import Api
@@ -31,6 +31,8 @@ def store_messages(api: Api, corpus: list[Line], count: int, rng: random.Random)
                 conversation = Conversation.objects.create(owner=api.user)
                 turn = Turn.objects.create(conversation=conversation, status="done")
                 lines = corpus[start : start + MESSAGES_PER_CONVERSATION]
+                conversation.head = turn
+                conversation.save(update_fields=["head"])
                 messages = Message.objects.bulk_create(
                     Message(
                         turn=turn, position=index, role=line.role, kind="text", content=line.text
@@ -57,6 +59,19 @@ def report(label: str, api: Api, questions: list[str]) -> float:
     return p95
 
 
+def report_recall(api: Api, questions: list[str]) -> None:
+    """Print how long a request takes to put together, with recall from other conversations."""
+    api.patch("/settings", json={"recall_everywhere": True, "share_local": True}).raise_for_status()
+    chat = api.chat()
+    times = []
+    for question in questions:
+        started = time.perf_counter()
+        chat.get("/context", message=question)
+        times.append((time.perf_counter() - started) * 1000)
+    p95 = quantiles(times, n=20)[-1]
+    print(f"  A request with recall: median {median(times):.0f} ms, p95 {p95:.0f} ms")
+
+
 def database_megabytes() -> float:
     if connection.vendor == "sqlite":
         return (settings.DATA_DIR / "chatsite.sqlite3").stat().st_size / 1e6
@@ -81,10 +96,16 @@ def main() -> None:
         store_messages(api, corpus, options.messages, rng)
         for _ in range(options.other_users):
             store_messages(new_client(api.server), corpus, options.messages, rng)
-        by_words = report("Words alone", api, questions)
-        restart_with_meaning(api.server, BUILTIN_MODEL)
-        by_meaning = report("By meaning", api, questions)
-        print(f"Ratio of the p95s: {by_meaning / by_words:.2f}")
+        embed_everything(BUILTIN_MODEL)
+        print("Stored and embedded")
+        # One round warms the disk's cache, which would otherwise favour whichever came second.
+        report("Warming up", api, questions)
+        p95s = []
+        for label, model in [("Words alone", ""), ("By meaning", BUILTIN_MODEL)]:
+            restart_with(api.server, model)
+            p95s.append(report(label, api, questions))
+            report_recall(api, questions[:100])
+        print(f"Ratio of the p95s: {p95s[1] / p95s[0]:.2f}")
 
 
 if __name__ == "__main__":

@@ -41,12 +41,17 @@ def running_site(**environment: str) -> Iterator[tuple[Api, ScriptedProvider]]:
             server.stop()
 
 
-def restart_with_meaning(server: Server, model: str) -> None:
-    """Embed everything that is stored, and restart the server with search by meaning on.
+def restart_with(server: Server, embedding_model: str) -> None:
+    """Restart the server with search by meaning on, or with it off if no model is given."""
+    server.environment["CHATSITE_EMBEDDING_MODEL"] = embedding_model
+    server.restart()
+
+
+def embed_everything(model: str) -> None:
+    """Embed all that is stored.
 
     The benchmarks store each text many times, so its vector is computed once and then reused.
     """
-    server.stop()
     settings.CHATSITE_EMBEDDING_MODEL = model
     embed = embeddings.embed
     known: dict[str, Vectors] = {}
@@ -58,5 +63,3 @@ def restart_with_meaning(server: Server, model: str) -> None:
 
     with mock.patch.object(embeddings, "embed", embed_once):
         asyncio.run(Embedder().embed_waiting())
-    server.environment["CHATSITE_EMBEDDING_MODEL"] = model
-    server.start()
