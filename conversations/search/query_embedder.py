@@ -16,11 +16,11 @@ from conversations.search.vectors import QueryEmbedding
 
 logger = logging.getLogger(__name__)
 
-_SECONDS_FOR_QUERY = 3
+SECONDS_FOR_QUERY = 3
 
 
 async def embed_query(
-    owner_id: int, text: str, *, seconds: float = _SECONDS_FOR_QUERY, model: ModelSpec | None = None
+    owner_id: int, text: str, *, seconds: float = SECONDS_FOR_QUERY, model: ModelSpec | None = None
 ) -> QueryEmbedding | None:
     """Return the text's embedding, or None if there is no model or it gives none in time.
 

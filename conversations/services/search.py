@@ -96,6 +96,7 @@ async def search(
     *,
     while_typing: bool = False,
     zone: tzinfo | None = None,
+    seconds_for_meaning: float = query_embedder.SECONDS_FOR_QUERY,
 ) -> Results:
     """Return the user's messages that best match the text and pass the filters.
 
@@ -109,7 +110,7 @@ async def search(
     if filters.conversation_id:
         scope = await in_page_thread(_within_conversation, scope, filters.conversation_id)
     query = Query.parse(text, while_typing=while_typing, now=now)
-    meaning = await query_embedder.embed_query(owner_id, query.text)
+    meaning = await query_embedder.embed_query(owner_id, query.text, seconds=seconds_for_meaning)
     results = await in_page_thread(results_for, query, scope, limit, meaning)
     if meaning is None and query.words and await embeddings.ready_model():
         return replace(results, fell_back=True)

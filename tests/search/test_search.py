@@ -223,6 +223,8 @@ def test_meaning_crosses_languages_and_search_outlives_its_failure_and_its_chang
     provider.embedding_error = "bad_key"
     assert api.get("/search?q=dog").headers["X-Searched-By"] == "fallback"
     assert snippets(api, "Biscuit") == ["My dog is called Biscuit"]
+    printed = api.server.manage_forked("search_conversations", "dog", "--user", api.user.username)
+    assert "only words were matched" in printed.stderr
     api.server.environment["CHATSITE_EMBEDDING_MODEL"] = "google:gemini-embedding-2"
     api.server.restart()
     assert snippets(api, "Biscuit") == ["My dog is called Biscuit"]

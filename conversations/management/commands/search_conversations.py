@@ -14,6 +14,9 @@ from conversations.management.base import DataCommand, between, console_on, user
 from conversations.services import search as search_service
 from memory.text.cleaning import one_line, printable
 
+# A new process must first start the model and read the user's vectors.
+_SECONDS_FOR_MEANING = 60
+
 
 class Command(DataCommand):
     help = "Search one user's conversations, best match first."
@@ -33,7 +36,13 @@ class Command(DataCommand):
             raise CommandError(
                 f"A query may have {search_service.MAX_QUERY_CHARACTERS:,} characters."
             )
-        results = asyncio.run(search_service.search(user_named(user).id, query, limit)).items
+        owner_id = user_named(user).id
+        found = asyncio.run(
+            search_service.search(owner_id, query, limit, seconds_for_meaning=_SECONDS_FOR_MEANING)
+        )
+        if found.fell_back:
+            self.stderr.write("The embedding model did not answer, so only words were matched.")
+        results = found.items
         if options["json"]:
             items = [asdict(result) for result in results]
             self.stdout.write(json.dumps({"items": items}, cls=DjangoJSONEncoder))
