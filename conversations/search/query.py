@@ -19,7 +19,7 @@ _MAX_CHARACTERS = 2_000
 _WORDS_IN_A_QUESTION = 4
 _SHORTEST_PREFIX = 2
 _OPENING_CHARACTERS = 60
-_WEIGHT_OUTSIDE_SUBJECT = 0.3
+_WEIGHT_OF_CUE_WORD = 0.3
 # A quote mark between letters belongs to a Hebrew abbreviation.
 _QUOTED = re.compile(r'(?<!\w)["“„״]((?:[^"“”„״]|(?<=\w)["״](?=\w))+)["”“״](?!\w)')
 _NOT_WORDS = re.compile(r"[\W_]+")
@@ -144,8 +144,12 @@ class Query:
         return [word for word in self.words if word.spelt in spellings and not word.is_stop]
 
     def weight_of(self, word: Word) -> float:
-        """Return how much a word of the query counts. "Decide" and "ago" count for little."""
-        return _WEIGHT_OUTSIDE_SUBJECT if self.subject and word not in self.subject else 1
+        """Return how much a word of the query counts. "Decide" and "talk" count for little.
+
+        The words of a period count in full, since a message may itself say "in March".
+        """
+        is_cue = word.spelt in self._spellings and word not in self.subject
+        return _WEIGHT_OF_CUE_WORD if is_cue and self.subject else 1
 
     @cached_property
     def weights(self) -> dict[str, float]:
