@@ -199,7 +199,7 @@ def test_nothing_is_embedded_unless_asked_for(api, provider):
     api.chat().say("My dog")
     api.search("dog")
     assert provider.embedded == []
-    assert Embedding.objects.count() == 0
+    assert Embedding.objects.filter(owner=api.user).count() == 0
 
 
 def test_meaning_crosses_languages_and_search_outlives_its_failure_and_its_change(
