@@ -64,7 +64,8 @@ def save_upload(owner_id: int, name: str, source: IO[bytes]) -> Attachment:
         )
     if not data:
         raise Invalid(_("“%(name)s” is empty.") % {"name": name})
-    return _save(owner_id, name, data, _read_in_subprocess)
+    read = extract.read if extract.is_short_plain_text(data) else _read_in_subprocess
+    return _save(owner_id, name, data, read)
 
 
 def save_text(
