@@ -3,6 +3,7 @@
 The tests' own process opens that server's database, so nothing is rolled back between tests.
 """
 
+import gc
 import os
 import shlex
 import signal
@@ -62,6 +63,11 @@ def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=left_out)
 
 
+def pytest_collection_finish():
+    # What has been imported stays, so garbage collections need not scan it.
+    gc.freeze()
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
@@ -93,7 +99,7 @@ def provider(_provider):
 @pytest.fixture(scope="session")
 def _server(database, _provider):
     User.objects.create_user("first")
-    server = Server(settings.DATA_DIR, _provider.environment | TEST_SETTINGS).start()
+    server = Server(settings.DATA_DIR, _provider.environment | TEST_SETTINGS, forked=True).start()
     yield server
     server.stop()
 

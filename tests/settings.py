@@ -28,6 +28,8 @@ if os.environ.get("TEST_ON") == "postgresql":
 # Without cached bytecode, every process that a test starts would compile Chatsite again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
+# The tests already keep every core busy, so a library's pool of threads would only spin.
+os.environ |= {"OPENBLAS_NUM_THREADS": "1", "RAYON_NUM_THREADS": "1"}
 # Playwright's sync API runs an event loop in the thread of the tests.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
 

@@ -46,7 +46,7 @@ def test_its_data_folder_opens_and_every_conversation_goes_on(expected, fresh_se
             False,
         )
     read_key = "print(Provider.objects.get().read_key())"
-    assert KEY in fresh_server.manage("shell", "--command", read_key).stdout
+    assert KEY in fresh_server.manage_forked("shell", "--command", read_key).stdout
 
 
 def test_its_export_imports(expected, api, tmp_path):

@@ -1,5 +1,6 @@
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -98,10 +99,10 @@ def test_it_backs_off_goes_on_past_a_failure_and_names_it(api, provider, large):
 def test_two_copies_pay_for_each_summary_once(api, provider, large):
     chats = [large() for _ in range(6)]
     provider.respond = lambda request: Reply(Pause(0.7), "The gist.")
-    copies = [start(api, "--concurrency", 2) for _ in range(2)]
+    with ThreadPoolExecutor(2) as threads:
+        copies = [threads.submit(compact_all, api, "--concurrency", 2) for _ in range(2)]
     for copy in copies:
-        output = copy.communicate(timeout=120)[0]
-        assert copy.returncode == 0, output
+        assert copy.result().returncode == 0, copy.result()
     assert [len(summaries(chat)) for chat in chats] == [1] * 6
     assert len(provider.requests("summary")) == 6
 

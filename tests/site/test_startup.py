@@ -68,7 +68,7 @@ def test_djangos_own_commands_work_on_an_empty_folder(fresh_server):
     assert "migrate" in fresh_server.manage_forked("create_token", "owner").stderr
     account = ["--noinput", "--username", "owner", "--email", ""]
     assert fresh_server.manage("createsuperuser", *account).returncode == 0
-    assert "No migrations to apply" in fresh_server.manage("migrate").stdout
+    assert "No migrations to apply" in fresh_server.manage_forked("migrate").stdout
     assert fresh_server.manage_forked("create_token", "owner").stdout.startswith("cs_")
 
 

@@ -14,29 +14,8 @@ from django.conf import settings
 
 from chatsite import cli
 
-# None of these may read Django's settings or install Twisted's reactor when it is imported.
-_LIBRARIES = [
-    "aiohttp",
-    "anthropic.resources",
-    "django.contrib.admin",
-    "django.core.management",
-    "django.db.migrations.executor",
-    "genai_prices.data",
-    "markdown_it",
-    "mcp",
-    "numpy",
-    "openai.resources.chat",
-    "openai.resources.responses",
-    "pydantic_ai.models.anthropic",
-    "pydantic_ai.models.google",
-    "pydantic_ai.models.openai",
-    "pytest",
-    "rich.progress",
-    "twisted.internet.endpoints",
-    "twisted.web.http",
-]
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(_LIBRARIES)
+_context.set_forkserver_preload(["tests.support.preloaded", "pytest"])
 
 
 def _manage(arguments, environment, stdout_path, stderr_path):
