@@ -31,6 +31,7 @@ def program(name):
 def running(command, port, log, **environment):
     """Run a server until the block ends, and yield its address."""
     with (
+        httpx2.Client() as client,
         log.open("w") as output,
         subprocess.Popen(
             command, env=os.environ | environment, stdout=output, stderr=output
@@ -39,7 +40,7 @@ def running(command, port, log, **environment):
 
         def is_ready():
             assert process.poll() is None, log.read_text()
-            return is_listening(port) and httpx2.get(f"{url}/v1/models").is_success
+            return is_listening(port) and client.get(f"{url}/v1/models").is_success
 
         url = f"http://127.0.0.1:{port}"
         try:
@@ -72,7 +73,7 @@ def llama_cpp(request, tmp_path):
         port = free_port()
         command = [executable, "--model", model_file, "--alias", "smol", "--port", str(port)]
         command += ["--ctx-size", str(window), "--predict", str(reply_tokens), "--temp", "0"]
-        command += ["--parallel", "1", "--threads", "1", "--jinja", *options]
+        command += ["--parallel", "1", "--threads", "1", "--jinja", "--no-warmup", *options]
         if with_tools:
             command += ["--chat-template-file", HERE / "with_tools.jinja"]
         return servers.enter_context(running(command, port, tmp_path / f"llama-{port}.log"))

@@ -14,7 +14,7 @@ def convert(folder, target):
     """Write the model in `folder` to the file `target`."""
     config = json.loads((folder / "config.json").read_text())
     writer = gguf.GGUFWriter(target, "llama")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
@@ -57,9 +57,11 @@ def _add_weights(writer, folder, config):
             weights = _interleave(weights, config["num_attention_heads"])
         elif "k_proj" in name:
             weights = _interleave(weights, config["num_key_value_heads"])
-        if weights.ndim == 2:
-            weights = weights.astype(np.float16)
-        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), weights)
+        # With eight bits a weight, the model is quicker to copy, load and run.
+        kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else None
+        if kind:
+            weights = gguf.quantize(weights, kind)
+        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), weights, raw_dtype=kind)
 
 
 def _interleave(weights, heads):
