@@ -36,7 +36,9 @@ def pytest_itemcollected(item):
 
 @pytest.fixture(scope="session")
 def browser():
-    names = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
+    # The headless shell is the same engine without a browser window, and opens a page sooner.
+    names = [os.environ.get("CHROMIUM", ""), "chromium-headless-shell"]
+    names += ["chromium", "chromium-browser", "google-chrome"]
     path = next(filter(None, map(shutil.which, names)), None)
     if not path:
         pytest.skip("Chromium is not on PATH. Install it, or set CHROMIUM to its path.")
