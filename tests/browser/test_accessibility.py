@@ -27,7 +27,14 @@ def serious_faults(page):
     # axe is large, and so is its full report, so each crosses to or from the page only as needed.
     if not page.evaluate("'axe' in window"):
         page.evaluate(f"() => {{ {AXE_SCRIPT} }}")
-    found = page.evaluate("async () => (await axe.run({ resultTypes: ['violations'] })).violations")
+    run = "async (options) => (await axe.run(options)).violations"
+    options = {"resultTypes": ["violations"]}
+    page.emulate_media(color_scheme="light")
+    found = page.evaluate(run, options)
+    # The dark theme changes only the colours, so only the rules about colours are run again.
+    page.emulate_media(color_scheme="dark")
+    colour_rules = ["color-contrast", "link-in-text-block"]
+    found += page.evaluate(run, options | {"runOnly": colour_rules})
     return [
         (page.url, fault["id"], fault["nodes"][0]["html"], fault["nodes"][0]["failureSummary"])
         for fault in found
@@ -35,9 +42,8 @@ def serious_faults(page):
     ]
 
 
-@pytest.mark.parametrize("theme", ["light", "dark"])
 @pytest.mark.parametrize("locale", ["en-US", "he-IL"])
-def test_axe_finds_no_serious_fault(workshop, open_page, stranger, provider, locale, theme):
+def test_axe_finds_no_serious_fault(workshop, open_page, stranger, provider, locale):
     chat = stranger.chat(tool_servers=["shop"], starred=True)
     load_turns(chat, [("Old", words(100))])
     chat.post("/compact", through=chat.messages()[0]["turn_id"])
@@ -49,7 +55,7 @@ def test_axe_finds_no_serious_fault(workshop, open_page, stranger, provider, loc
     provider.script(Reply(Call("shop_append", {"path": "x", "text": "x"})))
     chat.say("Write")
 
-    options = {"locale": locale, "color_scheme": theme, "reduced_motion": "reduce"}
+    options = {"locale": locale, "reduced_motion": "reduce"}
     page = open_page(stranger.server, stranger.user, f"/c/{chat.id}", **options)
     page.wait_for_selector("#meter:visible")
     page.click(".composer-bar summary")

@@ -2,8 +2,10 @@
 
 import json
 import re
+from itertools import product
 
 import pytest
+from django.test import Client
 from django.urls import get_resolver
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -36,6 +38,7 @@ OWN |= {
     )
 }
 FOR_ADMINISTRATORS = ("admin/", "connect", "settings/search")
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 BODY = {
     **{
         "content": "x",
@@ -90,6 +93,10 @@ def filled(route, ids):
     return "/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda name: str(ids[name[1]]), route)
 
 
+def with_any_ids(route):
+    return "/" + re.sub(r"<[^>]+>|\(.*\)|[$^]", "1", route)
+
+
 def test_no_route_gives_or_changes_another_users_data(api, owned, stranger, new_user, server):
     before = api.get(f"/conversations/{owned['id']}/export?format=json").json(), api.notes()
     visitor, user, superuser = (Visitor(server, who) for who in (None, new_user(), stranger.user))
@@ -106,10 +113,7 @@ def test_no_route_gives_or_changes_another_users_data(api, owned, stranger, new_
             "headers": {"X-CSRFToken": client.cookies["csrftoken"]},
             "follow_redirects": False,
         }
-        tried = [
-            client.request(method, path, **options)
-            for method in ("GET", "POST", "PUT", "PATCH", "DELETE")
-        ]
+        tried = [client.request(method, path, **options) for method in METHODS]
         for response in tried:
             assert SECRET not in response.text, response.request
         return {response.status_code for response in tried} - {405}
@@ -117,8 +121,8 @@ def test_no_route_gives_or_changes_another_users_data(api, owned, stranger, new_
     # Their own routes come last, since those give them objects of their own.
     for route in sorted(set(routes(get_resolver())) - PUBLIC, key=OWN.__contains__):
         if route.startswith(FOR_ADMINISTRATORS):
-            path = "/" + re.sub(r"<[^>]+>|\(.*\)|[$^]", "1", route)
-            if path != "/admin/login/":
+            if route == "admin/" or not route.startswith("admin/"):
+                path = with_any_ids(route)
                 assert answers(visitor, path) | answers(user, path) <= {302, 403}, route
             continue
         if "<" not in route:
@@ -139,6 +143,24 @@ def test_no_route_gives_or_changes_another_users_data(api, owned, stranger, new_
         api.get(f"/conversations/{owned['id']}/export?format=json").json(),
         api.notes(),
     ) == before
+
+
+def test_no_page_of_the_admin_opens_for_them(api, owned, new_user, settings):
+    # These are thousands of requests, which Django's own client makes several times as fast.
+    # The middleware for static files would start an event loop for each.
+    settings.MIDDLEWARE = [name for name in settings.MIDDLEWARE if "servestatic" not in name]
+    before = api.get(f"/conversations/{owned['id']}/export?format=json").json(), api.notes()
+    visitor, user = Client(), Client()
+    user.cookies["sessionid"] = new_user().session
+    assert user.get("/account/password").status_code == 200
+    paths = {with_any_ids(route) for route in routes(get_resolver()) if route.startswith("admin/")}
+    body = json.dumps(BODY | {"turn_id": owned["turn_id"]})
+    for path, client, method in product(paths - {"/admin/login/"}, (visitor, user), METHODS):
+        response = client.generic(method, f"{path}?q={SECRET}&name=x", body, "application/json")
+        assert response.status_code in (302, 403, 405), (method, path)
+        assert SECRET not in response.text, (method, path)
+    after = api.get(f"/conversations/{owned['id']}/export?format=json").json(), api.notes()
+    assert after == before
 
 
 def test_no_socket_opens_for_them(owned, stranger, server):
