@@ -1,7 +1,7 @@
 """Identifies a file from its content, and writes beside it a version that a model can be sent.
 
 The server runs this module as a subprocess, so a broken file can only crash or stall that process.
-It takes a path, and prints the file's FileInfo, or a Fault, as JSON. Only short plain text is read
+It takes a path, and prints the file's FileInfo, or a Fault, as JSON. Only a short text file is read
 in the server's own process.
 """
 
@@ -17,7 +17,7 @@ from pathlib import Path
 
 from conversations.values import FileKind
 from memory.text.cleaning import clean_text
-from memory.text.decoding import decode, is_plain_utf8
+from memory.text.decoding import decode
 
 # The suffixes of a file's extracted text, and of the copy of an image that models are sent.
 TEXT_SUFFIX = ".txt"
@@ -27,7 +27,7 @@ PAGE_MARK = re.compile(r"^\[page (\d{1,4})\]$", re.MULTILINE)
 MAX_PDF_PAGES = 5_000
 MAX_PDF_CHARACTERS = 30_000_000
 MAX_IMAGE_PIXELS = 120_000_000
-_MAX_SHORT_TEXT_BYTES = 200_000
+_MAX_SHORT_TEXT_BYTES = 100_000
 # The copy is scaled down to this many pixels a side. Providers would shrink or reject a larger one.
 _MAX_IMAGE_SIDE = 2_000
 # A copy that is larger than this as a PNG is saved as a JPEG instead.
@@ -77,11 +77,10 @@ def _is_pdf(data: bytes) -> bool:
     return data[:1_024].lstrip(b"\xef\xbb\xbf\r\n\t ").startswith(b"%PDF-")
 
 
-def is_short_plain_text(data: bytes) -> bool:
-    """Return whether `read` needs no parser and next to no time for a file with this content."""
-    if len(data) > _MAX_SHORT_TEXT_BYTES or _is_pdf(data) or _IMAGE_SIGNATURE.match(data):
-        return False
-    return is_plain_utf8(data)
+def is_quick_to_read(data: bytes) -> bool:
+    """Return whether a file is short, and needs no parser that a broken file could crash."""
+    is_parsed = _is_pdf(data) or _IMAGE_SIGNATURE.match(data)
+    return len(data) <= _MAX_SHORT_TEXT_BYTES and not is_parsed
 
 
 def read(path: Path) -> FileInfo:

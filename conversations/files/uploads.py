@@ -64,7 +64,7 @@ def save_upload(owner_id: int, name: str, source: IO[bytes]) -> Attachment:
         )
     if not data:
         raise Invalid(_("“%(name)s” is empty.") % {"name": name})
-    read = extract.read if extract.is_short_plain_text(data) else _read_in_subprocess
+    read = extract.read if extract.is_quick_to_read(data) else _read_in_subprocess
     return _save(owner_id, name, data, read)
 
 

@@ -1,7 +1,8 @@
 """Turns the bytes of a text file into text."""
 
-import codecs
 import re
+
+import chardet
 
 # chardet is offered only the encodings in these two lists. Left to choose among all that it knows,
 # it takes a short Hebrew file for Kazakh.
@@ -19,28 +20,10 @@ _CODE_PAGES = {
 }
 # Matches a long run of ASCII, and captures its first and last eight characters.
 _MIDDLE_OF_ASCII_RUN = re.compile(rb"([\t\n\r -~]{8})[\t\n\r -~]{8,}([\t\n\r -~]{8})")
-# UTF-16 without a byte order mark can be valid UTF-8, but it is then full of these.
-_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
-
-
-def is_plain_utf8(data: bytes) -> bool:
-    """Return whether these bytes are UTF-8 with no byte order mark and no control characters."""
-    if data.startswith(codecs.BOM_UTF8) or _CONTROL_BYTE.search(data):
-        return False
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 def detect_encoding(data: bytes) -> str:
     """Return the name of the codec to read these bytes with."""
-    if is_plain_utf8(data):
-        return "utf-8"
-    # Importing chardet takes longer than reading most files.
-    import chardet
-
     # chardet goes by the language of all that it is shown, so it reads English code with one
     # Hebrew comment as Windows-1252. It also takes a log's colour escapes for a binary file. The
     # sample therefore has its long runs of ASCII shortened and its escapes removed.

@@ -10,6 +10,7 @@ _LIBRARIES = [
     "aiohttp",
     "anthropic.resources",
     "autobahn.websocket.protocol",
+    "chardet",
     "dj_database_url",
     "django.contrib.admin",
     "django.core.management",
