@@ -93,8 +93,11 @@ def _opens(found: Found, matches: Matches, best: list[Hit], strict: bool) -> boo
         evidence = matches.evidence(slots, with_near_words=bool(matches.near_words))
         if evidence.share.max() >= min_share:
             return True
-    if not strict and matches.evidence(slots).share.max() >= min_share:
-        return True
+    if not strict:
+        is_covered = bool(matches.evidence(slots).share.max() >= min_share)
+        # Only meaning can tell more than that share does.
+        if is_covered or not matches.near_words:
+            return is_covered
     needed = _MIN_RELEVANCE
     if query.points_back:
         needed -= _POINTING_BACK_BONUS

@@ -44,7 +44,12 @@ def test_a_fact_that_the_summary_dropped_comes_back_word_for_word_once(compacted
 
 
 def test_nothing_is_recalled_when_nothing_matches_well(compacted, provider):
-    for message in ("Thanks!", "what is it", "Explain how a door hinge, lever and pulley work"):
+    for message in (
+        "Thanks!",
+        "what is it",
+        "Explain how a door hinge, lever and pulley work",
+        "Where did my sister park her bicycle near the garage in Haifa?",
+    ):
         compacted.say(message)
         assert provider.last.items[-1].text == message
 
