@@ -11,13 +11,15 @@ from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.http import HttpRequest
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
+from conversations.exceptions import Forbidden
 from conversations.models import ApiToken
 from conversations.runtime import tasks
 from conversations.runtime.threads import in_thread
 
 # A token's `last_used_at` is updated at most this often, or every read would cause a write.
-_LAST_USED_PRECISION = timedelta(minutes=5)
+_LAST_USED_PRECISION = timedelta(minutes=1)
 _SECONDS_BETWEEN_CHECKS = 1
 
 
@@ -29,11 +31,25 @@ class Credential:
     session_key: str = field(default="", repr=False)
 
     def user(self) -> User | None:
-        """Return the active user, or None. Queries the database, so call it in a thread."""
-        return _token_user(self.token) if self.token else _session_user(self.session_key)
+        """Return the active user, or None. Queries the database, so call it in a thread.
+
+        Raises Forbidden for a token that is for `/mcp` alone.
+        """
+        if not self.token:
+            return _session_user(self.session_key)
+        token = use_token(self.token)
+        if token is None:
+            return None
+        if token.scope != ApiToken.Scope.FULL:
+            raise Forbidden(_("This token is for editors, and works only at /mcp."))
+        return token.owner
 
 
-def _token_user(secret: str) -> User | None:
+def use_token(secret: str) -> ApiToken | None:
+    """Return the token, of any scope, and record its use. None if it or its owner is not active.
+
+    Queries the database, so call it in a thread.
+    """
     tokens = ApiToken.objects.filter(digest=ApiToken.digest_of(secret), owner__is_active=True)
     token = tokens.select_related("owner").first()
     if token is None:
@@ -41,7 +57,7 @@ def _token_user(secret: str) -> User | None:
     now = timezone.now()
     if not token.last_used_at or now - token.last_used_at > _LAST_USED_PRECISION:
         ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
-    return token.owner
+    return token
 
 
 def _session_user(session_key: str) -> User | None:

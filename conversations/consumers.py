@@ -22,7 +22,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from conversations import auth, events, schemas
 from conversations.auth import Credential
-from conversations.exceptions import NotFound, ServiceError
+from conversations.exceptions import Forbidden, NotFound, ServiceError
 from conversations.rendering.live import LivePage
 from conversations.runtime import tasks
 from conversations.runtime.threads import in_thread
@@ -112,7 +112,7 @@ class ConversationConsumer(AsyncWebsocketConsumer):
         try:
             if user := await in_thread(self._credential.user):
                 await conversation_service.get(user.id, self._conversation_id)
-        except NotFound:
+        except (Forbidden, NotFound):
             return None
         except DatabaseError as error:
             schemas.report_database_error(error)

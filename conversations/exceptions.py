@@ -16,6 +16,10 @@ class ServiceError(UserFacingError):
     status = 400
 
 
+class Forbidden(ServiceError):
+    status = 403
+
+
 class NotFound(ServiceError):
     status = 404
 

@@ -10,7 +10,8 @@ from conversations.models import ApiToken
 class ApiTokenAdmin(admin.ModelAdmin[ApiToken]):
     """Lists tokens, and revokes one by deleting it. Users create their own, outside the admin."""
 
-    list_display = ["__str__", "owner", "created_at", "last_used_at"]
+    list_display = ["__str__", "owner", "scope", "created_at", "last_used_at"]
+    list_filter = ["scope"]
     list_select_related = ["owner"]
     search_fields = ["name", "owner__username"]
 

@@ -13,7 +13,8 @@ from websockets.sync.client import connect
 from conversations import tools
 from conversations.models import ApiToken
 from conversations.urls import socket_patterns
-from tests.support.clients import Visitor, of_type
+from tests.support.clients import Api, Visitor, of_type
+from tests.support.commands import output_of
 from tests.support.provider import Call, Reply
 
 SECRET = "okapi"
@@ -169,6 +170,23 @@ def test_no_socket_opens_for_them(owned, stranger, server):
         for headers in ({}, {"Authorization": f"Bearer {stranger.token}"}):
             with pytest.raises(InvalidStatus, match="403"):
                 connect(address, additional_headers=headers)
+
+
+@pytest.mark.any_database
+def test_an_editors_token_opens_no_route_and_no_socket(api, owned, server):
+    token = output_of("create_token", api.user.username, "--scope", "memory").strip()
+    editor = Api(server, token)
+    for route in set(routes(get_resolver())) - PUBLIC:
+        if route.startswith("api/"):
+            path = filled(route, owned).removeprefix("/api")
+            statuses = {editor.request(method, path, json=BODY).status_code for method in METHODS}
+            assert statuses - {405} == {403}, route
+    assert "only at /mcp" in editor.get("/export").json()["detail"]
+    assert editor.get(f"{server.url}/settings/data").status_code == 302
+    for pattern in socket_patterns:
+        address = f"ws://127.0.0.1:{server.port}{filled(str(pattern.pattern), owned)}"
+        with pytest.raises(InvalidStatus, match="403"):
+            connect(address, additional_headers={"Authorization": f"Bearer {token}"})
 
 
 @pytest.mark.quick

@@ -12,6 +12,13 @@ class Command(DataCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("username")
+        parser.add_argument(
+            "--scope",
+            choices=ApiToken.Scope.values,
+            default=ApiToken.Scope.FULL.value,
+            help="With `memory`, the token works only at /mcp. The default is `full`.",
+        )
 
-    def handle(self, username: str, **options: Any) -> None:
-        self.stdout.write(ApiToken.issue(user_named(username).id, "create_token"))
+    def handle(self, username: str, scope: str, **options: Any) -> None:
+        owner = user_named(username)
+        self.stdout.write(ApiToken.issue(owner.id, "create_token", ApiToken.Scope(scope)))
