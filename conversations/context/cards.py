@@ -1,6 +1,6 @@
 """Reads what a card quotes. A card is a result of a tool that quotes conversations or files.
 
-The patterns here read what `tools/search.py` writes. Stored cards keep the form that they were
+The patterns here read what `tools/quoting.py` writes. Stored cards keep the form that they were
 written in, so a new form needs a new pattern beside these.
 """
 
