@@ -23,7 +23,7 @@ from conversations.runtime.threads import in_thread
 from conversations.shortfalls import Reason, Shortfall, ShortfallKind
 from conversations.token_count import Calibration
 from conversations.tools.deps import ToolDeps
-from conversations.turns import learning
+from conversations.turns import observing
 from conversations.turns.compacting import TurnCompactor, with_calibration_of
 from conversations.turns.draft import Draft
 from conversations.turns.persistence import Outcome
@@ -64,7 +64,7 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         # The provider's error, between an overflow and the retry that follows it.
         self._overflow_error: Exception | None = None
         # Set if the server refused tools in this run, which the agent goes on offering.
-        self._tool_refusal: learning.ToolRefusal | None = None
+        self._tool_refusal: observing.ToolRefusal | None = None
 
     def require_room_for_message(self) -> None:
         """Raise ModelFailure if the pins or the message are too large for compaction to help."""
@@ -190,14 +190,14 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         ctx.deps.untrusted |= searched
         # Only an answer to the request without tools proves that the tools were at fault.
         if self._tool_refusal:
-            self._use_spec(learning.learn_from_refusal(self._config.spec, self._tool_refusal))
+            self._use_spec(observing.learn_from_refusal(self._config.spec, self._tool_refusal))
         # After a web search the count is no use: it includes pages that Chatsite never sent.
         if not (manifest and request and reported) or searched:
             return response
         calibration = Calibration(request.estimate, reported, self._inputs.calibration.script_rate)
         if calibration.is_inflated:
             return response
-        cut = learning.find_cut(self._config.spec, self._inputs, request, reported)
+        cut = observing.find_cut(self._config.spec, self._inputs, request, reported)
         self._outcome.manifest = replace(
             manifest, reported=reported, cut_from=cut.sent if cut else None
         )
@@ -207,13 +207,15 @@ class ContextBudget(AbstractCapability[ToolDeps]):
             self._record_shortfalls(request)
             await self._take_in_cut(request, cut)
         else:
-            self._use_spec(learning.learn_rates(self._config.spec, self._inputs, request, reported))
+            self._use_spec(
+                observing.learn_rates(self._config.spec, self._inputs, request, reported)
+            )
         self._use_calibration(calibration)
         return response
 
     async def _take_in_cut(self, request: Request, cut: counting.Cut) -> None:
         """Learn from a cut, and hold the rest of the turn to any window that it shows."""
-        self._use_spec(learning.learn_from_cut(self._config.spec, self._inputs, request, cut))
+        self._use_spec(observing.learn_from_cut(self._config.spec, self._inputs, request, cut))
         if cut.window:
             budget = self._outcome.context_tokens or self._config.conversation.context_tokens
             limits = await limits_of(self._config.spec, budget)
@@ -238,8 +240,8 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         may_lack_tools = spec.tools_allowed is None and len(self._draft.parts) == 1
         if cause == Cause.NO_TOOLS and spec.has_tools and may_lack_tools:
             offered_search = bool(request_context.model_request_parameters.native_tools)
-            self._tool_refusal = learning.ToolRefusal(offered_search)
-            self._use_spec(learning.without_tools(spec))
+            self._tool_refusal = observing.ToolRefusal(offered_search)
+            self._use_spec(observing.without_tools(spec))
             await self._reload_inputs()
             self._use_calibration(Calibration(script_rate=self._inputs.calibration.script_rate))
         elif cause == Cause.OVERFLOW and self._overflows < MAX_OVERFLOW_RETRIES:
@@ -252,7 +254,7 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         """Prepare a smaller retry, using the provider's count if its refusal gives one."""
         counted = counting.count_in_refusal(str(error)) or 0
         if counted > refused.tokens and Calibration(refused.estimate, counted).is_believable:
-            self._use_spec(learning.learn_rates(self._config.spec, self._inputs, refused, counted))
+            self._use_spec(observing.learn_rates(self._config.spec, self._inputs, refused, counted))
             self._use_calibration(Calibration(script_rate=counted / refused.estimate))
             self._apply_rates()
             if len(self._draft.parts) == 1:

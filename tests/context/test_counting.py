@@ -15,7 +15,7 @@ from conversations.models import ChatModel, ModelRecord, Provider, ProviderKind
 from conversations.providers.catalog import Endpoint, ModelSpec
 from conversations.token_count import Calibration
 from conversations.token_rates import Rates
-from conversations.turns import learning
+from conversations.turns import observing
 from conversations.values import Limits
 from tests.support.clients import load_turns, of_type, text_of, words
 from tests.support.provider import Reply, Think
@@ -223,4 +223,4 @@ def test_no_rate_is_learned_from_a_request_that_holds_thinking():
     inputs = ContextInputs(spec.key, Limits(6000, 8192), "Help.")
     steps = [ai.ModelResponse([ai.ThinkingPart(words(1000)), ai.TextPart("Yes")])]
     request = builder.assemble(inputs, HEBREW * 40, steps)
-    assert learning.learn_rates(spec, inputs, request, request.estimate).known.rates == Rates()
+    assert observing.learn_rates(spec, inputs, request, request.estimate).known.rates == Rates()
