@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from memory import notes
+from memory import deleting, notes
 from memory.models import Change, Note
 from memory.notes import NoSuchNote, Outdated
 
@@ -84,7 +84,7 @@ def _rewrite(change: Change, old: str, new: str) -> None:
         if note:
             earlier = list(note.earlier.values_list("text", flat=True))
             change.removed = {"source_id": note.source_id, "earlier": earlier}
-            note.delete()
+            deleting.remove(change.owner_id, [note])
         change.note = None
     elif note:
         change.note = notes.reword(note, new, change.source_id)

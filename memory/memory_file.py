@@ -11,7 +11,7 @@ from django.db import transaction
 from django.utils.http import parse_etags
 from django.utils.translation import gettext as _
 
-from memory import notes, relevance
+from memory import deleting, notes, relevance
 from memory.models import Note
 from memory.notes import NoteError
 from memory.text.cleaning import is_blank
@@ -160,7 +160,7 @@ def apply_edit(owner_id: int, original: list[str], edited: list[str]) -> None:
             notes.reword(similar[0], after[key])
         else:
             new_notes.append(Note(owner_id=owner_id, text=after[key], fingerprint=key))
-    Note.objects.filter(id__in=[note.id for note in removed]).delete()
+    deleting.remove(owner_id, removed)
     for note, number in zip(new_notes, notes.take_numbers(owner_id, len(new_notes)), strict=True):
         note.number = number
     Note.objects.bulk_create(new_notes)

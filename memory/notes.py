@@ -1,13 +1,14 @@
 """Reads and writes one user's notes, keeping them distinct and within their limits."""
 
 import hashlib
+from collections.abc import Iterable
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from memory.models import Counter, Note, NoteVector
+from memory.models import Counter, Evidence, Note, NoteVector
 from memory.text import words
 from memory.text.cleaning import is_blank, one_line
 
@@ -54,13 +55,38 @@ def fingerprint(text: str) -> str:
 
 
 def for_user(owner_id: int) -> QuerySet[Note]:
-    """Return the user's notes, in a fixed order so that providers' prompt caches hit."""
+    """Return the user's current notes, in a fixed order so that providers' prompt caches hit."""
     return Note.objects.filter(owner_id=owner_id).order_by("number")
 
 
+def for_model(owner_id: int, *, with_local: bool) -> QuerySet[Note]:
+    """Return the current notes that a model may be shown.
+
+    Pass `with_local` if the model is a local one, or the user has set `share_local`.
+    """
+    return for_user(owner_id) if with_local else for_user(owner_id).filter(local=False)
+
+
+def in_any_state(owner_id: int) -> QuerySet[Note]:
+    """Return the user's notes together with their history, and those that wait or were deleted."""
+    return Note.in_any_state.filter(owner_id=owner_id).order_by("number")
+
+
+def with_quotations(notes: Iterable[Note]) -> list[Note]:
+    """Return the notes, each with its evidence in `quotations`, oldest first."""
+    listed = list(notes)
+    quoted = Prefetch("evidence", Evidence.objects.with_quotes(), to_attr="quotations")
+    prefetch_related_objects(listed, quoted)
+    return listed
+
+
 def get(owner_id: int, number: int) -> Note:
-    """Return the user's note with this number, or raise NoSuchNote."""
-    if note := for_user(owner_id).filter(number=number).first():
+    """Return the user's current note with this number, or raise NoSuchNote."""
+    return get_in_state(owner_id, number, Note.State.CURRENT)
+
+
+def get_in_state(owner_id: int, number: int, *states: Note.State) -> Note:
+    if note := in_any_state(owner_id).filter(number=number, state__in=states).first():
         return note
     raise NoSuchNote(_("There is no note %(id)s.") % {"id": number})
 
@@ -83,8 +109,16 @@ def take_numbers(owner_id: int, count: int, least: int = 0) -> range:
     return range(first, first + count)
 
 
+def create(owner_id: int, text: str, **fields: object) -> Note:
+    """Store a note under the next number. The caller holds the lock, and has cleaned the text."""
+    number = take_numbers(owner_id, 1)[0]
+    return Note.in_any_state.create(
+        owner_id=owner_id, number=number, text=text, fingerprint=fingerprint(text), **fields
+    )
+
+
 def find_by_text(owner_id: int, text: str) -> Note | None:
-    """Return the user's note that has this text, in any spelling, or None."""
+    """Return the user's current note that has this text, in any spelling, or None."""
     return for_user(owner_id).filter(fingerprint=fingerprint(text)).first()
 
 
@@ -99,19 +133,20 @@ def require_room(count: int) -> None:
 
 @transaction.atomic
 def add(owner_id: int, text: str, source_id: int | None = None) -> Note:
-    """Save a new note and return it. If a note has this text already, return that note instead."""
+    """Save a new note and return it. If a note has this text already, return that note instead.
+
+    A learned note with this text becomes a written one, which no longer depends on its evidence.
+    """
     text = clean_note_text(text)
     lock(owner_id)
     if existing := find_by_text(owner_id, text):
+        if existing.is_learned:
+            mark_as_written(existing)
+            existing.local = False
+            existing.save()
         return existing
     require_room(for_user(owner_id).count() + 1)
-    return Note.objects.create(
-        owner_id=owner_id,
-        number=take_numbers(owner_id, 1)[0],
-        text=text,
-        fingerprint=fingerprint(text),
-        source_id=source_id,
-    )
+    return create(owner_id, text, source_id=source_id)
 
 
 @transaction.atomic
@@ -129,11 +164,14 @@ def reword(note: Note, text: str, source_id: int | None = None) -> Note:
     duplicate = find_by_text(note.owner_id, text)
     if duplicate and duplicate != note:
         duplicate.earlier.update(note=note)
+        if duplicate.topic is not None:
+            note.topic = note.topic or note.number
+            in_any_state(note.owner_id).filter(topic=duplicate.topic).update(topic=note.topic)
         duplicate.delete()
     note.earlier.create(text=note.text)
     note.text = text
     note.fingerprint = fingerprint(text)
-    note.updated_at = timezone.now()
+    mark_as_written(note)
     if source_id is not None:
         note.source_id = source_id
     note.save()
@@ -142,7 +180,8 @@ def reword(note: Note, text: str, source_id: int | None = None) -> Note:
     return note
 
 
-@transaction.atomic
-def delete(owner_id: int, number: int) -> None:
-    lock(owner_id)
-    get(owner_id, number).delete()
+def mark_as_written(note: Note) -> None:
+    """Make a note the user's own as of now, so that learning leaves it alone. Does not save it."""
+    note.origin = Note.Origin.WRITTEN
+    note.lapses_on = None
+    note.said_at = note.updated_at = timezone.now()

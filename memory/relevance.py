@@ -63,6 +63,15 @@ def ranked(notes: list[Note], text: str, closeness: Closeness) -> list[Note]:
     return sorted(notes, key=score, reverse=True)
 
 
+def shares_a_word(text: str, other: str) -> bool:
+    return _count_shared_words(text, other) > 0
+
+
+def wording_of(text: str) -> list[str]:
+    """Return what is left of a text without word order, endings, stop words and "the user"."""
+    return sorted(min(stems) for stems in _significant_words(text))
+
+
 def likeness(first: str, second: str) -> float:
     """Return the share of the two texts' words, from 0 to 1, that the other text has too."""
     shared = _count_shared_words(first, second) + _count_shared_words(second, first)

@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 
-from memory import memory_file, notes
+from memory import deleting, memory_file, notes
 from memory.notes import NoteError
 from memory.users import user_id_of
 
@@ -48,7 +48,7 @@ def _change_note(request: HttpRequest, owner_id: int) -> None:
         return
     number = int(posted_number[:_MAX_NUMBER_DIGITS])
     if "delete" in request.POST:
-        notes.delete(owner_id, number)
+        deleting.delete(owner_id, number)
     else:
         notes.reword(notes.get(owner_id, number), text)
 

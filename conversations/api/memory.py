@@ -1,7 +1,8 @@
 """The routes for a user's memory: single notes, `memory.md`, and the agent's changes."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal
+from uuid import UUID
 
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
@@ -10,7 +11,7 @@ from ninja import Field, Router, Schema, Status
 from conversations.api.base import Request, error_response
 from conversations.runtime.threads import in_thread
 from conversations.services import memory as memory_service
-from memory import memory_file, notes
+from memory import deleting, memory_file, notes
 from memory.models import Note
 
 router = Router(tags=["Memory"])
@@ -22,11 +23,23 @@ class NoteIn(Schema):
     text: str
 
 
+class EvidenceOut(Schema):
+    message_id: int
+    conversation_id: UUID
+    quote: str
+    said_at: datetime
+
+
 class NoteOut(Schema):
     id: int = Field(validation_alias="number")
     text: str
     source_id: int | None
     updated_at: datetime
+    origin: Literal["written", "learned"]
+    said_at: datetime = Field(description="When it was written, or last said in a conversation.")
+    lapses_on: date | None = Field(description="The last day on which it holds, if it has one.")
+    local: bool = Field(description="Whether hosted models get it only with `share_local`.")
+    evidence: list[EvidenceOut] = Field(validation_alias="quotations")
 
 
 class NoteList(Schema):
@@ -74,25 +87,32 @@ async def write_memory(request: Request) -> HttpResponse:
     return response
 
 
+def _with_quotations(note: Note) -> Note:
+    return notes.with_quotations([note])[0]
+
+
 @router.get("/notes", response=NoteList)
 async def list_notes(request: Request) -> Any:
-    return {"items": await in_thread(lambda: list(notes.for_user(request.auth)))}
+    return {"items": await in_thread(lambda: notes.with_quotations(notes.for_user(request.auth)))}
 
 
 @router.post("/notes", response=NoteOut)
 async def add_note(request: Request, note: NoteIn) -> Note:
     """Add a note. Adding the same text again does not make a second note."""
-    return await in_thread(notes.add, request.auth, note.text)
+    return await in_thread(lambda: _with_quotations(notes.add(request.auth, note.text)))
 
 
 @router.patch("/notes/{int:note_id}", response=NoteOut)
 async def edit_note(request: Request, note_id: int, note: NoteIn) -> Note:
-    return await in_thread(lambda: notes.reword(notes.get(request.auth, note_id), note.text))
+    def reword() -> Note:
+        return _with_quotations(notes.reword(notes.get(request.auth, note_id), note.text))
+
+    return await in_thread(reword)
 
 
 @router.delete("/notes/{int:note_id}", response={204: None})
 async def delete_note(request: Request, note_id: int) -> Status[None]:
-    await in_thread(notes.delete, request.auth, note_id)
+    await in_thread(deleting.delete, request.auth, note_id)
     return Status(204, None)
 
 

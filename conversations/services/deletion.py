@@ -41,7 +41,8 @@ from conversations.services.transfer import imports_of
 from conversations.turns import erasure, exclusion, titles
 from conversations.turns.persistence import STALE_AFTER
 from conversations.turns.saver import SECONDS_BETWEEN_CHECKPOINTS
-from memory import notes
+from memory import deleting, learned
+from memory.models import Evidence
 
 _TURNS_ERASED_AT_ONCE = 200
 _SECONDS_BETWEEN_LOOKS = 0.1
@@ -150,6 +151,7 @@ def remove_turn(conversation: Conversation, turn_id: int, parent_id: int | None)
     if conversation.origin:
         # The conversation was imported. Remember the turn, so that no later import restores it.
         conversation.deleted_turns += row.values_list("uid", flat=True)
+    learned.withdraw(conversation.owner_id, Evidence.objects.filter(message__turn_id=turn_id))
     row.delete()
     if conversation.head_id == turn_id:
         # Move to another version of the turn if there is one. With the head at the parent, the
@@ -183,6 +185,8 @@ def delete_in_batches(conversation_id: UUID) -> None:
             if conversation is None:
                 return
             ids = list(newest.values_list("id", flat=True)[: _TURNS_ERASED_AT_ONCE + 1])
+            evidence = Evidence.objects.filter(message__turn_id__in=ids[:_TURNS_ERASED_AT_ONCE])
+            learned.withdraw(conversation.owner_id, evidence)
             if len(ids) <= _TURNS_ERASED_AT_ONCE:
                 conversation.delete()
                 return
@@ -239,6 +243,5 @@ def _delete_the_rest(owner_id: int) -> None:
         if owner_id in (owner_ids or ()):
             compactions.filter(id=job_id).update(report="")
     Attachment.objects.owned_by(owner_id).delete()
-    notes.lock(owner_id)
-    notes.for_user(owner_id).delete()
+    deleting.delete_all(owner_id)
     Preferences.objects.filter(owner_id=owner_id).update(instructions="")

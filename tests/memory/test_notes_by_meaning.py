@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from conversations.search import note_vectors
-from memory import notes
+from memory import deleting, notes
 from memory.models import NoteVector
 from tests.support.conversations import result_of
 from tests.support.server import eventually, run
@@ -71,5 +71,5 @@ def test_a_vector_follows_its_notes_text_and_goes_with_it(builtin_encoder, new_u
     assert closeness()[note.id] < 0.3
     assert run(note_vectors.closeness_to_text(owner_id, "invoices", seconds=1e-9)) == {}
 
-    notes.delete(owner_id, note.number)
+    deleting.delete(owner_id, note.number)
     assert not vectors.exists()

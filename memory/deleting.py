@@ -1,0 +1,82 @@
+"""Deletes notes, with or without their history. What is deleted is not learned again."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from memory import notes, rejections, topics
+from memory.models import Note, Rejection
+from memory.notes import Outdated
+
+State = Note.State
+
+# A note that is deleted on the Memory page is erased after this long. Until then it is sent
+# nowhere, and Undo can bring it back.
+TIME_TO_UNDO = timedelta(minutes=10)
+
+
+@transaction.atomic
+def delete(owner_id: int, number: int) -> None:
+    """Erase a note and its history at once."""
+    delete_undoably(owner_id, number).delete()
+
+
+@transaction.atomic
+def delete_undoably(owner_id: int, number: int) -> QuerySet[Note]:
+    """Delete a note and its history in a way that `undo` can reverse. Return those notes."""
+    notes.lock(owner_id)
+    note = notes.get_in_state(owner_id, number, State.CURRENT, State.SUPERSEDED, State.ENDED)
+    topic = topics.notes_of(note)
+    rejections.reject(owner_id, list(topic))
+    topic.update(state=State.DELETED, deleted_at=timezone.now())
+    return topic
+
+
+@transaction.atomic
+def undo(owner_id: int, number: int) -> None:
+    """Bring back what `delete_undoably` deleted. Doing so twice does no harm."""
+    notes.lock(owner_id)
+    note = notes.in_any_state(owner_id).filter(number=number).first()
+    if note is None:
+        raise Outdated(_("The note has been erased, so it cannot be brought back."))
+    if note.state != State.DELETED:
+        return
+    topic = topics.notes_of(note)
+    rejections.take_back(owner_id, [one.number for one in topic])
+    topic.update(deleted_at=None)
+    topics.refresh(topic)
+    notes.require_room(notes.for_user(owner_id).count())
+
+
+def erase_expired() -> set[int]:
+    """Erase the notes whose deletion can no longer be undone, and return their owners' ids."""
+    expired = Note.in_any_state.filter(
+        state=State.DELETED, deleted_at__lt=timezone.now() - TIME_TO_UNDO
+    )
+    owner_ids = set(expired.values_list("owner_id", flat=True))
+    for owner_id in owner_ids:
+        with transaction.atomic():
+            notes.lock(owner_id)
+            expired.filter(owner_id=owner_id).delete()
+    return owner_ids
+
+
+def remove(owner_id: int, removed: Collection[Note]) -> None:
+    """Erase these current notes alone, and leave their history. The caller holds the lock."""
+    rejections.reject(owner_id, removed)
+    Note.objects.filter(id__in=[note.id for note in removed]).delete()
+    for note in removed:
+        if note.topic is not None and topics.notes_of(note).exists():
+            # Without this mark, the note that it had superseded would become current again.
+            notes.create(owner_id, "", topic=note.topic, ends=True, state=State.ENDED)
+
+
+def delete_all(owner_id: int) -> None:
+    """Erase all that memory holds of a user. Call it in a transaction."""
+    notes.lock(owner_id)
+    notes.in_any_state(owner_id).delete()
+    Rejection.objects.filter(owner_id=owner_id).delete()

@@ -1,0 +1,49 @@
+"""Remembers what the user has deleted or discarded, so that it is not learned again.
+
+Both the fact and the sentences that it came from are remembered, and only as hashes. A sentence is
+known by its words, so it stays rejected in a regeneration, a fork or another import.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+
+from memory import notes, relevance
+from memory.models import QUOTE, Evidence, Note, Rejection
+
+# These are stop words, but rejecting "Is vegan" must not reject "Is not vegan".
+_NEGATION = re.compile(r"\b(?:not|no|nor|[וש]?לא|[וש]?אין)\b|n['’]t\b", re.IGNORECASE)
+
+
+def _key_of_fact(text: str) -> str:
+    """Return a hash that is the same for "Lives in Haifa" and "The user lives in Haifa"."""
+    wording = " ".join(relevance.wording_of(text)) or text
+    return notes.fingerprint(f"{'denial' if _NEGATION.search(text) else 'fact'} {wording}")
+
+
+def _key_of_sentence(sentence: str) -> str:
+    return notes.fingerprint(f"sentence {sentence}")
+
+
+def reject(owner_id: int, rejected: Collection[Note]) -> None:
+    """Keep these notes from being learned again. Call it before their evidence is deleted."""
+    # Rejecting the end of a fact says nothing against the fact.
+    keys = {(note.number, _key_of_fact(note.text)) for note in rejected if not note.ends}
+    numbers = {note.id: note.number for note in rejected}
+    evidence = Evidence.objects.filter(note_id__in=numbers)
+    for note_id, quote in evidence.values_list("note_id", QUOTE):
+        keys.add((numbers[note_id], _key_of_sentence(quote)))
+    Rejection.objects.bulk_create(
+        Rejection(owner_id=owner_id, note_number=number, key=key) for number, key in keys
+    )
+
+
+def take_back(owner_id: int, numbers: Iterable[int]) -> None:
+    """Undo the rejection of the notes with these numbers."""
+    Rejection.objects.filter(owner_id=owner_id, note_number__in=numbers).delete()
+
+
+def is_rejected(owner_id: int, fact: str | None, sentences: Iterable[str]) -> bool:
+    keys = [_key_of_sentence(sentence) for sentence in sentences]
+    if fact is not None:
+        keys.append(_key_of_fact(fact))
+    return Rejection.objects.filter(owner_id=owner_id, key__in=keys).exists()
