@@ -26,7 +26,7 @@ class SettingsIn(Schema):
     )
     learn: bool = Field(False, description="Allow notes to be learned from your conversations.")
     share_local: bool = Field(
-        False, description="Allow your local conversations to be recalled for hosted models."
+        False, description="Allow your local conversations to be used by hosted models."
     )
 
 
@@ -74,12 +74,14 @@ async def get_settings(request: Request) -> Any:
 
 @router.patch("/settings", response=SettingsOut)
 async def change_settings(request: Request, fields: SettingsIn) -> Any:
-    """Change your personal instructions, or your choices about recall."""
+    """Change your personal instructions, or your choices about recall and learning."""
     changes = fields.dict(exclude_unset=True)
     if "instructions" in changes:
         changes["instructions"] = fields.instructions.strip()
     if "recall_everywhere" in changes:
         changes["recall_answered"] = True
+    if "learn" in changes:
+        changes["learn_answered"] = True
     await in_thread(Preferences.objects.update_or_create, changes, owner_id=request.auth)
     return await in_thread(_settings_of, request.auth)
 

@@ -21,7 +21,7 @@ from conversations.context import loader
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
 from conversations.exceptions import Busy, NotFound, ServiceError
-from conversations.models import Conversation, Expense, Summary
+from conversations.models import Conversation, Expense, LearningTask, Summary
 from conversations.providers.failures import ModelFailure
 from conversations.providers.limits import limits_of
 from conversations.providers.usage import Usage
@@ -162,6 +162,8 @@ class Compaction:
             await asyncio.sleep(_SECONDS_BETWEEN_CLAIMS)
 
     async def _run(self) -> Result:
+        # Learning starts now too. The summary need not wait for it, since no message is deleted.
+        await in_thread(LearningTask.objects.hurry, self._conversation_id)
         await self._claim()
         renewing = tasks.spawn(self._keep_claim(), "Renewing a compaction's claim")
         try:

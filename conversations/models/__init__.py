@@ -3,14 +3,15 @@
 `conversation` has the core (Conversation, Turn and Message) and the rules of who may see what.
 `summary`, `file`, `search` and `expense` hold what is attached to or derived from conversations.
 `provider`, `tool_server` and `search_by_meaning` are an administrator's set-up, `preferences`,
-`recall` and `token` are a user's, and `job` is the background queue. `bulk`, `encryption` and
-`owned` define no tables.
+`recall` and `token` are a user's, and `job` and `learning` are the background queues. `bulk`,
+`encryption` and `owned` define no tables.
 """
 
 from conversations.models.conversation import UNFINISHED, Conversation, Message, Status, Turn
 from conversations.models.expense import Expense, ToolUse
 from conversations.models.file import Attachment, File
 from conversations.models.job import Job
+from conversations.models.learning import LearningStatus, LearningTask
 from conversations.models.preferences import Preferences
 from conversations.models.provider import ChatModel, ModelRecord, Provider, ProviderKind
 from conversations.models.recall import RecallBlock
@@ -30,6 +31,8 @@ __all__ = [
     "Expense",
     "File",
     "Job",
+    "LearningStatus",
+    "LearningTask",
     "Message",
     "ModelRecord",
     "Passage",

@@ -225,6 +225,12 @@ class Turn(ModelUse):
     A turn's id is always greater than its parent's, so sorting a branch by id puts it in order.
     """
 
+    class Learning(models.TextChoices):
+        QUEUED = "queued"
+        READ = "read"
+        # The model's answer about it could not be used. It is tried again only on request.
+        FAILED = "failed"
+
     conversation = models.ForeignKey(
         Conversation, models.CASCADE, related_name="turns", db_index=False
     )
@@ -269,6 +275,11 @@ class Turn(ModelUse):
     shortfalls = models.JSONField(default=list, blank=True)
     # Whether a local connection wrote the reply. Null if that was not recorded.
     local = models.BooleanField(null=True, blank=True)
+    # Whether learning has read the user's message, or will once the conversation is idle. Null if
+    # it is read only on request, as an imported one is.
+    learning = models.CharField(  # noqa: DJ001 - adding a null column copies no table
+        max_length=6, choices=Learning, null=True, blank=True
+    )
     # The budget of this turn alone, as when the user asks again with all of a file. Null means the
     # conversation's budget.
     context_tokens = models.PositiveIntegerField(null=True, blank=True)
@@ -296,6 +307,11 @@ class Turn(ModelUse):
             ),
             models.Index(
                 fields=["conversation"], condition=models.Q(excluded=True), name="excluded_turns"
+            ),
+            models.Index(
+                fields=["conversation", "learning"],
+                condition=models.Q(learning__isnull=False),
+                name="turns_by_learning",
             ),
         ]
         constraints = [

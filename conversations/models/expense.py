@@ -15,12 +15,13 @@ from conversations.models.owned import OwnedQuerySet
 
 
 class Expense(ModelUse):
-    """The tokens, cost and timing of one reply, title or summary. The admin calls it "usage"."""
+    """The tokens, cost and timing of one use of a model. The admin calls it "usage"."""
 
     class Purpose(models.TextChoices):
         REPLY = "reply", _("Reply")
         TITLE = "title", _("Title")
         SUMMARY = "summary", _("Summary")
+        LEARNING = "learning", _("Learning")
 
     owner = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.CASCADE, related_name="+", db_index=False

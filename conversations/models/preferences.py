@@ -22,10 +22,11 @@ class Preferences(models.Model):
     recall_everywhere = models.BooleanField(_("Recall from my other conversations"), default=False)
     # Whether the user has said yes or no to `recall_everywhere`. Until then, the chat page asks.
     recall_answered = models.BooleanField(default=False)
-    # Whether notes may be learned from the user's conversations without being asked for.
-    learn = models.BooleanField(default=False)
+    learn = models.BooleanField(_("Learn from my conversations"), default=False)
+    # Whether the user has said yes or no to `learn`. Until then, the chat page asks.
+    learn_answered = models.BooleanField(default=False)
     share_local = models.BooleanField(
-        _("Let hosted models recall my local conversations"), default=False
+        _("Let hosted models use my local conversations"), default=False
     )
     daily_token_limit = models.PositiveBigIntegerField(
         _("daily token limit"),
@@ -40,6 +41,10 @@ class Preferences(models.Model):
 
     def __str__(self) -> str:
         return str(self.owner)
+
+    def allows_local_text(self, *, model_is_local: bool) -> bool:
+        """Whether Chatsite may bring local conversations, and notes from them, to such a model."""
+        return model_is_local or self.share_local
 
     @classmethod
     def of(cls, owner_id: int) -> "Preferences":

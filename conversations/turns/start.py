@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from conversations import prompts, transcript
 from conversations.exceptions import Busy, Invalid, NotFound, ReplyInProgress
 from conversations.files import uploads
-from conversations.models import Attachment, Conversation, Message, Turn
+from conversations.models import Attachment, Conversation, LearningTask, Message, Preferences, Turn
 from conversations.providers.catalog import Catalog
 from conversations.turns import persistence, quota, slash_commands
 from conversations.values import FileKind, Kind, Modalities, Part, Role, VariantScope
@@ -108,6 +108,9 @@ def store_message(owner_id: int, conversation_id: UUID, message: NewMessage) -> 
             request_id=message.request_id,
             context_tokens=_budget_of(message, replaced),
         )
+        if asks_model and conversation.memory_enabled and Preferences.of(owner_id).learn:
+            turn.learning = Turn.Learning.QUEUED
+            LearningTask.objects.put_off_until_idle(conversation)
         is_pinned = replaced is not None and replaced.pinned
         question = _store_turn(turn, message.content, files, is_pinned)
         conversation.head = turn
