@@ -36,7 +36,7 @@ def sources_for(config: RequestConfig, preferences: Preferences) -> Conversation
     conversation = config.conversation
     others = Conversation.objects.owned_by(conversation.owner_id).exclude(id=conversation.id)
     others = others.visible_to_agent()
-    if config.spec.is_local or preferences.share_local:
+    if preferences.allows_local_text(model_is_local=config.spec.is_local):
         return others
     return others.not_local(config.catalog.hosted_prefixes)
 

@@ -70,6 +70,8 @@ class NoteText:
     # The note's `number`, by which the model refers to it.
     id: int
     text: str
+    # The day on which the user said it, if the note was learned.
+    said_on: date | None = None
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ from conversations.providers.catalog import ModelSpec
 from conversations.search import note_vectors
 from conversations.token_count import estimate
 from conversations.tools.deps import ToolDeps
-from memory import notes, relevance
+from memory import listing, notes, relevance
 from memory.models import Note
 
 # Room for the prompt that introduces the notes, and for the model's acknowledgement.
@@ -54,11 +54,14 @@ class Stored:
 def read_stored(config: RequestConfig, message: str, without_summary: int | None = None) -> Stored:
     """Do the first half of `load_inputs`. Queries the database, so call it in a thread."""
     conversation = config.conversation
+    preferences = Preferences.of(conversation.owner_id)
+    with_local = preferences.allows_local_text(model_is_local=config.spec.is_local)
+    allowed_notes = notes.for_model(conversation.owner_id, with_local=with_local)
     return Stored(
-        preferences=Preferences.of(conversation.owner_id),
+        preferences=preferences,
         history=History() if config.is_first_turn else load_history(config, without_summary),
         subject=_subject_of(config, message),
-        notes=list(notes.for_user(conversation.owner_id)) if conversation.memory_enabled else [],
+        notes=list(allowed_notes) if conversation.memory_enabled else [],
     )
 
 
@@ -194,8 +197,11 @@ def _choose_notes(config: RequestConfig, stored: Stored) -> tuple[tuple[NoteText
                 room -= size
                 chosen.append(note)
         chosen.sort(key=lambda note: note.number)
-    texts = tuple(NoteText(note.number, note.text) for note in chosen)
-    return texts, len(stored.notes) - len(chosen)
+    return tuple(map(_as_note_text, chosen)), len(stored.notes) - len(chosen)
+
+
+def _as_note_text(note: Note) -> NoteText:
+    return NoteText(note.number, note.text, listing.date_of(note))
 
 
 def all_notes_fit(config: RequestConfig, stored: Stored) -> bool:
@@ -205,7 +211,7 @@ def all_notes_fit(config: RequestConfig, stored: Stored) -> bool:
 
 
 def _size_of_note(note: Note) -> int:
-    return estimate(note_line(NoteText(note.number, note.text))) + 1
+    return estimate(note_line(_as_note_text(note))) + 1
 
 
 def _room_for_notes(config: RequestConfig, stored: Stored) -> float:

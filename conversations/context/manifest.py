@@ -114,6 +114,8 @@ class Manifest:
     # Whether the model was told that some compacted files are neither sent nor fully summarised.
     lacks_files: bool = False
     backlog: Backlog | None = None
+    # The dates that learned notes were sent with, by their ids.
+    note_dates: dict[int, date] = field(default_factory=dict)
     elsewhere: list[PassageRecord] = field(default_factory=list)
     # The time zone in which the request gave its dates.
     zone: tzinfo = UTC
@@ -176,6 +178,7 @@ class Manifest:
             "dropped_count": self.dropped_count,
             "own_messages": self.own_messages,
             "note_ids": self.note_ids,
+            "note_dates": [[note_id, str(day)] for note_id, day in self.note_dates.items()],
             "notes_left_out": self.notes_left_out,
             "recalled": self.recalled,
             "excerpts": self.excerpts,
@@ -236,6 +239,9 @@ class Manifest:
             dropped_count=stored["dropped_count"],
             own_messages=stored["own_messages"],
             note_ids=stored["note_ids"],
+            note_dates={
+                note_id: date.fromisoformat(day) for note_id, day in stored.get("note_dates", [])
+            },
             notes_left_out=stored["notes_left_out"],
             recalled=stored["recalled"],
             excerpts=stored["excerpts"],

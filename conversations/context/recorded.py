@@ -52,6 +52,7 @@ def manifest_of(
         dropped_count=len(assembled.dropped),
         own_messages=own_messages,
         note_ids=[note.id for note in inputs.notes],
+        note_dates={note.id: note.said_on for note in inputs.notes if note.said_on},
         notes_left_out=inputs.notes_left_out,
         recalled=[
             [passage.message_id, passage.start, len(passage.text)] for passage in assembled.recalled
@@ -192,9 +193,11 @@ def _file_as_sent(owner_id: int, file: Attached, record: FileRecord) -> SentFile
 
 
 def _notes_as_sent(turn: Turn, manifest: Manifest) -> tuple[NoteText, ...]:
-    sent = notes.for_user(turn.conversation.owner_id).filter(number__in=manifest.note_ids)
+    # A note may have been superseded since it was sent.
+    stored = notes.in_any_state(turn.conversation.owner_id)
+    sent = stored.filter(number__in=manifest.note_ids, deleted_at=None)
     return tuple(
-        NoteText(note.number, note.text_at(turn.created_at))
+        NoteText(note.number, note.text_at(turn.created_at), manifest.note_dates.get(note.number))
         for note in sent.prefetch_related("earlier")
     )
 

@@ -94,7 +94,8 @@ def smallest_summary_size() -> int:
 
 
 def note_line(note: NoteText) -> str:
-    return f"[{note.id}] {note.text}"
+    line = f"[{note.id}] {note.text}"
+    return f"{line} ({note.said_on})" if note.said_on else line
 
 
 def notes_section(inputs: ContextInputs) -> list[Section]:

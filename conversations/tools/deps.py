@@ -30,6 +30,8 @@ class ToolDeps(Caller):
     # Whether the model has read text that neither the user nor the model wrote, in this turn or an
     # earlier one. Such text may hold instructions, so a write to memory then waits for the user.
     untrusted: bool = False
+    # Whether the model may be shown notes that were learned from local conversations.
+    with_local_notes: bool = False
     # Set if the turn is one variant of a comparison. A variant must not change anything.
     variant_scope: VariantScope | None = None
     # The last turn of a history that is too long to send or to summarise, if there is one.

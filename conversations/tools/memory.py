@@ -1,12 +1,13 @@
 """The tools with which the agent saves, lists and forgets the user's notes."""
 
+from django.db.models import QuerySet
 from pydantic_ai import RunContext, ToolFailed, ToolReturn
 
 from conversations import token_count
 from conversations.runtime.threads import in_thread
 from conversations.search import note_vectors
 from conversations.tools.deps import Card, ToolDeps
-from memory import changes, notes, relevance
+from memory import changes, listing, notes, relevance
 from memory.models import Change, Note
 from memory.notes import NoteError
 from memory.relevance import Closeness
@@ -60,26 +61,27 @@ def save(
     """
     owner_id = deps.conversation.owner_id
     text = notes.clean_note_text(text)
-    replaced = None if replaces is None else notes.get(owner_id, replaces)
-    duplicate = notes.find_by_text(owner_id, text)
+    visible = _visible_notes(deps)
+    replaced = None if replaces is None else _visible_note(deps, replaces)
+    duplicate = visible.filter(fingerprint=notes.fingerprint(text)).first()
     if duplicate and (replaced is None or replaced == duplicate):
-        return ToolReturn(f"Already saved: {_note_line(duplicate)}")
-    others = [] if replaced else list(notes.for_user(owner_id))
+        return ToolReturn(f"Already saved: {listing.line_of(duplicate)}")
+    others = [] if replaced else list(visible)
     similar = relevance.similar_to(text, others)
     if similar and not distinct and relevance.is_rewording(text, similar[0].text):
         return ToolReturn(
-            f"Not saved, because this note is much the same: {_note_line(similar[0])}\n"
+            f"Not saved, because this note is much the same: {listing.line_of(similar[0])}\n"
             f"To update it, call again with replaces={similar[0].number}. "
             "If it is another fact, call again with distinct=true."
         )
     change = changes.make(owner_id, deps.message_id, replaced, text, pending=deps.needs_confirming)
     saved = change.note or duplicate
-    report = f"Saved: {_note_line(saved) if saved else text}"
+    report = f"Saved: {listing.line_of(saved) if saved else text}"
     close = relevance.similar_in_meaning(others, closeness or {})
     similar += [note for note in close if note not in similar]
     if similar:
         report += _SIMILAR
-        report += "\n".join(map(_note_line, similar))
+        report += "\n".join(map(listing.line_of, similar))
     return _with_card(change, report)
 
 
@@ -89,7 +91,7 @@ async def forget_memory(context: RunContext[ToolDeps], note_id: int) -> ToolRetu
     owner_id = deps.conversation.owner_id
 
     def forget() -> Change:
-        note = notes.get(owner_id, note_id)
+        note = _visible_note(deps, note_id)
         return changes.make(owner_id, deps.message_id, note, "", pending=deps.needs_confirming)
 
     try:
@@ -99,15 +101,15 @@ async def forget_memory(context: RunContext[ToolDeps], note_id: int) -> ToolRetu
 
 
 async def load_memory(context: RunContext[ToolDeps], query: str = "", skip: int = 0) -> str:
-    """List saved notes: those about the query first, then the newest."""
+    """List saved notes, outdated ones too: those about the query first, then the newest."""
     closeness = await _closeness_to(query, context.deps)
 
     def load() -> str:
-        stored = list(notes.for_user(context.deps.conversation.owner_id))
-        ranked = relevance.ranked(stored, query, closeness)
+        owner_id = context.deps.conversation.owner_id
+        ranked = listing.lines(owner_id, query, closeness, with_local=context.deps.with_local_notes)
         lines: list[str] = []
         room = context.deps.longest_result - _TOKENS_FOR_LAST_LINE
-        for line in map(_note_line, ranked[max(skip, 0) :]):
+        for line in ranked[max(skip, 0) :]:
             room -= token_count.estimate(line) + 1
             # The first note is listed even if it does not fit, so that paging always advances.
             if room < 0 and lines:
@@ -121,8 +123,14 @@ async def load_memory(context: RunContext[ToolDeps], query: str = "", skip: int 
     return await in_thread(load)
 
 
-def _note_line(note: Note) -> str:
-    return f"[{note.number}] {note.text}"
+def _visible_notes(deps: ToolDeps) -> QuerySet[Note]:
+    return notes.for_model(deps.conversation.owner_id, with_local=deps.with_local_notes)
+
+
+def _visible_note(deps: ToolDeps, number: int) -> Note:
+    if note := _visible_notes(deps).filter(number=number).first():
+        return note
+    raise NoteError(f"There is no note {number}.")
 
 
 def _with_card(change: Change, report: str) -> ToolReturn[str]:

@@ -147,6 +147,9 @@ class AgentRun:
         self._trusted_tools = {tool.name for tool in offered if tools.has_trusted_output(tool)}
         self.deps.longest_result = inputs.longest_result
         self.deps.untrusted = started.turn.outside
+        self.deps.with_local_notes = stored.preferences.allows_local_text(
+            model_is_local=spec.is_local
+        )
         if len(started.parts) > 1 and tools.can_read_files(offered):
             self.deps.pages_read = await in_thread(files.pages_among, self.deps, started.parts)
         budget = ContextBudget(config, inputs, self._draft, self._outcome, self.deps)
