@@ -18,6 +18,7 @@ from conversations.runtime.threads import in_bulk_thread, in_thread
 from conversations.search import embedder, indexer
 from conversations.services import controls as control_service
 from conversations.transfer.fork import fork_conversation
+from conversations.turns import unlearning
 from memory.text.cleaning import one_line
 
 
@@ -55,7 +56,10 @@ def _store(conversation: Conversation, columns: dict[str, Any]) -> None:
         conversation.save(update_fields=columns)
     if "title" in columns:
         indexer.set_title(conversation.id, conversation.title)
+    if columns.get("private"):
+        unlearning.forget_turns(conversation, conversation.turns.all())
     if columns.get("private") is False:
+        unlearning.read_again(conversation)
         # No passage is embedded while its conversation is private, so queue them again. A shelf is
         # a conversation's place in the search index.
         embedder.requeue(Q(shelf__conversation=conversation))

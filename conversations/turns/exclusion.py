@@ -21,7 +21,7 @@ from conversations.exceptions import ReplyInProgress
 from conversations.models import Conversation, Message, Turn
 from conversations.runtime.threads import let_others_write
 from conversations.search import embedder
-from conversations.turns import titles
+from conversations.turns import titles, unlearning
 
 _TURNS_PER_QUERY = 500
 
@@ -167,8 +167,10 @@ def _store(conversation_id: UUID, turns: QuerySet[Turn], excluded: bool) -> set[
     summaries.mark_all_stale(conversation_id, here.filter(id__in=[turn.id for turn in changed]))
     if excluded:
         titles.hide_if_made_from(conversation, changed)
+        unlearning.forget_turns(conversation, here)
     else:
         titles.restore(conversation, changed)
+        unlearning.read_again(conversation)
         embedder.requeue(Q(message__turn__in=changed))
     return {turn.id for turn in changed}
 
