@@ -8,7 +8,14 @@ from typing import Any, cast
 
 from django.conf import settings
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.messages import ModelRequest, ModelResponse, UserContent, UserPromptPart
+from pydantic_ai.messages import (
+    ModelRequest,
+    ModelResponse,
+    PartDeltaEvent,
+    TextPartDelta,
+    UserContent,
+    UserPromptPart,
+)
 
 from conversations.providers import clients, model_settings, thinking_tags
 from conversations.providers.builtin.model import CALLER, Caller
@@ -37,6 +44,7 @@ async def ask(
     instructions: str | None = None,
     output_tokens: int,
     urgent: bool = False,
+    max_characters: int | None = None,
     longest_wait: float = LONGEST_WAIT_SECONDS,
     on_progress: Callable[[str], None] = lambda text: None,
     on_usage: Callable[[Usage], None] = lambda usage: None,
@@ -44,8 +52,9 @@ async def ask(
     """Ask the model one question and return its answer. Raises ModelFailure.
 
     `output_tokens` and `urgent` apply only to the built-in model, which is too small to obey a
-    length given in the prompt. A failure that may pass is retried, if the provider asks for no
-    more than `longest_wait` seconds. `on_usage` is called for each attempt, even one that fails.
+    length given in the prompt. An answer that runs past `max_characters` is hung up on, and counts
+    as cut off. A failure that may pass is retried, if the provider asks for no more than
+    `longest_wait` seconds. `on_usage` is called for each attempt, even one that fails.
     """
     request = ModelRequest([UserPromptPart(question)], instructions=instructions)
     retries = Retries(on_progress, longest_wait)
@@ -58,7 +67,11 @@ async def ask(
 
     while True:
         try:
-            response = await _send(spec, request, output_tokens, urgent, on_progress, count)
+            response = await _send(
+                spec, request, output_tokens, urgent, max_characters, on_progress, count
+            )
+            if max_characters and len(response.text or "") > max_characters:
+                return Answer(clean_text(response.text or ""), usage, cut_off=True)
             require_whole_reply(response)
             text = thinking_tags.without_thinking(
                 clean_text(response.text or ""),
@@ -81,6 +94,7 @@ async def _send(
     request: ModelRequest,
     output_tokens: int,
     urgent: bool,
+    max_characters: int | None,
     on_progress: Callable[[str], None],
     on_usage: Callable[[Usage], None],
 ) -> ModelResponse:
@@ -100,6 +114,7 @@ async def _send(
         cast(dict[str, Any], options)[CALLER] = Caller(
             report_progress=report_progress, urgent=urgent
         )
+    written = 0
     # The model is called directly, because an agent would cost three times as much CPU.
     async with (
         asyncio.timeout(silence_seconds) as timeout,
@@ -110,8 +125,12 @@ async def _send(
         ) as stream,
     ):
         try:
-            async for _event in stream:
+            async for event in stream:
                 timeout.reschedule(loop.time() + silence_seconds)
+                if isinstance(event, PartDeltaEvent) and isinstance(event.delta, TextPartDelta):
+                    written += len(event.delta.content_delta)
+                if max_characters and written > max_characters:
+                    break
         finally:
             response = stream.get()
             on_usage(Usage.of_response(response, spec))
