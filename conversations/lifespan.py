@@ -8,6 +8,7 @@ from conversations.compaction import compactor
 from conversations.files import older_pdfs
 from conversations.jobs import cleanup
 from conversations.jobs import runner as job_runner
+from conversations.learning import background as learning
 from conversations.models import Turn
 from conversations.providers import embeddings
 from conversations.runtime import pubsub, relay, tasks
@@ -30,6 +31,7 @@ def start() -> None:
         return
     _sweeper = tasks.spawn(_sweep_forever(), "Looking for abandoned turns")
     tasks.spawn(job_runner.work_forever(), "Running jobs")
+    tasks.spawn(learning.work_forever(), "Learning")
     tasks.spawn(embeddings.keep_ready_forever(), "Search by meaning")
     tasks.spawn(embedder.work_forever(), "Embedding")
     tasks.spawn(note_vectors.work_forever(), "Embedding notes")

@@ -10,6 +10,7 @@ from conversations.api import (
     controls,
     conversations,
     inspector,
+    learning,
     memory,
     messages,
     recall,
@@ -31,6 +32,7 @@ for module in (
     search,
     search_by_meaning,
     memory,
+    learning,
     transfer,
     settings,
 ):

@@ -47,10 +47,14 @@ def closeness_to(owner_id: int, meaning: QueryEmbedding | None) -> Closeness:
 
 
 def _closeness_to_vector(owner_id: int, vector: Vectors) -> Closeness:
+    return _closeness_to_vectors(owner_id, [vector])[0]
+
+
+def _closeness_to_vectors(owner_id: int, vectors: list[Vectors]) -> list[Closeness]:
     stored = NoteVector.objects.filter(note__owner_id=owner_id)
     packed = dict(stored.values_list("note_id", "vector"))
     matrix = unpack(packed.values(), files.DIMENSIONS)
-    return dict(zip(packed, (matrix @ vector).tolist(), strict=True))
+    return [dict(zip(packed, (matrix @ vector).tolist(), strict=True)) for vector in vectors]
 
 
 async def closeness_to_text(owner_id: int, text: str, seconds: float) -> Closeness:
@@ -74,6 +78,36 @@ async def closeness_to_text(owner_id: int, text: str, seconds: float) -> Closene
     return closeness
 
 
+async def closeness_to_each(
+    owner_id: int, compared: list[Note], texts: list[str]
+) -> list[Closeness]:
+    """Compare these notes with each text, first embedding those that have no vector.
+
+    This waits as long as that takes, so it is for background work. Raises ModelFailure.
+    """
+    spec = await _ready_model()
+    if spec is None:
+        return [{} for _text in texts]
+    stored = NoteVector.objects.filter(note__owner_id=owner_id).values_list("note_id", flat=True)
+    embedded_ids = await in_thread(lambda: set(stored))
+    waiting = [note for note in compared if note.id not in embedded_ids]
+    for start in range(0, len(waiting), _BATCH_SIZE):
+        await _embed_notes(spec, owner_id, waiting[start : start + _BATCH_SIZE])
+    vectors = await _embed_in_background(spec, owner_id, texts)
+    return await in_thread(_closeness_to_vectors, owner_id, list(vectors))
+
+
+async def _embed_in_background(spec: ModelSpec, owner_id: int, texts: list[str]) -> Vectors:
+    return await embeddings.embed(
+        spec, texts, kind="document", seconds=_SECONDS_FOR_BATCH, owner_id=owner_id
+    )
+
+
+async def _embed_notes(spec: ModelSpec, owner_id: int, batch: list[Note]) -> None:
+    vectors = await _embed_in_background(spec, owner_id, [note.text for note in batch])
+    await in_thread(_store, owner_id, batch, vectors)
+
+
 async def embed_waiting() -> None:
     """Embed every note that has no vector, and return when none is left. Raises UserFacingError."""
     while spec := await _ready_model():
@@ -81,14 +115,10 @@ async def embed_waiting() -> None:
         if not batches:
             return
         for owner_id, batch in batches.items():
-            texts = [note.text for note in batch]
             try:
-                vectors = await embeddings.embed(
-                    spec, texts, kind="document", seconds=_SECONDS_FOR_BATCH, owner_id=owner_id
-                )
+                await _embed_notes(spec, owner_id, batch)
             except ModelFailure as error:
                 raise UserFacingError(f"Notes were not embedded: {error.failure.cause}") from error
-            await in_thread(_store, owner_id, batch, vectors)
 
 
 def _next_batch_of_each_user() -> dict[int, list[Note]]:
@@ -104,7 +134,7 @@ def _next_batch_of_each_user() -> dict[int, list[Note]]:
 def _store(owner_id: int, batch: list[Note], vectors: Vectors) -> None:
     """Store the vectors of those notes that were neither reworded nor deleted meanwhile."""
     notes.lock(owner_id)
-    remaining = notes.for_user(owner_id).filter(id__in=[note.id for note in batch])
+    remaining = notes.in_any_state(owner_id).filter(id__in=[note.id for note in batch])
     texts = dict(remaining.values_list("id", "text"))
     NoteVector.objects.bulk_create(
         (

@@ -23,18 +23,18 @@ def _midnight() -> datetime:
 
 
 def used_today(owner_id: int) -> int:
-    """Return the tokens used since midnight. Each reply, title and summary has an Expense row."""
+    """Return the tokens used since midnight. Each use of a model has an Expense row."""
     today = Expense.objects.owned_by(owner_id).filter(created_at__gte=_midnight())
     return today.aggregate(total=Sum(F("input_tokens") + F("output_tokens")))["total"] or 0
 
 
-def require_tokens_left(owner_id: int) -> None:
-    """Raise OverLimit if the user has reached their daily limit."""
+def require_tokens_left(owner_id: int, share: float = 1) -> None:
+    """Raise OverLimit if the user has reached their daily limit, or this share of it."""
     limit = daily_limit_for(owner_id)
     if limit is None:
         return
     used = used_today(owner_id)
-    if used >= limit:
+    if used >= limit * share:
         text = _(
             "You have used %(used)s tokens today, and your daily limit is %(limit)s. "
             "It starts again at midnight UTC, or an administrator can raise it."

@@ -35,7 +35,7 @@ OWN |= {
     for name in (
         *("conversations", "search", "models", "notes", "memory.md", "settings", "tool-servers"),
         *("attachments", "imports", "export", "delete-everything", "context", "search/status"),
-        "recall-blocks",
+        *("recall-blocks", "learning", "learning/retry", "learning/history"),
     )
 }
 FOR_ADMINISTRATORS = ("admin/", "connect", "settings/search")

@@ -169,6 +169,8 @@ class Received:
     def purpose(self):
         if "You write the title" in self.instructions:
             return "title"
+        if "You find lasting facts" in self.instructions:
+            return "learning"
         return "summary" if "You write the summary" in self.instructions else "chat"
 
 

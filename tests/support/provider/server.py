@@ -26,6 +26,8 @@ def _usual_reply(request):
         return Reply("A scripted title")
     if request.purpose == "summary":
         return Reply("A scripted summary.")
+    if request.purpose == "learning":
+        return Reply('{"facts": []}')
     return Reply("You said: ", request.items[-1].text[-200:])
 
 
@@ -47,7 +49,7 @@ class ScriptedProvider:
         listings.reset(self)
         self.count_tokens = count_tokens
         self.respond = _usual_reply
-        self._scripts = {"chat": deque(), "title": deque(), "summary": deque()}
+        self._scripts = {purpose: deque() for purpose in ("chat", "title", "summary", "learning")}
 
     def release_all(self):
         for wait in self._waits:
