@@ -1,4 +1,4 @@
-"""The app's routes: its pages, the fragments that they load, the API, and the socket."""
+"""The app's routes: its pages, the fragments that they load, the API, `/mcp` and the socket."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from django.urls import path
 
 from conversations.api import api
 from conversations.consumers import ConversationConsumer
-from conversations.views import chat, connect, search_by_meaning, settings, tokens
+from conversations.views import chat, connect, mcp, search_by_meaning, settings, tokens
 
 urlpatterns = [
     path("", chat.page, name="home"),
@@ -23,6 +23,7 @@ urlpatterns = [
     ),
     path("settings/usage", settings.usage, name="usage"),
     path("settings/data", settings.data, name="data"),
+    path("settings/editors", tokens.editors, name="editors"),
     path("settings/search", search_by_meaning.page, name="search_by_meaning"),
     path("settings/search/status", search_by_meaning.status),
     path("search", chat.results),
@@ -35,6 +36,7 @@ urlpatterns = [
     path("account/tokens", tokens.page, name="tokens"),
     path("account/tokens/<int:token_id>/revoke", tokens.revoke, name="revoke_token"),
     path("api/", api.urls),
+    path("mcp", mcp.endpoint, name="mcp"),
 ]
 
 _socket: Any = ConversationConsumer.as_asgi()

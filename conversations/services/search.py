@@ -106,7 +106,7 @@ async def search(
     zone = zone or await in_page_thread(_chosen_zone, owner_id)
     now = timezone.now().astimezone(zone)
     scope = Scope(owner_id, role=filters.role)
-    scope = _within_days(scope, filters, now)
+    scope = within_days(scope, filters, now)
     if filters.conversation_id:
         scope = await in_page_thread(_within_conversation, scope, filters.conversation_id)
     query = Query.parse(text, while_typing=while_typing, now=now)
@@ -121,7 +121,7 @@ def _chosen_zone(owner_id: int) -> tzinfo:
     return zone_named(Preferences.of(owner_id).time_zone) or UTC
 
 
-def _within_days(scope: Scope, filters: Filters, now: datetime) -> Scope:
+def within_days(scope: Scope, filters: Filters, now: datetime) -> Scope:
     """Narrow the scope to the filters' days. Raises Invalid if they make no sense."""
     first_day = filters.since
     if filters.days:

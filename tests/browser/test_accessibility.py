@@ -17,6 +17,7 @@ PAGES = [
     "/settings",
     "/settings/usage",
     "/settings/data",
+    "/settings/editors",
     "/account/tokens",
     "/memory",
     "/connect",

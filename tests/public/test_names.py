@@ -15,6 +15,7 @@ from conversations.models import Turn
 from conversations.providers.presets import PRESETS
 from tests.support.clients import PROTOCOLS
 from tests.support.conversations import lived_in
+from tests.support.editor import Editor
 from tests.support.server import ROOT
 from tests.support.snapshots import as_line, assert_only_additions, facts_in, shape_of
 
@@ -100,6 +101,15 @@ def test_the_agents_tools_keep_their_names_and_parameters(chat, provider):
     functions = [tool["function"] for tool in provider.last.body["tools"]]
     tools = {function["name"]: function["parameters"] for function in functions}
     assert_only_additions("tools", (as_line(*fact) for fact in facts_in(tools)))
+
+
+def test_the_editors_tools_keep_their_names_and_parameters(api):
+    facts = []
+    for tool in Editor(api).tools():
+        parameters = tool.input_schema["properties"]
+        facts += [f"{tool.name} {name}: {parameters[name]['type']}" for name in parameters]
+        facts.append(f"{tool.name} requires {tool.input_schema.get('required', [])}")
+    assert_only_additions("mcp-tools", facts)
 
 
 def test_stored_json_keeps_its_fields(api, provider):

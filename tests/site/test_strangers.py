@@ -27,6 +27,8 @@ OWN |= {
     "settings",
     "settings/usage",
     "settings/data",
+    "settings/editors",
+    "mcp",
     "account/password",
     "account/password/changed",
 }

@@ -265,6 +265,11 @@ def test_the_deployment_works_through_nginx_with_tls_and_replaces_a_killed_worke
             socket.say("Hello")
             assert text_of(socket.until("done")) == "You said: Hello"
 
+        editor = {"Authorization": f"Bearer {ApiToken.issue(user.id, 'Editor', 'memory')}"}
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
+        call["params"] = {"name": "load_memory", "arguments": {}}
+        assert f"Link: {url}/memory" in visitor.post("/mcp", json=call, headers=editor).text
+
         provider.script(Reply("Unbuffered", Wait()))
         path = f"/api/conversations/{id}/messages"
         with visitor.stream("POST", path, json={"content": "Go"}, headers=token) as response:
