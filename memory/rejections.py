@@ -4,20 +4,18 @@ Both the fact and the sentences that it came from are remembered, and only as ha
 known by its words, so it stays rejected in a regeneration, a fork or another import.
 """
 
-import re
 from collections.abc import Collection, Iterable
 
 from memory import notes, relevance
 from memory.models import QUOTE, Evidence, Note, Rejection
 
-# These are stop words, but rejecting "Is vegan" must not reject "Is not vegan".
-_NEGATION = re.compile(r"\b(?:not|no|nor|[וש]?לא|[וש]?אין)\b|n['’]t\b", re.IGNORECASE)
-
 
 def _key_of_fact(text: str) -> str:
     """Return a hash that is the same for "Lives in Haifa" and "The user lives in Haifa"."""
     wording = " ".join(relevance.wording_of(text)) or text
-    return notes.fingerprint(f"{'denial' if _NEGATION.search(text) else 'fact'} {wording}")
+    # "Not" is a stop word, but rejecting "Is vegan" must not reject "Is not vegan".
+    kind = "denial" if relevance.is_denial(text) else "fact"
+    return notes.fingerprint(f"{kind} {wording}")
 
 
 def _key_of_sentence(sentence: str) -> str:

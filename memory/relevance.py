@@ -4,6 +4,7 @@ Words are compared here. Meaning is measured by the caller, who has the embeddin
 """
 
 import math
+import re
 from collections import Counter
 from functools import lru_cache
 
@@ -25,6 +26,10 @@ _MIN_LIKENESS_IF_REWORDED = 0.8
 _MAX_SIMILAR_NOTES = 3
 # Notes are ranked against only this many characters at the end of a long text.
 _CHARACTERS_READ = 4_000
+# A word of denial, with the rest of its clause.
+_DENIAL = re.compile(
+    r"(?:\b(?:not|no|nor|never|dont|[וש]?לא|[וש]?אין|איני|אינני)|n['’]t)\b[^,.;]*", re.IGNORECASE
+)
 # Models write "the user" in most notes, so the word says nothing about any one of them.
 _FILLER = words.terms_of(words.words_of("user המשתמש המשתמשת"))
 
@@ -65,6 +70,19 @@ def ranked(notes: list[Note], text: str, closeness: Closeness) -> list[Note]:
 
 def shares_a_word(text: str, other: str) -> bool:
     return _count_shared_words(text, other) > 0
+
+
+def is_denial(text: str) -> bool:
+    return _DENIAL.search(text) is not None
+
+
+def denies(sentence: str, fact: str) -> bool:
+    """Return whether the fact is just what follows a "not" in the sentence, without the "not"."""
+    if is_denial(fact):
+        return False
+    word_count = len(_significant_words(fact))
+    clauses = _DENIAL.findall(sentence)
+    return any(0 < _count_shared_words(fact, clause) == word_count for clause in clauses)
 
 
 def wording_of(text: str) -> list[str]:

@@ -3,7 +3,7 @@
 from datetime import date
 from enum import StrEnum
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 MAX_FACTS = 40
 # A model that writes more than this is rambling, and is hung up on.
@@ -30,6 +30,11 @@ class Fact(BaseModel):
     note: int | None = None
     until: date | None = None
     sensitive: bool | None = None
+
+    @field_validator("note", "until", "sensitive", mode="before")
+    @classmethod
+    def blank_means_none(cls, value: object) -> object:
+        return None if value == "" else value
 
 
 class _Answer(BaseModel):

@@ -86,6 +86,8 @@ def _could_repeat(note_text: str, written: str, quoted: str) -> bool:
     """Return whether the quotation may say what the note does. Across languages, assume so."""
     if dominant_script(note_text) != dominant_script(quoted):
         return True
+    if relevance.denies(quoted, note_text):
+        return False
     has_other_details = bool(written) and not _details_of(written) <= _details_of(note_text)
     return relevance.shares_a_word(note_text, quoted) and not has_other_details
 
@@ -100,9 +102,9 @@ def _supported_text(written: str, quoted: str) -> str:
     if not relevance.shares_a_word(written, quoted):
         return "" if dominant_script(written) == dominant_script(quoted) else quoted
     is_translated = _is_latin_only(written) != _is_latin_only(quoted)
-    if is_translated or len(written) > _LONGEST_TEXT or not _has_details_of(written, quoted):
+    if is_translated or len(written) > _LONGEST_TEXT or relevance.denies(quoted, written):
         return quoted
-    return written
+    return written if _has_details_of(written, quoted) else quoted
 
 
 def _is_latin_only(text: str) -> bool:

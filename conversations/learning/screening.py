@@ -10,8 +10,8 @@ _SECRET = re.compile(
         [
             # A password or a code, followed by its value.
             r"\b(?:pass(?:word|wd|phrase|code)?|pwd|pin|cvv|secret|token|api[ _-]?key)\s*[:=]",
-            r"\b(?:pass(?:word|phrase|code)|pin|cvv|api[ _-]?key|(?:door|alarm|access|safe) code)"
-            r"\b(?! manager).{0,40}(?:\b(?:is|was|to)\b|\d)",
+            r"\b(?:pass(?:word|phrase|code)|(?-i:PIN)|pin(?= is)|cvv|api[ _-]?key"
+            r"|(?:pin|door|alarm|access|safe) code)\b(?! manager).{0,40}(?:\b(?:is|was|to)\b|\d)",
             rf"\b{_PREFIX}(?:סיסמה|סיסמא|סיסמת|ססמה|קוד ה?סודי|קוד ה?כניסה|קוד ה?אזעקה)\b",
             # A key, by its prefix or as a long run of letters and digits.
             r"\b(?:sk|pk|rk|ghp|gho|github_pat|glpat|xox[a-z]|hf)[-_][\w-]{8,}",
