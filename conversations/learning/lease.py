@@ -16,7 +16,7 @@ from conversations.models import LearningStatus
 from conversations.runtime import tasks
 from conversations.runtime.threads import in_thread
 
-LENGTH = timedelta(seconds=20)
+LENGTH = timedelta(seconds=10)
 _SECONDS_BETWEEN_CLAIMS = 0.2
 
 
