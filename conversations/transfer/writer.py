@@ -1,14 +1,11 @@
 """Stores conversation records, in transactions that stay short however large the records are.
 
 The slow work, which is reading files and analysing words for the search index, is done before each
-transaction starts. The index keeps a conversation's passages on its Shelf, a row that also counts
-them.
+transaction starts. This module decides what to store and when, and `inserts` writes the rows.
 """
 
 import uuid
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 from django.db import transaction
 
@@ -17,53 +14,22 @@ from conversations.models import (
     Attachment,
     Conversation,
     Message,
-    Passage,
     Shelf,
     Status,
-    Summary,
     Turn,
     bulk,
 )
 from conversations.runtime.threads import let_others_write
-from conversations.search import indexer, keys
-from conversations.search.indexer import Entry
-from conversations.transfer import serializers
-from conversations.transfer.records import ConversationRecord, FileRecord, MessageRecord, TurnRecord
-from conversations.values import Kind
-from memory.models import Change
+from conversations.search import indexer
+from conversations.transfer import inserts, serializers
+from conversations.transfer.inserts import PreparedTurn, Target
+from conversations.transfer.records import ConversationRecord, FileRecord, TurnRecord
 
 # The weight that one transaction should hold. See `weight_of`.
 MESSAGES_PER_TRANSACTION = 400
 
 # Stores as much of a file as is available, and returns an attachment that is on no message yet.
 StoreAttachment = Callable[[FileRecord], Attachment]
-
-
-@dataclass
-class _Target:
-    """A stored conversation that turns are being added to."""
-
-    id: uuid.UUID
-    shelf: Shelf
-    # The id of each stored turn, by uid.
-    turn_ids: dict[str, int] = field(default_factory=dict)
-    # The uids of the turns to insert as part of the current branch.
-    on_branch: set[str] = field(default_factory=set)
-
-    def turn_id(self, uid: str | None) -> int | None:
-        """Return the id of the stored turn with this uid, or None if there is no such turn."""
-        return None if uid is None else self.turn_ids.get(uid)
-
-
-@dataclass(frozen=True)
-class _PreparedTurn:
-    """A turn whose slow work is done, so that it can be inserted quickly."""
-
-    record: TurnRecord
-    # The search index entries of each message, in the order of the messages.
-    entries: list[list[Entry]]
-    # The files of the user's message.
-    attachments: list[Attachment]
 
 
 class ConversationWriter:
@@ -77,19 +43,19 @@ class ConversationWriter:
         """Store new conversations that together fit in one transaction, and return their ids."""
         prepared = [[self._prepare(turn) for turn in record.turns] for record in records]
         with transaction.atomic():
-            targets = self._create_conversations(records)
-            turns: list[tuple[_Target, _PreparedTurn]] = []
+            targets = inserts.create_conversations(self._owner_id, records)
+            turns: list[tuple[Target, PreparedTurn]] = []
             for target, record, its_turns in zip(targets, records, prepared, strict=True):
                 target.on_branch = _current_branch(record)
                 turns += [(target, turn) for turn in its_turns]
-            self._insert_turns(turns)
+            inserts.insert_turns(self._owner_id, turns)
             head_ids = {
                 target.id: target.turn_id(record.head)
                 for target, record in zip(targets, records, strict=True)
             }
             bulk.update_column(Conversation, "head_id", head_ids)
             for target, record in zip(targets, records, strict=True):
-                _add_summaries(target, record)
+                inserts.add_summaries(target, record)
         return [target.id for target in targets]
 
     def add_large(self, record: ConversationRecord) -> uuid.UUID:
@@ -98,7 +64,7 @@ class ConversationWriter:
         If this is interrupted, a later `merge` of the same record adds the rest.
         """
         with transaction.atomic():
-            [target] = self._create_conversations([record])
+            [target] = inserts.create_conversations(self._owner_id, [record])
         self.merge(Conversation.objects.get(id=target.id), record)
         return target.id
 
@@ -110,7 +76,7 @@ class ConversationWriter:
         known_ids: dict[str, int] = dict(conversation.turns.values_list("uid", "id"))
         incoming_uids = {uid for turn in record.turns for uid in (turn.uid, *turn.earlier_uids)}
         # The empty Shelf is a placeholder. Each transaction loads and locks the real row.
-        target = _Target(conversation.id, Shelf(), turn_ids=dict(known_ids))
+        target = Target(conversation.id, Shelf(), turn_ids=dict(known_ids))
         new_turns, replacements, added = self._reconcile(conversation, target, record)
         newest_id = max(known_ids.values(), default=None)
         for batch in _batches(new_turns):
@@ -126,7 +92,7 @@ class ConversationWriter:
                     unseen = unseen.filter(id__gt=newest_id)
                 target.turn_ids.update(unseen.values_list("uid", "id"))
                 missing = [turn for turn in prepared if turn.record.uid not in target.turn_ids]
-                self._insert_turns([(target, turn) for turn in missing])
+                inserts.insert_turns(self._owner_id, [(target, turn) for turn in missing])
                 newest_id = conversation.turns.latest("id").id
             added += sum(len(turn.record.messages) for turn in missing)
             let_others_write()
@@ -143,7 +109,7 @@ class ConversationWriter:
             changed = changed or added_summary
         return added if changed else None
 
-    def _prepare(self, turn: TurnRecord, *, with_files: bool = True) -> _PreparedTurn:
+    def _prepare(self, turn: TurnRecord, *, with_files: bool = True) -> PreparedTurn:
         """Analyse the turn's text and store its files. This is slow, so call it before locking."""
         entries = [
             indexer.entries_of(
@@ -152,35 +118,10 @@ class ConversationWriter:
             for message in turn.messages
         ]
         files = turn.messages[0].attachments if with_files else ()
-        return _PreparedTurn(turn, entries, [self._store_attachment(file) for file in files])
-
-    def _create_conversations(self, records: Sequence[ConversationRecord]) -> list[_Target]:
-        """Insert each conversation with its shelf and its indexed title, but without turns."""
-        ids = _choose_ids(records)
-        owner = {"owner_id": self._owner_id}
-        bulk.insert(
-            Conversation,
-            [
-                serializers.conversation_columns(record) | owner | {"id": conversation_id}
-                for record, conversation_id in zip(records, ids, strict=True)
-            ],
-        )
-        shelf_ids = bulk.insert(
-            Shelf, [owner | {"conversation_id": conversation_id} for conversation_id in ids]
-        )
-        titles = [
-            indexer.title_entry(self._owner_id, record.title).row(shelf_id, keys.TITLE_PLACE)
-            for record, shelf_id in zip(records, shelf_ids, strict=True)
-            if record.title
-        ]
-        bulk.insert(Passage, titles)
-        return [
-            _Target(conversation_id, Shelf(id=shelf_id))
-            for conversation_id, shelf_id in zip(ids, shelf_ids, strict=True)
-        ]
+        return PreparedTurn(turn, entries, [self._store_attachment(file) for file in files])
 
     def _reconcile(
-        self, conversation: Conversation, target: _Target, record: ConversationRecord
+        self, conversation: Conversation, target: Target, record: ConversationRecord
     ) -> tuple[list[TurnRecord], dict[str | None, str | None], int]:
         """Compare the record's turns with the stored turns, and finish those that were partial.
 
@@ -213,7 +154,7 @@ class ConversationWriter:
                 new_turns.append(turn)
         return new_turns, replacements, added
 
-    def _replace_reply(self, target: _Target, turn: TurnRecord) -> int:
+    def _replace_reply(self, target: Target, turn: TurnRecord) -> int:
         """Replace the reply of a turn that an earlier Chatsite export caught while it was running.
 
         Return the number of messages in the new reply.
@@ -229,10 +170,10 @@ class ConversationWriter:
                 return 0
             Message.objects.filter(turn__in=stored, position__gt=0).delete()
             target.shelf = indexer.lock_shelf(target.id)
-            self._insert_messages([(target, prepared)], skip=1)
+            inserts.insert_messages(self._owner_id, [(target, prepared)], skip=1)
         return len(turn.messages) - 1
 
-    def _extend_reply(self, target: _Target, turn: TurnRecord) -> int | None:
+    def _extend_reply(self, target: Target, turn: TurnRecord) -> int | None:
         """Add the rest of a reply that another product's earlier export held only the start of.
 
         Return the number of messages added. Return None if no shorter version of the turn is
@@ -252,91 +193,8 @@ class ConversationWriter:
             target.shelf = indexer.lock_shelf(target.id)
             Turn.objects.filter(id=stored.id).update(uid=turn.uid, model=turn.model)
             target.turn_ids[turn.uid] = target.turn_ids.pop(old_uid)
-            self._insert_messages([(target, prepared)], skip=stored_count)
+            inserts.insert_messages(self._owner_id, [(target, prepared)], skip=stored_count)
         return max(len(turn.messages) - stored_count, 0)
-
-    def _insert_turns(self, turns: list[tuple[_Target, _PreparedTurn]]) -> None:
-        """Insert turns with their messages. Each turn must come after its parent."""
-        rows = [
-            serializers.turn_columns(turn.record)
-            | {"conversation_id": target.id, "on_branch": turn.record.uid in target.on_branch}
-            for target, turn in turns
-        ]
-        # A parent in the same batch has no id until it is inserted, so parents are set afterwards.
-        parent_ids = {}
-        for (target, turn), turn_id in zip(turns, bulk.insert(Turn, rows), strict=True):
-            target.turn_ids[turn.record.uid] = turn_id
-            if turn.record.parent:
-                parent_ids[turn_id] = target.turn_ids[turn.record.parent]
-        bulk.update_column(Turn, "parent_id", parent_ids)
-        self._insert_messages(turns)
-
-    def _insert_messages(self, turns: list[tuple[_Target, _PreparedTurn]], skip: int = 0) -> None:
-        """Insert and index the turns' messages, except the first `skip` of each, which exist."""
-        messages = [
-            (target, turn, position, message)
-            for target, turn in turns
-            for position, message in enumerate(turn.record.messages[skip:], start=skip)
-        ]
-        rows = [
-            _message_row(target, turn, position, message)
-            for target, turn, position, message in messages
-        ]
-        message_ids = bulk.insert(Message, rows)
-        passages = []
-        # The id of the user's message in each turn, which is the source of its changes to notes.
-        question_ids: dict[int, int] = {}
-        for message_id, (target, turn, position, message) in zip(
-            message_ids, messages, strict=True
-        ):
-            turn_id = target.turn_ids[turn.record.uid]
-            passages += indexer.assign_places(target.shelf, turn.entries[position], message_id)
-            if position == 0:
-                question_ids[turn_id] = message_id
-                for attachment in turn.attachments:
-                    Attachment.objects.filter(id=attachment.id).update(message_id=message_id)
-            if message.change:
-                if turn_id not in question_ids:
-                    question_ids[turn_id] = Message.objects.get(turn_id=turn_id, position=0).id
-                change = Change.objects.create(
-                    owner_id=self._owner_id,
-                    source_id=question_ids[turn_id],
-                    **serializers.change_columns(message.change),
-                )
-                Message.objects.filter(id=message_id).update(change_id=change.id)
-        bulk.insert(Passage, passages)
-        _save_counts([target.shelf for target, _turn in turns])
-
-
-def _choose_ids(records: Sequence[ConversationRecord]) -> list[uuid.UUID]:
-    """Return an id for each record: its own if that is free, so that links to it keep working."""
-    wanted = [record.id for record in records if record.id]
-    taken = set(Conversation.objects.filter(id__in=wanted).values_list("id", flat=True))
-    ids = []
-    for record in records:
-        conversation_id = record.id
-        if conversation_id is None or conversation_id in taken:
-            conversation_id = uuid.uuid4()
-        ids.append(conversation_id)
-        taken.add(conversation_id)
-    return ids
-
-
-def _save_counts(shelves: list[Shelf]) -> None:
-    """Store the passage and word counts, which `indexer.assign_places` changes only in memory."""
-    bulk.update_column(Shelf, "passage_count", {shelf.id: shelf.passage_count for shelf in shelves})
-    bulk.update_column(Shelf, "word_count", {shelf.id: shelf.word_count for shelf in shelves})
-
-
-def _message_row(
-    target: _Target, turn: _PreparedTurn, position: int, message: MessageRecord
-) -> dict[str, Any]:
-    is_pinned = message.pinned and message.kind == Kind.TEXT
-    return serializers.message_columns(message) | {
-        "turn_id": target.turn_ids[turn.record.uid],
-        "position": position,
-        "pinned_in_id": target.id if is_pinned else None,
-    }
 
 
 def _current_branch(record: ConversationRecord) -> set[str]:
@@ -370,7 +228,7 @@ def weight_of(turn: TurnRecord) -> int:
     return sum(1 + len(message.content) // 2_000 for message in turn.messages)
 
 
-def _is_start_of_stored_turn(target: _Target, turn: TurnRecord) -> bool:
+def _is_start_of_stored_turn(target: Target, turn: TurnRecord) -> bool:
     """Return whether a longer stored turn with the same parent starts with this turn's messages.
 
     That happens when an older export is imported after a newer one.
@@ -386,26 +244,9 @@ def _is_start_of_stored_turn(target: _Target, turn: TurnRecord) -> bool:
     return False
 
 
-def _add_summaries(
-    target: _Target, record: ConversationRecord, taken_ids: Collection[int] = ()
-) -> bool:
-    """Insert the record's summaries, and return whether any was inserted.
-
-    A summary is left out if its last turn is not stored, or is one of `taken_ids`, the turns at
-    which a stored summary already ends.
-    """
-    rows = []
-    for summary in record.summaries:
-        through_id = target.turn_id(summary.through)
-        if through_id is not None and through_id not in taken_ids:
-            columns = serializers.summary_columns(summary)
-            rows.append(columns | {"conversation_id": target.id, "through_id": through_id})
-    return bool(bulk.insert(Summary, rows))
-
-
 @transaction.atomic
 def _finish_merge(
-    before_merge: Conversation, target: _Target, record: ConversationRecord, head_id: int | None
+    before_merge: Conversation, target: Target, record: ConversationRecord, head_id: int | None
 ) -> bool:
     """Add the record's summaries and move the head, then return whether a summary was added.
 
@@ -423,7 +264,7 @@ def _finish_merge(
     added_summary = False
     # The record's summaries could quote a turn that was deleted or excluded only here.
     if left_out_here <= left_out_there:
-        added_summary = _add_summaries(target, record, taken_ids)
+        added_summary = inserts.add_summaries(target, record, taken_ids)
     is_running = conversation.turns.running().exists()
     if head_id and conversation.head_id == before_merge.head_id and not is_running:
         transcript.move_head(conversation, head_id)
