@@ -376,3 +376,13 @@ def test_a_note_that_is_edited_while_the_model_reads_is_shown_to_it_again(api, p
     eventually(lambda: not LearningTask.objects.owned_by(api.user.id).exists())
     assert "Lives in Jaffa" in provider.requests("learning")[-1].text
     assert api.notes() == ["Lives in Jaffa"]
+
+
+def test_keeping_an_editors_copy_of_a_local_note_shares_that_note(api):
+    teach(api, "I live in Haifa.")
+
+    waiting.keep(api.user.id, waiting.propose(api.user.id, "Lives in Haifa", "editor").number)
+
+    [note] = api.get("/notes").json()["items"]
+    assert note["origin"] == "written"
+    assert not note["local"]
