@@ -47,12 +47,9 @@ def restart_with(server: Server, embedding_model: str) -> None:
     server.restart()
 
 
-def embed_everything(model: str) -> None:
-    """Embed all that is stored.
-
-    The benchmarks store each text many times, so its vector is computed once and then reused.
-    """
-    settings.CHATSITE_EMBEDDING_MODEL = model
+@contextmanager
+def embedding_each_text_once() -> Iterator[None]:
+    """Reuse each text's vector in this process, since the benchmarks store it many times."""
     embed = embeddings.embed
     known: dict[str, Vectors] = {}
 
@@ -62,4 +59,11 @@ def embed_everything(model: str) -> None:
         return np.array([known[text] for text in texts])
 
     with mock.patch.object(embeddings, "embed", embed_once):
+        yield
+
+
+def embed_everything(model: str) -> None:
+    """Embed all that is stored."""
+    settings.CHATSITE_EMBEDDING_MODEL = model
+    with embedding_each_text_once():
         asyncio.run(Embedder().embed_waiting())

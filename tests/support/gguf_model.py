@@ -1,13 +1,17 @@
 """Converts a small Llama-style model from the hub to GGUF, which llama.cpp and Ollama read.
 
-The hub's copy is in safetensors, and llama.cpp's own converter needs PyTorch.
+The hub's copy is in safetensors, and llama.cpp's own converter needs PyTorch. To convert
+a model by hand, run `python -m tests.support.gguf_model HUB_ID FILE`.
 """
 
+import argparse
 import json
+from pathlib import Path
 
 import gguf
 import numpy as np
 import safetensors
+from huggingface_hub import snapshot_download
 
 
 def convert(folder, target):
@@ -68,3 +72,16 @@ def _interleave(weights, heads):
     """Reorder each head's rows. llama.cpp rotates neighbouring pairs, and the hub two halves."""
     rows, columns = weights.shape
     return weights.reshape(heads, 2, -1, columns).swapaxes(1, 2).reshape(rows, columns)
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Download a SmolLM2 model, and write it as GGUF.")
+    parser.add_argument("hub_id", help="such as HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser.add_argument("file", type=Path)
+    options = parser.parse_args()
+    patterns = ["*config.json", "tokenizer.json", "merges.txt", "model.safetensors"]
+    convert(Path(snapshot_download(options.hub_id, allow_patterns=patterns)), options.file)
+
+
+if __name__ == "__main__":
+    main()
