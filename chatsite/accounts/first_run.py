@@ -40,12 +40,14 @@ def create_owner(request: HttpRequest, secret: str) -> HttpResponse:
     offer = search_by_meaning.offer()
     wants_meaning = "search_by_meaning" in request.POST
     wants_recall = "recall_everywhere" in request.POST
+    wants_learning = "learn" in request.POST
     if not form.is_valid():
         context = {
             "form": form,
             "offer": offer,
             "is_ticked": wants_meaning or not form.is_bound,
             "recall_is_ticked": wants_recall or not form.is_bound,
+            "learn_is_ticked": wants_learning or not form.is_bound,
         }
         return render(request, "accounts/setup.html", context)
     owner = form.save(commit=False)
@@ -55,7 +57,13 @@ def create_owner(request: HttpRequest, secret: str) -> HttpResponse:
         if User.objects.exists():
             return redirect("home")
         owner.save()
-    Preferences.objects.create(owner=owner, recall_everywhere=wants_recall, recall_answered=True)
+    Preferences.objects.create(
+        owner=owner,
+        recall_everywhere=wants_recall,
+        recall_answered=True,
+        learn=wants_learning,
+        learn_answered=True,
+    )
     if wants_meaning and offer.can_switch_on:
         search_by_meaning.switch(on=True)
     _secret_file().unlink(missing_ok=True)

@@ -159,7 +159,9 @@ def _render_page(request: HttpRequest, conversation_id: UUID | None) -> HttpResp
     if conversation:
         context |= _opening_turns(conversation, _int_parameter(request, "message"))
     else:
-        context["offers_recall"] = not Preferences.of(user_id_of(request)).recall_answered
+        preferences = Preferences.of(user_id_of(request))
+        context["offers_recall"] = not preferences.recall_answered
+        context["offers_learning"] = not preferences.learn_answered
     return render(request, "chat/page.html", context)
 
 

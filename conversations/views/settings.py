@@ -45,10 +45,18 @@ class PreferencesForm(forms.ModelForm[Preferences]):
 
     class Meta:
         model = Preferences
-        fields = ["instructions", "language", "time_zone", "recall_everywhere", "share_local"]
+        fields = [
+            "instructions",
+            "language",
+            "time_zone",
+            "recall_everywhere",
+            "learn",
+            "share_local",
+        ]
         widgets = {
             "instructions": forms.Textarea({"rows": 5, "class": "by-line"}),
             "recall_everywhere": forms.CheckboxInput({"aria-describedby": "recall-help"}),
+            "learn": forms.CheckboxInput({"aria-describedby": "learn-help"}),
             "share_local": forms.CheckboxInput({"aria-describedby": "share-local-help"}),
         }
         help_texts = {
@@ -66,7 +74,7 @@ class PreferencesForm(forms.ModelForm[Preferences]):
 @login_required
 @never_cache
 def preferences(request: HttpRequest) -> HttpResponse:
-    """Show or save the user's instructions, language, time zone and choices about recall."""
+    """Show or save the user's instructions, language, time zone, recall and learning."""
     owner_id = user_id_of(request)
     form = PreferencesForm(request.POST or None, instance=Preferences.of(owner_id))
     if not form.is_valid():
@@ -78,6 +86,8 @@ def preferences(request: HttpRequest) -> HttpResponse:
         return render(request, "settings/preferences.html", context)
     if "recall_everywhere" in form.changed_data:
         form.instance.recall_answered = True
+    if "learn" in form.changed_data:
+        form.instance.learn_answered = True
     response = redirect(f"{request.path}?saved")
     i18n.set_preference_cookies(response, form.save())
     return response

@@ -8,14 +8,17 @@ from tests.support.provider import Reply
 FACT = "The garage door code is 4471."
 
 
-def test_a_new_user_is_offered_recall_ticked_and_only_once(page, api):
+def test_a_new_user_is_offered_recall_and_learning_ticked_and_only_once(page, api):
     expect(page.get_by_label("Recall from my other conversations").last).to_be_checked()
+    expect(page.get_by_label("Learn from my conversations")).to_be_checked()
     assert not api.get("/settings").json()["recall_everywhere"]
+    assert not api.get("/settings").json()["learn"]
     page.get_by_role("button", name="Confirm choice").click()
-    expect(page.locator("#recall-offer")).to_have_count(0)
+    expect(page.locator("#offer")).to_have_count(0)
     assert api.get("/settings").json()["recall_everywhere"]
+    assert api.get("/settings").json()["learn"]
     page.reload()
-    expect(page.locator("#recall-offer")).to_have_count(0)
+    expect(page.locator("#offer")).to_have_count(0)
 
 
 def test_a_user_declines_agrees_in_settings_and_refuses_a_passage(open_page, api, provider):
@@ -23,14 +26,22 @@ def test_a_user_declines_agrees_in_settings_and_refuses_a_passage(open_page, api
     load_turns(source, [(FACT, "Got it.")])
     page = open_page(api.server, api.user)
     page.get_by_role("button", name="No thanks").click()
-    expect(page.locator("#recall-offer")).to_have_count(0)
+    expect(page.locator("#offer")).to_have_count(0)
     assert not api.get("/settings").json()["recall_everywhere"]
 
+    page.reload()
+    expect(page.locator("#offer")).to_contain_text("Learn from your conversations?")
+    page.get_by_role("button", name="No thanks").click()
+    expect(page.locator("#offer")).to_have_count(0)
+    assert not api.get("/settings").json()["learn"]
+
     page.goto("/settings")
+    page.get_by_label("Learn from my conversations").check()
     page.get_by_label("Recall from my other conversations").check()
-    page.get_by_label("Let hosted models recall my local conversations").check()
+    page.get_by_label("Let hosted models use my local conversations").check()
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("Saved.")).to_be_visible()
+    assert api.get("/settings").json()["learn"]
 
     chat = api.chat()
     provider.script(Reply("Ok."))

@@ -1,18 +1,6 @@
-// The user's choices about recall: the offer on an empty chat, and the button in a receipt.
+// The button in a receipt that keeps a message out of recall.
 
 import { api } from "./http.js";
-
-const offer = document.getElementById("recall-offer");
-
-offer?.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  // A new user has a tick box, and anyone else has two buttons.
-  const box = offer.elements.recall_everywhere;
-  const agrees = box ? box.checked : event.submitter.value === "on";
-  await api("PATCH", "/settings", { recall_everywhere: agrees });
-  offer.remove();
-  document.getElementById("message").focus();
-});
 
 // Keeps a recalled message out of recall, or lets it back in.
 export async function toggleRecall(conversation, turn, button) {
