@@ -22,16 +22,30 @@ def _key_of_sentence(sentence: str) -> str:
     return notes.fingerprint(f"sentence {sentence}")
 
 
-def reject(owner_id: int, rejected: Collection[Note]) -> None:
-    """Keep these notes from being learned again. Call it before their evidence is deleted."""
+def keys_of(some_notes: Collection[Note]) -> set[tuple[int, str]]:
+    """Return the hashes that would reject these notes, each after its note's number."""
     # Rejecting the end of a fact says nothing against the fact.
-    keys = {(note.number, _key_of_fact(note.text)) for note in rejected if not note.ends}
-    numbers = {note.id: note.number for note in rejected}
+    keys = {(note.number, _key_of_fact(note.text)) for note in some_notes if not note.ends}
+    numbers = {note.id: note.number for note in some_notes}
     evidence = Evidence.objects.filter(note_id__in=numbers)
     for note_id, quote in evidence.values_list("note_id", QUOTE):
         keys.add((numbers[note_id], _key_of_sentence(quote)))
+    return keys
+
+
+def reject(owner_id: int, rejected: Collection[Note]) -> None:
+    """Keep these notes from being learned again. Call it before their evidence is deleted."""
     Rejection.objects.bulk_create(
-        Rejection(owner_id=owner_id, note_number=number, key=key) for number, key in keys
+        Rejection(owner_id=owner_id, note_number=number, key=key)
+        for number, key in keys_of(rejected)
+    )
+
+
+def add_keys(owner_id: int, keys: set[str]) -> None:
+    """Store those of these hashes that the user lacks. No note's Undo takes them back."""
+    stored = Rejection.objects.filter(owner_id=owner_id).values_list("key", flat=True)
+    Rejection.objects.bulk_create(
+        Rejection(owner_id=owner_id, key=key) for key in keys - set(stored)
     )
 
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 from conversations import transcript
 from conversations.context import history_loader
 from conversations.files import storage
-from conversations.models import Conversation, File, Summary, Turn
+from conversations.models import Conversation, File, RecallBlock, Summary, Turn
 from conversations.transfer import notes, records, serializers
 from conversations.transfer.records import ConversationRecord, FileRecord, MessageRecord, TurnRecord
 from conversations.values import Attached, Part
@@ -36,6 +36,9 @@ def record_of(
     else:
         turn_ids = list(conversation.turns.order_by("id").values_list("id", flat=True))
     turns, uids = _turn_records(conversation.owner_id, turn_ids, with_texts)
+    # A fork needs no blocks of its own, since recall knows a blocked message by its text.
+    if not up_to:
+        _mark_recall_blocks(conversation, turns)
     head = uids.get(up_to or conversation.head_id)
     if not up_to:
         for turn in turns:
@@ -70,6 +73,15 @@ def _turn_records(
             messages = [_message_record(owner_id, part, changes, with_texts) for part in parts]
             turns.append(serializers.turn_record(turn, uids.get(turn.parent_id), messages))
     return turns, uids
+
+
+def _mark_recall_blocks(conversation: Conversation, turns: list[TurnRecord]) -> None:
+    blocks = RecallBlock.objects.owned_by(conversation.owner_id)
+    here = blocks.filter(message__turn__conversation=conversation)
+    blocked = set(here.values_list("message__turn__uid", "message__position"))
+    for turn in turns:
+        for position, message in enumerate(turn.messages):
+            message.recall_blocked = (turn.uid, position) in blocked
 
 
 def _calibration(conversation: Conversation, model: str) -> tuple[int, int] | None:

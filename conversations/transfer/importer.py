@@ -19,7 +19,7 @@ from conversations.context import history
 from conversations.exceptions import Invalid, TooLarge
 from conversations.files import uploads
 from conversations.models import UNFINISHED, Attachment, Conversation, Status
-from conversations.transfer import archive, notes, records
+from conversations.transfer import archive, note_importer, records
 from conversations.transfer.archive import Archive, Member
 from conversations.transfer.entries import BrokenEntry, entries_of
 from conversations.transfer.foreign import chatgpt, claude, loose, open_webui
@@ -287,7 +287,7 @@ class _Importer:
         """Store what is still queued. Raise Invalid if nothing in the input was an export."""
         self._flush()
         for memory in self._memories:
-            notes.restore(self._owner_id, memory, self._report)
+            note_importer.restore(self._owner_id, memory, self._report)
         for name, reason in self._export.unreadable:
             self._report.add_problem(name, reason)
             self._report.incomplete = True

@@ -13,6 +13,7 @@ from conversations.models import (
     Conversation,
     Message,
     Passage,
+    RecallBlock,
     Shelf,
     Summary,
     Turn,
@@ -118,6 +119,8 @@ def insert_messages(owner_id: int, turns: list[tuple[Target, PreparedTurn]], ski
             question_ids[turn_id] = message_id
             for attachment in turn.attachments:
                 Attachment.objects.filter(id=attachment.id).update(message_id=message_id)
+        if message.recall_blocked:
+            RecallBlock.objects.create(owner_id=owner_id, message_id=message_id)
         if message.change:
             if turn_id not in question_ids:
                 question_ids[turn_id] = Message.objects.get(turn_id=turn_id, position=0).id

@@ -1,34 +1,59 @@
-"""Exports a user's notes and personal instructions as a record, and imports them from one."""
+"""Exports a user's memory as a record: notes, their evidence, and what learning has read."""
 
-from django.db import transaction
-from django.utils.translation import gettext as _
+from collections import defaultdict
 
-from conversations.models import Message, Preferences
-from conversations.transfer.records import MemoryRecord, NoteRecord, WordingRecord, origin_of
-from conversations.transfer.report import Report
+from django.db.models import Prefetch
+
+from conversations.models import Conversation, Preferences, Turn
+from conversations.transfer.records import (
+    EvidenceRecord,
+    MemoryRecord,
+    NoteRecord,
+    WordingRecord,
+    origin_of,
+)
 from memory import notes
-from memory.models import EarlierWording, Note
+from memory.models import QUOTE, Evidence, Note, Rejection
 
 
 def record_of(owner_id: int) -> MemoryRecord:
-    """Return the user's notes and personal instructions in the export format."""
-    stored = (
-        notes.for_user(owner_id)
-        .select_related("source__turn__conversation")
-        .defer("source__content", "source__turn__replay")
-        .prefetch_related("earlier")
+    """Return the user's memory and personal instructions in the export format."""
+    owned = Conversation.objects.owned_by(owner_id).only("origin")
+    origins = {conversation.id: origin_of(conversation) for conversation in owned}
+    read_turns = defaultdict(list)
+    read = Turn.objects.owned_by(owner_id).filter(learning=Turn.Learning.READ).order_by("id")
+    # These are listed before the notes, so that no turn counts as read without its notes.
+    for conversation_id, uid in read.values_list("conversation_id", "uid"):
+        if conversation_id in origins:
+            read_turns[origins[conversation_id]].append(uid)
+    evidence = (
+        Evidence.objects.annotate(quote=QUOTE)
+        .select_related("message__turn__conversation")
+        .defer("message__content", "message__turn__replay", "message__turn__manifest")
     )
+    stored = (
+        notes.in_any_state(owner_id)
+        .exclude(state=Note.State.DELETED)
+        .select_related("source__turn__conversation")
+        .defer("source__content", "source__turn__replay", "source__turn__manifest")
+        .prefetch_related("earlier", Prefetch("evidence", evidence))
+    )
+    records = [_note_record(note) for note in stored]
+    rejections = Rejection.objects.filter(owner_id=owner_id).values_list("key", flat=True)
     return MemoryRecord(
         instructions=Preferences.of(owner_id).instructions,
-        notes=[_note_record(note) for note in stored],
+        notes=[record for record in records if record.state == Note.State.CURRENT],
+        other_notes=[record for record in records if record.state != Note.State.CURRENT],
+        rejections=sorted(set(rejections)),
+        read_turns=read_turns,
     )
+
+
+def _place_of(turn: Turn) -> tuple[str, str]:
+    return origin_of(turn.conversation), turn.uid
 
 
 def _note_record(note: Note) -> NoteRecord:
-    source = None
-    if note.source:
-        turn = note.source.turn
-        source = (origin_of(turn.conversation), turn.uid)
     return NoteRecord(
         number=note.number,
         text=note.text,
@@ -36,65 +61,28 @@ def _note_record(note: Note) -> NoteRecord:
             WordingRecord(text=wording.text, replaced_at=wording.replaced_at)
             for wording in note.earlier.all()
         ],
-        source=source,
+        source=_place_of(note.source.turn) if note.source else None,
         created_at=note.created_at,
         updated_at=note.updated_at,
+        origin=Note.Origin(note.origin),
+        state=Note.State(note.state),
+        topic=note.topic,
+        ends=note.ends,
+        said_at=note.said_at,
+        lapses_on=note.lapses_on,
+        local=note.local,
+        wait_reason=Note.WaitReason(note.wait_reason) if note.wait_reason else None,
+        proposed_by=note.proposed_by,
+        evidence=[_evidence_record(evidence) for evidence in note.evidence.all()],
     )
 
 
-def restore(owner_id: int, memory: MemoryRecord, report: Report) -> None:
-    """Import the notes that the user lacks, and the personal instructions if the user has none.
-
-    A note is skipped if it matches a stored note, or the text that one had before it was edited
-    (an EarlierWording), so importing an old export does not bring back outdated notes.
-    """
-    preferences = Preferences.of(owner_id)
-    if memory.instructions and not preferences.instructions:
-        preferences.instructions = memory.instructions
-        preferences.save()
-        report.add_problem(_("Personal instructions"), _("They were imported too. See Settings."))
-    reworded = EarlierWording.objects.filter(note__owner_id=owner_id).values_list("text", flat=True)
-    outdated = set(map(notes.fingerprint, reworded))
-    for note in sorted(memory.notes[: notes.MAX_NOTES], key=lambda note: note.number):
-        try:
-            if notes.fingerprint(note.text) in outdated:
-                continue
-            if _add_note(owner_id, note):
-                report.notes += 1
-        except notes.NoteError as error:
-            report.add_problem(f"“{note.text[:40]}”", str(error))
-
-
-@transaction.atomic
-def _add_note(owner_id: int, record: NoteRecord) -> bool:
-    """Store a note unless the user has one with this text, and return whether it was stored."""
-    text = notes.clean_note_text(record.text)
-    notes.lock(owner_id)
-    if notes.find_by_text(owner_id, text):
-        return False
-    notes.require_room(notes.for_user(owner_id).count() + 1)
-    note = Note.objects.create(
-        owner_id=owner_id,
-        number=notes.take_numbers(owner_id, 1, least=record.number)[0],
-        text=text,
-        fingerprint=notes.fingerprint(text),
-        source=_source_message(owner_id, record),
-        created_at=record.created_at,
-        updated_at=record.updated_at,
+def _evidence_record(evidence: Evidence) -> EvidenceRecord:
+    return EvidenceRecord(
+        source=_place_of(evidence.message.turn),
+        start=evidence.start,
+        end=evidence.end,
+        quote=evidence.quote,  # type: ignore[attr-defined]
+        said_at=evidence.said_at,
+        lapses_on=evidence.lapses_on,
     )
-    EarlierWording.objects.bulk_create(
-        EarlierWording(note=note, text=wording.text, replaced_at=wording.replaced_at)
-        for wording in record.earlier
-    )
-    return True
-
-
-def _source_message(owner_id: int, record: NoteRecord) -> Message | None:
-    """Return the user's message that the note came from, if its conversation was imported."""
-    if record.source is None:
-        return None
-    origin, uid = record.source
-    questions = Message.objects.owned_by(owner_id).filter(
-        turn__conversation__origin=origin, turn__uid=uid, position=0
-    )
-    return questions.exclude(turn__conversation__origin="").first()

@@ -5,7 +5,7 @@ may be added if it has a default. Any other change needs a new VERSION, and code
 the old version.
 """
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 from uuid import UUID
@@ -23,7 +23,7 @@ from conversations.models.conversation import (
 )
 from conversations.shortfalls import Reason
 from conversations.values import Approval, Kind, Role
-from memory.models import Change
+from memory.models import Change, Note
 from memory.text.cleaning import clean_text, one_line
 
 VERSION = 1
@@ -61,6 +61,8 @@ PageNumbers = Annotated[
 ]
 SummaryWeakness = Literal["", "few_details", "echo", "continuation"]
 Uid = Annotated[str, Field(pattern=r"^[0-9a-z]{1,16}$")]
+# A turn, as its conversation's origin and its own uid.
+Place = tuple[Text, Uid]
 # The chat page links to each source, so only web addresses and conversations' paths are allowed.
 SOURCE_URL_PATTERN = r"^(https?://|/c/)[^\x00-\x20]*$"
 
@@ -111,6 +113,8 @@ class MessageRecord(BaseModel):
     by_provider: bool = False
     approval: Approval | Literal[""] = ""
     pinned: bool = False
+    # The user has told recall not to use this message.
+    recall_blocked: bool = False
     sources: tuple[SourceRecord, ...] = ()
     attachments: tuple[FileRecord, ...] = ()
     change: ChangeRecord | None = None
@@ -249,14 +253,52 @@ class WordingRecord(BaseModel):
     replaced_at: Timestamp
 
 
+class EvidenceRecord(BaseModel):
+    """A sentence of the user's message in a turn. An import checks it against that message."""
+
+    source: Place
+    start: Count
+    end: Count
+    quote: Text
+    said_at: Timestamp
+    lapses_on: date | None = None
+
+
 class NoteRecord(BaseModel):
-    number: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """A note. `memory.models.Note` explains the fields."""
+
+    number: Count = 0
     text: Text
     earlier: list[WordingRecord] = []
-    # Where the note was learned: the conversation's origin and the turn's uid.
-    source: tuple[Text, Uid] | None = None
+    source: Place | None = None
     created_at: Timestamp = Field(default_factory=timezone.now)
     updated_at: Timestamp = Field(default_factory=timezone.now)
+    origin: Note.Origin = Note.Origin.WRITTEN
+    state: Note.State = Note.State.CURRENT
+    topic: LargeCount | None = None
+    ends: bool = False
+    # Earlier releases did not export this. `updated_at` then stands in for it.
+    said_at: Timestamp | None = None
+    lapses_on: date | None = None
+    local: bool = False
+    wait_reason: Note.WaitReason | None = None
+    proposed_by: Annotated[str, _single_line(100)] = ""
+    evidence: list[EvidenceRecord] = []
+
+    @model_validator(mode="after")
+    def _has_a_possible_state(self) -> Self:
+        if self.state == Note.State.DELETED:
+            raise ValueError("a deleted note is never exported")
+        if (self.state == Note.State.WAITING) != bool(self.wait_reason):
+            raise ValueError("a waiting note, and no other, has a wait_reason")
+        if self.ends and self.state == Note.State.CURRENT:
+            raise ValueError("a note that ends a fact cannot be current")
+        return self
+
+    @property
+    def is_end_mark(self) -> bool:
+        """Whether this only marks that the user deleted its topic's current note."""
+        return self.ends and not self.text
 
 
 class MemoryRecord(BaseModel):
@@ -265,7 +307,15 @@ class MemoryRecord(BaseModel):
     format: str = MEMORY_FORMAT
     version: int = VERSION
     instructions: Instructions = ""
+    # Only the current notes go here, since earlier releases take all of these to be true.
     notes: list[NoteRecord] = []
+    # The notes that are superseded, ended or waiting for Keep.
+    other_notes: list[NoteRecord] = []
+    # The hashes of what must not be learned again.
+    rejections: list[Annotated[str, Field(pattern="^[0-9a-f]{32}$")]] = []
+    # The uids of the turns that learning has read, by their conversation's origin. They are kept
+    # with the notes, so that a conversation that is imported alone can still be learned from.
+    read_turns: dict[Text, list[Uid]] = {}
 
 
 def origin_of(conversation: Conversation) -> str:
