@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -25,8 +26,13 @@ _UNUSED_FEATURES = [
     "OptimizationHints",
     "PaintHolding",
     "PreconnectToSearch",
+    "RenderDocument",
 ]
-LAUNCH_OPTIONS = [f"--disable-features={','.join(_UNUSED_FEATURES)}", "--disable-gpu"]
+LAUNCH_OPTIONS = [
+    f"--disable-features={','.join(_UNUSED_FEATURES)}",
+    "--disable-gpu",
+    "--process-per-site",
+]
 
 
 def pytest_itemcollected(item):
@@ -46,28 +52,67 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=LAUNCH_OPTIONS)
 
 
+@pytest.fixture(scope="session")
+def _warm_context(browser, _server):
+    """One context for the tests that need no options, since a new one must load every file anew.
+
+    Its first page stays open. That keeps alive the process which later pages share, and with it
+    the compiled scripts and the fonts.
+    """
+    context = browser.new_context(
+        base_url=_server.url, permissions=["clipboard-read", "clipboard-write"]
+    )
+    context.new_page().goto("/static/chatsite/logo.svg")
+    return context
+
+
+def _forget_the_user(context):
+    first_page, *others = context.pages
+    for page in others:
+        page.close()
+    context.clear_cookies()
+    first_page.evaluate("localStorage.clear()")
+
+
 @pytest.fixture
-def open_page(browser):
-    """Opens a page as a user. A script error or a breach of the security policy fails the test."""
+def open_page(browser, _server, _warm_context):
+    """Opens a page as a user. A script error or a breach of the security policy fails the test.
+
+    Each page that this opens has cookies and storage of its own, which start empty.
+    """
     contexts, faults = [], []
 
+    def on_error(error):
+        faults.append(error.error)
+
+    def on_console(line):
+        if "Security Policy" in line.text:
+            faults.append(line)
+
     def open_page(server, user=None, path="/", **options):
-        context = browser.new_context(base_url=server.url, **options)
+        if server is _server and not options and _warm_context not in contexts:
+            context = _warm_context
+            tidying.callback(_forget_the_user, context)
+        else:
+            context = browser.new_context(base_url=server.url, **options)
+            tidying.callback(context.close)
         contexts.append(context)
-        context.on("weberror", lambda error: faults.append(error.error))
-        context.on("console", lambda line: "Security Policy" in line.text and faults.append(line))
+        context.on("weberror", on_error)
+        context.on("console", on_console)
         if user:
             context.add_cookies([{"name": "sessionid", "value": user.session, "url": server.url}])
         page = context.new_page()
         page.goto(path)
         return page
 
-    yield open_page
+    with ExitStack() as tidying:
+        yield open_page
     for context in contexts:
-        context.close()
+        context.remove_listener("weberror", on_error)
+        context.remove_listener("console", on_console)
     assert faults == []
 
 
 @pytest.fixture
 def page(open_page, api):
-    return open_page(api.server, api.user, permissions=["clipboard-read", "clipboard-write"])
+    return open_page(api.server, api.user)
