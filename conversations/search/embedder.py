@@ -18,6 +18,7 @@ from conversations.exceptions import UserFacingError
 from conversations.models import Embedding, Passage, SearchByMeaning, VocabularyWord
 from conversations.providers import embeddings
 from conversations.providers.catalog import ModelSpec
+from conversations.providers.encoder.processes import EncoderError, Problem
 from conversations.providers.failures import Cause, ModelFailure
 from conversations.runtime import tasks
 from conversations.runtime.threads import in_bulk_thread, in_thread
@@ -212,6 +213,15 @@ class Embedder:
         return total
 
 
+def _record_failure(model_key: str, error: ModelFailure) -> None:
+    reason = error.__cause__
+    if isinstance(reason, EncoderError) and reason.problem == Problem.LOAD:
+        # The page offers to replace a damaged model only if it knows that loading failed.
+        SearchByMeaning.record_failure(model_key, reason.problem, reason.detail)
+    else:
+        SearchByMeaning.record_failure(model_key, error.failure.cause)
+
+
 async def work_forever() -> None:
     """Embed new passages until the server stops."""
     embedder = Embedder()
@@ -220,7 +230,7 @@ async def work_forever() -> None:
         try:
             await embedder.embed_waiting()
         except ModelFailure as error:
-            await in_thread(SearchByMeaning.record_failure, embedder.model_key, error.failure.cause)
+            await in_thread(_record_failure, embedder.model_key, error)
             if error.failure.cause == Cause.INTERNAL:
                 raise RuntimeError("The embedding model failed") from error
             # The provider's own words may quote a message, so only the cause reaches the log.

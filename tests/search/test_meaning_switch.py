@@ -131,7 +131,8 @@ def test_the_switch_starts_and_stops_the_real_model(by_meaning, own_api, provide
 
 
 @pytest.mark.any_database
-def test_a_damaged_copy_is_reported_and_retry_replaces_it(by_meaning, hub, own_api, tmp_path):
+def test_a_damaged_copy_is_reported_and_retry_replaces_it(by_meaning, hub, chat, own_api, tmp_path):
+    load_turns(chat, [("This waits to be embedded", "That fails too, for the same reason")])
     damaged = tmp_path / "assets/chatsite" / files.model_folder().name
     damaged.mkdir(parents=True)
     api = own_api(admin=True, **by_meaning, **hub.environment)
