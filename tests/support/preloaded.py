@@ -1,39 +1,44 @@
 """What the fork server of `forking.py` does once, so that none of its forks has to.
 
-Nothing here may read Django's settings or install Twisted's reactor.
+Nothing here may open the database, leave a thread running or install Twisted's reactor.
+Nor may it import huggingface_hub, which reads the environment only once.
 """
 
 import gc
+import os
 from importlib import import_module
+
+import django
 
 _LIBRARIES = [
     "aiohttp",
-    "anthropic.resources",
+    "anthropic.resources.beta.messages.messages",
+    "anyio._backends._asyncio",
     "autobahn.websocket.protocol",
     "chardet",
-    "dj_database_url",
-    "django.contrib.admin",
-    "django.core.management",
-    "django.db.backends.sqlite3.base",
-    "django.db.migrations.executor",
-    "django_stubs_ext",
-    "filelock",
     "genai_prices.data",
-    "markdown_it",
     "mcp",
-    "numpy",
-    "openai.resources.chat",
-    "openai.resources.responses",
+    "openai.resources.chat.chat",
+    "openai.resources.responses.responses",
     "pydantic_ai.models.anthropic",
     "pydantic_ai.models.google",
     "pydantic_ai.models.openai",
-    "rich.progress",
+    "servestatic.middleware",
     "twisted.internet.endpoints",
     "twisted.web.http",
 ]
 
+_CHATSITE = [
+    "chatsite.urls",
+    "chatsite.management.commands.serve",
+    "conversations.lifespan",
+    "conversations.providers.gateways",
+]
+
 gc.disable()
-for _name in _LIBRARIES:
+os.environ["DJANGO_SETTINGS_MODULE"] = "tests.server_settings"
+django.setup()
+for _name in _LIBRARIES + _CHATSITE:
     import_module(_name)
 # This schema is otherwise built during a server's first turn.
 import_module("pydantic_ai.messages").ModelMessagesTypeAdapter.rebuild()
