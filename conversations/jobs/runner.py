@@ -39,6 +39,9 @@ _HANDLERS: dict[str, Callable[[Job], Coroutine[Any, Any, None]]] = {
 
 def _claim() -> Job | None:
     """Requeue the jobs whose worker has died, then claim and return the oldest queued job."""
+    # This is called every second, and nearly always there is nothing to do.
+    if not Job.objects.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING]).exists():
+        return None
     now = timezone.now()
     abandoned = Job.objects.filter(state=Job.State.RUNNING, heartbeat__lt=now - STALE_AFTER)
     for interrupted in abandoned:
