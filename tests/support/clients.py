@@ -8,7 +8,7 @@ import httpx2
 from django.db import transaction
 from websockets.sync.client import connect
 
-from conversations.models import Conversation
+from conversations.models import Conversation, Message
 from conversations.search import indexer
 from tests.support.server import eventually
 
@@ -160,7 +160,7 @@ def load_turns(chat, exchanges):
     """Appends finished (question, answer) turns without asking a model. Returns their ids."""
     with transaction.atomic():
         conversation = Conversation.objects.get(id=chat.id)
-        ids = []
+        ids, messages = [], []
         for question, answer in exchanges:
             conversation.head = turn = conversation.turns.create(
                 parent=conversation.head,
@@ -168,9 +168,11 @@ def load_turns(chat, exchanges):
                 model="local:small",
                 outside=bool(conversation.head and conversation.head.outside),
             )
-            turn.messages.create(position=0, role="user", kind="text", content=question)
-            turn.messages.create(position=1, role="assistant", kind="text", content=answer)
-            indexer.add_turn(conversation.id, turn.id)
+            messages += [
+                Message(turn=turn, position=0, role="user", kind="text", content=question),
+                Message(turn=turn, position=1, role="assistant", kind="text", content=answer),
+            ]
             ids.append(turn.id)
+        indexer.add_messages(conversation.id, Message.objects.bulk_create(messages))
         conversation.save()
     return ids
