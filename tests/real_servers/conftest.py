@@ -8,7 +8,6 @@ from pathlib import Path
 
 import httpx2
 import pytest
-from filelock import FileLock
 
 from conversations.models import ChatModel
 from tests.support import gguf_model
@@ -51,16 +50,8 @@ def running(command, port, log, **environment):
 
 
 @pytest.fixture(scope="session")
-def model_file(model_folder, tmp_path_factory):
-    """The model as GGUF. The first worker that needs it converts it for the others."""
-    folder = tmp_path_factory.getbasetemp()
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        folder = folder.parent
-    path = folder / "smol.gguf"
-    with FileLock(folder / "smol.lock"):
-        if not path.exists():
-            gguf_model.convert(model_folder, path)
-    return path
+def model_file(model_folder):
+    return gguf_model.cached(model_folder)
 
 
 @pytest.fixture

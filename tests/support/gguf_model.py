@@ -5,13 +5,32 @@ a model by hand, run `python -m tests.support.gguf_model HUB_ID FILE`.
 """
 
 import argparse
+import hashlib
 import json
 from pathlib import Path
 
 import gguf
 import numpy as np
 import safetensors
-from huggingface_hub import snapshot_download
+from filelock import FileLock
+from huggingface_hub import cached_assets_path, snapshot_download
+
+
+def cached(folder):
+    """Return the path of the model in `folder` as GGUF, which is kept in Hugging Face's cache.
+
+    It is converted again when the model's revision or this file changes.
+    """
+    version = hashlib.sha256(folder.name.encode() + Path(__file__).read_bytes()).hexdigest()
+    cache = cached_assets_path("chatsite", "tests", "gguf")
+    path = cache / f"{version[:12]}.gguf"
+    with FileLock(cache / "lock"):
+        if not path.exists():
+            for outdated in cache.glob("*.gguf"):
+                outdated.unlink()
+            convert(folder, cache / "unfinished")
+            (cache / "unfinished").rename(path)
+    return path
 
 
 def convert(folder, target):
