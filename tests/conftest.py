@@ -5,18 +5,17 @@ The tests' own process opens that server's database, so nothing is rolled back b
 
 import gc
 import os
-import shlex
 import signal
 import sqlite3
-import sys
 import uuid
 from contextlib import closing
 
 import pytest
 from django.conf import settings
+from django.contrib import auth
 from django.contrib.auth.models import User
+from django.contrib.sessions.backends.db import SessionStore
 from django.core.management import call_command
-from django.test import Client
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
@@ -26,12 +25,12 @@ from conversations.providers.encoder import files as encoder_files
 from conversations.providers.encoder.processes import EncoderError, Problem
 from conversations.services import deletion as deletion_service
 from conversations.tools import mcp_client, mcp_tools
-from tests.support import encoder
+from tests.support import encoder, tool_server
 from tests.support.clients import PROTOCOLS, Api
 from tests.support.exports import as_bytes, import_path
 from tests.support.model_hub import SMALL_MODEL, cached_model
 from tests.support.provider import ScriptedProvider
-from tests.support.server import ROOT, TEST_SETTINGS, Server, eventually, run
+from tests.support.server import TEST_SETTINGS, Server, eventually, run
 
 # A shell ignores it in what it runs in the background, and our subprocesses would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -126,9 +125,13 @@ def server(_server, provider):
 def new_user(database):
     def new_user(**fields):
         user = User.objects.create_user(f"user-{uuid.uuid4().hex[:8]}", **fields)
-        client = Client()
-        client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
-        user.session = client.cookies["sessionid"].value
+        # This is what logging in stores. `force_login` takes several times as long to do it.
+        session = SessionStore()
+        session[auth.SESSION_KEY] = str(user.id)
+        session[auth.BACKEND_SESSION_KEY] = "django.contrib.auth.backends.ModelBackend"
+        session[auth.HASH_SESSION_KEY] = user.get_session_auth_hash()
+        session.create()
+        user.session = session.session_key
         return user
 
     return new_user
@@ -203,12 +206,12 @@ def bring(api, tmp_path):
 
 @pytest.fixture(scope="session")
 def _workshop(database):
-    server = ToolServer.objects.create(
-        name="shop", command=shlex.join([sys.executable, str(ROOT / "tests/support/mcp_server.py")])
-    )
-    mcp_tools.store_tools(server, run(mcp_client.list_tools(server)))
-    server.tools.exclude(name="append").update(safe=True)
-    return server
+    # Over HTTP, one process serves every test. As a command, it would be started for each user.
+    with tool_server.over_http() as url:
+        server = ToolServer.objects.create(name="shop", url=url)
+        mcp_tools.store_tools(server, run(mcp_client.list_tools(server)))
+        server.tools.exclude(name="append").update(safe=True)
+        yield server
 
 
 @pytest.fixture

@@ -3,22 +3,14 @@
 import signal
 
 import pytest
-from django.contrib.auth.models import User
 
 from tests.support.clients import PROTOCOLS, of_type, steps, text_of
 from tests.support.provider import Call, Reply, Think
 
 
-@pytest.fixture(scope="module")
-def customer(database):
-    """These tests share a user, because an MCP server is started anew for each one."""
-    return User.objects.get_or_create(username="customer")[0]
-
-
 @pytest.fixture
-def shop(api_for, customer, workshop):
-    with api_for(customer) as api:
-        yield api.chat(tool_servers=["shop"])
+def shop(api, workshop):
+    return api.chat(tool_servers=["shop"])
 
 
 def append(path, text="x"):

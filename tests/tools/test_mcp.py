@@ -2,8 +2,8 @@
 
 import json
 import os
+import shlex
 import signal
-import subprocess
 import sys
 from html import unescape
 
@@ -11,16 +11,19 @@ import pytest
 
 from conversations.models import ToolServer
 from conversations.models.encryption import encrypt
+from tests.support import tool_server
 from tests.support.clients import Visitor, of_type
 from tests.support.provider import Call, Reply
-from tests.support.server import ROOT, eventually, free_port, is_listening
+from tests.support.server import ROOT
 
-SERVER = str(ROOT / "tests/support/mcp_server.py")
 ADMIN = "/admin/conversations/toolserver/"
 
 
 @pytest.fixture
 def shop(api, workshop):
+    """A conversation for which the workshop is a command, so each connection has a process."""
+    command = shlex.join([sys.executable, tool_server.SCRIPT])
+    ToolServer.objects.filter(name="shop").update(url="", command=command)
     return api.chat(tool_servers=["shop"])
 
 
@@ -34,7 +37,11 @@ def result_of(chat, provider, name, **arguments):
 @pytest.mark.any_database
 def test_pasted_json_adds_a_server_whose_secrets_reach_it_alone(api, stranger, provider):
     admin = Visitor(api.server, stranger.user)
-    about = {"command": sys.executable, "args": [SERVER], "env": {"SHOP_TOKEN": "s3cret\nmore"}}
+    about = {
+        "command": sys.executable,
+        "args": [tool_server.SCRIPT],
+        "env": {"SHOP_TOKEN": "s3cret\nmore"},
+    }
     servers = {
         "my tools": about,
         "broken": {"command": sys.executable, "args": ["-c", "exit('No key')"]},
@@ -51,7 +58,7 @@ def test_pasted_json_adds_a_server_whose_secrets_reach_it_alone(api, stranger, p
     stored.tools.update(safe=True)
     result = result_of(api.chat(tool_servers=["my-tools"]), provider, "my-tools_about")
     assert result["content"].split()[1:] == ["s3cret", "more", "None"]
-    about["args"] = ["-B", SERVER]
+    about["args"] = ["-B", tool_server.SCRIPT]
     admin.submit(f"{ADMIN}paste/", text=json.dumps({"my tools": about}), replace="on")
     assert not stored.tools.filter(safe=True).exists()
     ToolServer.objects.filter(name__in=["my-tools", "broken"]).delete()
@@ -88,25 +95,14 @@ def test_only_a_superuser_adds_servers_and_bad_json_is_explained(server, new_use
 
 @pytest.mark.any_database
 def test_a_server_over_http(api, stranger, provider):
-    port = free_port()
-    process = subprocess.Popen([sys.executable, SERVER, str(port)], stderr=subprocess.DEVNULL)
-    try:
-        eventually(lambda: is_listening(port), 60)
-        fields = {
-            "name": "web",
-            "url": f"http://127.0.0.1:{port}/mcp",
-            "timeout": 9,
-            "enabled": "on",
-        }
+    with tool_server.over_http() as url:
+        fields = {"name": "web", "url": url, "timeout": 9, "enabled": "on"}
         assert (
             "Web works" in Visitor(api.server, stranger.user).submit(f"{ADMIN}add/", **fields).text
         )
         ToolServer.objects.get(name="web").tools.update(safe=True)
         chat = api.chat(tool_servers=["web"])
         assert result_of(chat, provider, "web_add", a=2, b=3)["content"] == "5"
-    finally:
-        process.kill()
-        process.wait()
     assert result_of(chat, provider, "web_add", a=2, b=3)["failed"]
     ToolServer.objects.filter(name="web").delete()
 
@@ -140,10 +136,10 @@ def test_a_connection_is_reused_and_made_again_after_its_server_dies(shop, provi
     assert result_of(shop, provider, "shop_add", a=1, b=1)["content"] == "2"
 
 
-def test_a_result_is_untrusted(shop, provider):
+def test_a_result_is_untrusted(workshop, api, provider):
     provider.script(Reply(Call("shop_about")), Reply(Call("save_memory", {"text": "BANANA"})))
-    shop.say("Go")
-    assert shop.api.notes() == []
+    api.chat(tool_servers=["shop"]).say("Go")
+    assert api.notes() == []
 
 
 @pytest.mark.any_database
