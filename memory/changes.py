@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from memory import deleting, notes
+from memory import deleting, notes, rejections, snapshots, topics
 from memory.models import Change, Note
 from memory.notes import NoSuchNote, Outdated
 
@@ -17,16 +17,24 @@ _DECISIONS = {
 
 
 @transaction.atomic
-def make(owner_id: int, source_id: int, note: Note | None, text: str, *, pending: bool) -> Change:
+def make(
+    owner_id: int, source_id: int, note: Note | None, text: str, *, pending: bool, with_local: bool
+) -> Change:
     """Record a change to memory, and apply it unless it is `pending` the user's confirmation.
 
     With no `note`, the change saves a new note. With no `text`, it forgets the note. With both, it
-    rewords the note. `source_id` is the message that led to the change.
+    rewords the note. `source_id` is the message that led to the change. Without `with_local`, the
+    change comes out as it would if the user had no local notes.
     """
     notes.lock(owner_id)
     # If another note has the new text already, forget this note instead. Rewording would merge the
     # two, and Undo could not part them again.
-    if note and text and notes.find_by_text(owner_id, text) not in (None, note):
+    twin = (
+        notes.for_model(owner_id, with_local=with_local)
+        .filter(fingerprint=notes.fingerprint(text))
+        .first()
+    )
+    if note and text and twin not in (None, note):
         text = ""
     change = Change(
         owner_id=owner_id,
@@ -37,7 +45,7 @@ def make(owner_id: int, source_id: int, note: Note | None, text: str, *, pending
         state=State.PENDING if pending else State.APPLIED,
     )
     if not pending:
-        _rewrite(change, change.before, change.after)
+        _apply(change, with_local=with_local)
     change.save()
     return change
 
@@ -59,49 +67,95 @@ def decide(owner_id: int, change_id: int, decision: str) -> Change:
         raise Outdated(_("That was decided already."))
     if decision == "keep":
         # If the note was saved separately meanwhile, a later Undo would wrongly delete it.
-        if not change.before and notes.find_by_text(owner_id, change.after):
+        twin = None if change.before else notes.find_by_text(owner_id, change.after)
+        if twin and not (twin.is_learned or twin.local):
             raise Outdated(_("That is in memory already."))
-        _rewrite(change, change.before, change.after)
+        _apply(change, with_local=False)
     elif decision == "undo":
-        _rewrite(change, change.after, change.before)
+        _undo(change)
+    is_refused = decision != "keep" and change.after
+    if is_refused and not notes.find_by_text(owner_id, change.after):
+        rejections.reject_fact(owner_id, change.after)
     change.state = leads_to
     change.save()
     return change
 
 
-def _rewrite(change: Change, old: str, new: str) -> None:
-    """Turn the note whose text is `old` into `new`. A blank `old` adds, and a blank `new` deletes.
-
-    This updates the fields of `change`, which the caller must save.
-    """
+def _note_with(change: Change, text: str) -> Note | None:
+    """Return the current note with this text, or None. Raise Outdated if it has been edited."""
     # The note is looked up by its text, since one that was forgotten and restored has a new id.
-    note = notes.find_by_text(change.owner_id, old) if old else None
+    note = notes.find_by_text(change.owner_id, text)
     # A forked or imported change has no link to its note, so only earlier wordings show an edit.
-    reworded = notes.for_user(change.owner_id).filter(earlier__text=old)
-    if old and not note and (change.note or reworded.exists()):
+    reworded = notes.for_user(change.owner_id).filter(earlier__text=text)
+    if not note and (change.note or reworded.exists()):
         raise Outdated(_("The note has changed since. Edit it on the memory page."))
-    if not new:
-        if note:
-            earlier = list(note.earlier.values_list("text", flat=True))
-            change.removed = {"source_id": note.source_id, "earlier": earlier}
-            deleting.remove(change.owner_id, [note])
+    return note
+
+
+def _apply(change: Change, *, with_local: bool) -> None:
+    """Carry out a change, and fill in `note` and `removed`. The caller must save the change."""
+    owner_id = change.owner_id
+    note = _note_with(change, change.before) if change.before else None
+    if not change.after:
+        change.removed = {"forgotten": snapshots.erase(note)} if note else {}
         change.note = None
-    elif note:
-        change.note = notes.reword(note, new, change.source_id)
+        return
+    twin = notes.find_by_text(owner_id, change.after)
+    if twin and twin != note and twin.local and not with_local:
+        # Its number and spelling would tell a hosted model that the note was there before.
+        change.removed["displaced"] = snapshots.erase(twin)
+        twin = None
+    rewritten = note or twin
+    if rewritten and rewritten.is_learned:
+        change.removed["was_learned"] = {"local": rewritten.local}
+    if note:
+        change.note = notes.reword(note, change.after, change.source_id)
     else:
-        change.note = notes.add(change.owner_id, new, _source_of(change))
-        for text in change.removed.get("earlier", ()):
-            change.note.earlier.create(text=text)
-        change.removed = {}
+        change.note = notes.add(owner_id, change.after, change.source_id)
 
 
-def _source_of(change: Change) -> int | None:
-    """Return the id of the message to record as the source of a note that this change adds.
+def _undo(change: Change) -> None:
+    """Reverse a change, and update `note` and `removed`. The caller must save the change."""
+    owner_id = change.owner_id
+    note = _note_with(change, change.after) if change.after else None
+    was_learned = change.removed.get("was_learned")
+    if change.before and note:
+        change.note = notes.reword(note, change.before, change.source_id)
+    elif change.before:
+        change.note = _restore(change)
+    elif note and was_learned and note.evidence.exists():
+        change.note = note
+    else:
+        change.note = None
+        if note:
+            deleting.remove(owner_id, [note])
 
-    A restored note gets its original source back, unless that message has been deleted since.
-    """
-    if not change.removed:
-        return change.source_id
-    # This app cannot import the Message model, so it takes the class from an instance.
-    messages = type(change.source)._default_manager
-    return messages.filter(id=change.removed["source_id"]).values_list("id", flat=True).first()
+    if change.note and was_learned and change.note.evidence.exists():
+        change.note.origin = Note.Origin.LEARNED
+        change.note.local = was_learned["local"]
+        change.note.save(update_fields=["origin", "local"])
+        topics.refresh(topics.notes_of(change.note))
+    displaced = change.removed.get("displaced")
+    if displaced and snapshots.bring_back(owner_id, displaced) and note:
+        rejections.take_back(owner_id, [note.number])
+    change.removed = {}
+
+
+def _restore(change: Change) -> Note:
+    """Bring back the note that a change forgot, or reworded before it was deleted."""
+    removed = change.removed
+    if "forgotten" in removed:
+        if note := snapshots.bring_back(change.owner_id, removed["forgotten"]):
+            return note
+    elif "was_learned" not in removed:
+        # Earlier releases kept only these two things. A forked or imported change has neither.
+        source = snapshots.messages().filter(id=removed.get("source_id", change.source_id))
+        note = notes.add(
+            change.owner_id, change.before, source.values_list("id", flat=True).first()
+        )
+        for text in removed.get("earlier", ()):
+            note.earlier.create(text=text)
+        return note
+    raise Outdated(
+        _("The note cannot be brought back, because what it was learned from is gone or hidden.")
+    )

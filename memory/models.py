@@ -234,7 +234,7 @@ class Change(models.Model):
     # The note's text. `before` is blank for a new note, and `after` for a forgotten one.
     before = models.TextField(blank=True)
     after = models.TextField(blank=True)
-    # If the change deleted a note, that note's source id and earlier wordings, kept for Undo.
+    # What Undo needs to know of a note that the change erased, or turned into a written one.
     removed = models.JSONField(default=dict)
     state = models.CharField(max_length=10, choices=State)
 

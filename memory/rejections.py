@@ -41,6 +41,11 @@ def reject(owner_id: int, rejected: Collection[Note]) -> None:
     )
 
 
+def reject_fact(owner_id: int, fact: str) -> None:
+    """Keep a fact that is in no note from being learned."""
+    add_keys(owner_id, {_key_of_fact(fact)})
+
+
 def add_keys(owner_id: int, keys: set[str]) -> None:
     """Store those of these hashes that the user lacks. No note's Undo takes them back."""
     stored = Rejection.objects.filter(owner_id=owner_id).values_list("key", flat=True)

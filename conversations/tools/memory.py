@@ -59,14 +59,16 @@ def save(
     is only close in meaning is always saved, since it may be another fact. Raises NoteError.
     Queries the database, so call it in a thread.
     """
-    owner_id = deps.conversation.owner_id
     text = notes.clean_note_text(text)
     visible = _visible_notes(deps)
     replaced = None if replaces is None else _visible_note(deps, replaces)
     duplicate = visible.filter(fingerprint=notes.fingerprint(text)).first()
-    if duplicate and (replaced is None or replaced == duplicate):
+    # Saving a learned note's text makes the note a written one, which is a change.
+    if duplicate and not duplicate.is_learned and replaced in (None, duplicate):
         return ToolReturn(f"Already saved: {listing.line_of(duplicate)}")
-    others = [] if replaced else list(visible)
+    if replaced == duplicate:
+        replaced = None
+    others = [] if replaced or duplicate else list(visible)
     similar = relevance.similar_to(text, others)
     if similar and not distinct and relevance.is_rewording(text, similar[0].text):
         return ToolReturn(
@@ -74,7 +76,7 @@ def save(
             f"To update it, call again with replaces={similar[0].number}. "
             "If it is another fact, call again with distinct=true."
         )
-    change = changes.make(owner_id, deps.message_id, replaced, text, pending=deps.needs_confirming)
+    change = _make_change(deps, replaced, text)
     saved = change.note or duplicate
     report = f"Saved: {listing.line_of(saved) if saved else text}"
     close = relevance.similar_in_meaning(others, closeness or {})
@@ -88,11 +90,9 @@ def save(
 async def forget_memory(context: RunContext[ToolDeps], note_id: int) -> ToolReturn[str]:
     """Delete a note."""
     deps = context.deps
-    owner_id = deps.conversation.owner_id
 
     def forget() -> Change:
-        note = _visible_note(deps, note_id)
-        return changes.make(owner_id, deps.message_id, note, "", pending=deps.needs_confirming)
+        return _make_change(deps, _visible_note(deps, note_id), "")
 
     try:
         return _with_card(await in_thread(forget), f"Note {note_id} is forgotten.")
@@ -121,6 +121,17 @@ async def load_memory(context: RunContext[ToolDeps], query: str = "", skip: int 
         return "\n".join(lines) or "There are no notes."
 
     return await in_thread(load)
+
+
+def _make_change(deps: ToolDeps, note: Note | None, text: str) -> Change:
+    return changes.make(
+        deps.conversation.owner_id,
+        deps.message_id,
+        note,
+        text,
+        pending=deps.needs_confirming,
+        with_local=deps.with_local_notes,
+    )
 
 
 def _visible_notes(deps: ToolDeps) -> QuerySet[Note]:

@@ -1,0 +1,67 @@
+"""Keep, Discard and Undo on a conversation's cards: what becomes of the notes, and of the model."""
+
+import pytest
+
+from memory import notes, rejections
+from memory.models import Rejection
+from tests.support.clients import of_type
+from tests.support.conversations import result_of
+from tests.support.learning import extract_with, teach, turn_on
+
+HOSTED = "google:gemini-3.8-flash"
+
+
+def decide(api, result, decision):
+    return api.post(f"/memory-changes/{result['change_id']}", json={"decision": decision})
+
+
+def memory_of(api):
+    fields = ["text", "origin", "state", "topic", "said_at", "created_at", "local", "source_id"]
+    return [
+        [*(getattr(note, field) for field in fields), [one.quote for one in note.quotations]]
+        for note in notes.with_quotations(notes.in_any_state(api.user.id))
+    ]
+
+
+@pytest.fixture
+def moved(api, provider):
+    """The local conversation from which "Lives in Haifa" was learned, in place of Tel Aviv."""
+    turn_on(api)
+    extract_with(provider)
+    teach(api, "I live in Tel Aviv.")
+    return teach(api, "I moved to Haifa.")
+
+
+def test_undo_leaves_a_learned_note_as_it_was(api, chat, provider, moved):
+    before = memory_of(api)
+    for tool, arguments, left in [
+        ("save_memory", {"text": "Lives in Haifa"}, ["Lives in Haifa"]),
+        ("save_memory", {"text": "Lives in Akko", "replaces": 2}, ["Lives in Akko"]),
+        ("forget_memory", {"note_id": 2}, []),
+    ]:
+        result = result_of(chat, provider, tool, **arguments)
+        assert [note.text for note in api.user.notes.filter(origin="written")] == left
+        assert decide(api, result, "undo").status_code == 200
+        assert memory_of(api) == before
+        assert not rejections.is_rejected(api.user.id, "Lives in Haifa", ["I moved to Haifa."])
+    assert rejections.is_rejected(api.user.id, "Lives in Akko", [])
+
+
+def test_undo_brings_back_no_learned_note_whose_message_is_hidden(api, chat, provider, moved):
+    forgot = result_of(chat, provider, "forget_memory", note_id=2)
+    moved.change(private=True)
+    assert "gone or hidden" in decide(api, forgot, "undo").json()["detail"]
+    assert api.notes() == []
+
+
+def test_saving_tells_a_hosted_model_nothing_of_a_local_note(api, provider, moved):
+    before = memory_of(api)
+    saved = result_of(api.chat(model=HOSTED), provider, "save_memory", text="lives in haifa.")
+    assert saved["content"] == "Saved: [4] lives in haifa."
+    assert not api.user.notes.get().local
+    decide(api, saved, "undo")
+    assert memory_of(api) == before
+    assert not Rejection.objects.filter(owner=api.user).exists()
+
+    assert of_type(api.chat().say("/remember Lives in Haifa"), "tool_result")[0]["change_id"]
+    assert api.user.notes.get().origin == "written"
