@@ -16,6 +16,7 @@ from django.contrib import auth
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.management import call_command
+from filelock import FileLock
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
@@ -75,10 +76,36 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+def _copy_sqlite(source_path, target_path):
+    with (
+        closing(sqlite3.connect(source_path)) as source,
+        closing(sqlite3.connect(target_path)) as target,
+    ):
+        source.backup(target)
+
+
 @pytest.fixture(scope="session")
-def database(django_db_blocker):
+def _empty_sqlite(tmp_path_factory):
+    """The path of a newly migrated database, which `database` makes once for all the workers."""
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+    return folder / "empty.sqlite3"
+
+
+@pytest.fixture(scope="session")
+def database(django_db_blocker, _empty_sqlite):
     with django_db_blocker.unblock():
-        call_command("migrate", verbosity=0)
+        if settings.POSTGRES:
+            call_command("migrate", verbosity=0)
+        else:
+            own_path = settings.DATABASES["default"]["NAME"]
+            with FileLock(_empty_sqlite.with_suffix(".lock")):
+                if _empty_sqlite.exists():
+                    _copy_sqlite(_empty_sqlite, own_path)
+                else:
+                    call_command("migrate", verbosity=0)
+                    _copy_sqlite(own_path, _empty_sqlite)
         yield
 
 
@@ -171,6 +198,14 @@ def fresh_server(tmp_path, provider):
 
 
 @pytest.fixture
+def migrated_server(fresh_server, database, _empty_sqlite):
+    """A `fresh_server` that is spared migrating its SQLite database. It still has no account."""
+    if not settings.POSTGRES:
+        _copy_sqlite(_empty_sqlite, fresh_server.data_dir / "chatsite.sqlite3")
+    return fresh_server
+
+
+@pytest.fixture
 def own_api(fresh_server, new_user):
     """Starts a server that the test may kill or configure, and returns a client of it."""
 
@@ -181,11 +216,8 @@ def own_api(fresh_server, new_user):
         if settings.POSTGRES:
             settings.POSTGRES.copy_into(fresh_server.environment["DATABASE_URL"])
         else:
-            with (
-                closing(sqlite3.connect(settings.DATABASES["default"]["NAME"])) as source,
-                closing(sqlite3.connect(fresh_server.data_dir / "chatsite.sqlite3")) as target,
-            ):
-                source.backup(target)
+            shared_path = settings.DATABASES["default"]["NAME"]
+            _copy_sqlite(shared_path, fresh_server.data_dir / "chatsite.sqlite3")
         (fresh_server.data_dir / "secret-key").write_text(settings.SECRET_KEY)
         fresh_server.environment.update(environment)
         return Api(fresh_server.start(), token, user)

@@ -13,14 +13,14 @@ from tests.support.server import eventually
 NUMBERS = [f"{number} " for number in range(1, 201)]
 
 
-def test_a_newcomer_sets_up_picks_a_model_and_chats(open_page, fresh_server, provider):
-    fresh_server.environment = {
+def test_a_newcomer_sets_up_picks_a_model_and_chats(open_page, migrated_server, provider):
+    migrated_server.environment = {
         name: value
-        for name, value in fresh_server.environment.items()
+        for name, value in migrated_server.environment.items()
         if name not in provider.environment
     }
-    link = re.search(r"http://\S+/setup/\S+", fresh_server.start().output)[0]
-    page = open_page(fresh_server, path=link)
+    link = re.search(r"http://\S+/setup/\S+", migrated_server.start().output)[0]
+    page = open_page(migrated_server, path=link)
     page.get_by_label("Username").fill("owner")
     for field in page.locator("[type=password]").all():
         field.fill("a long pass phrase")

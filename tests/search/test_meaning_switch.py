@@ -49,10 +49,10 @@ def hub(by_meaning, tmp_path):
 
 
 @pytest.mark.any_database
-def test_each_failed_download_is_explained_and_can_be_retried(hub, fresh_server, tmp_path):
-    fresh_server.environment |= hub.environment
-    link = re.search(r"http://\S+/setup/\S+", fresh_server.start().output)[0]
-    owner = Visitor(fresh_server)
+def test_each_failed_download_is_explained_and_can_be_retried(hub, migrated_server, tmp_path):
+    migrated_server.environment |= hub.environment
+    link = re.search(r"http://\S+/setup/\S+", migrated_server.start().output)[0]
+    owner = Visitor(migrated_server)
     offer = text_of(owner.get(link))
     assert "476 MB" in offer
     assert re.search(r'name="search_by_meaning"[^>]* checked', offer)
@@ -78,14 +78,14 @@ def test_each_failed_download_is_explained_and_can_be_retried(hub, fresh_server,
     eventually(lambda: re.search(r"Downloading the model: [3-9]%", owner.get(PAGE).text), 60)
     assert "is being installed" in owner.get("/search?q=anything").text
     owner.submit(PAGE, action="off")
-    eventually(lambda: not children_of(fresh_server, "convert"))
+    eventually(lambda: not children_of(migrated_server, "convert"))
 
     hub.send_the_rest.set()
     owner.submit(PAGE, action="on")
     assert "was damaged" in failure()
     left = [path for path in tmp_path.glob("assets/**/*") if path.stat().st_size > 10_000_000]
     assert left == []
-    assert "Traceback" not in fresh_server.output
+    assert "Traceback" not in migrated_server.output
 
 
 def test_the_switch_starts_and_stops_the_real_model(by_meaning, own_api, provider):

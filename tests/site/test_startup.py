@@ -47,7 +47,7 @@ def test_the_printed_link_makes_the_owner_once(fresh_server):
     assert visitor.get("/").url.path == "/"
 
 
-def test_serve_names_what_stops_it(fresh_server, server):
+def test_serve_names_what_stops_it(migrated_server, server):
     def refusal(of, *options, **environment):
         result = of.manage_forked("serve", *options, **environment)
         assert result.returncode == 1
@@ -55,13 +55,13 @@ def test_serve_names_what_stops_it(fresh_server, server):
         return result.stderr
 
     assert "Another Chatsite server" in refusal(server, "--port", 0)
-    assert "already in use" in refusal(fresh_server, "--port", server.port)
-    assert "Redis" in refusal(fresh_server, "--workers", 2)
-    assert "PROVIDER:NAME" in refusal(fresh_server, "--port", 0, CHATSITE_MODEL="gemini")
-    assert "CHATSITE_MODEL_TIMEOUT must" in refusal(fresh_server, CHATSITE_MODEL_TIMEOUT="soon")
-    assert "typo.env: No such file" in refusal(fresh_server, CHATSITE_ENV_FILE="typo.env")
-    assert "DATABASE_URL must" in refusal(fresh_server, DATABASE_URL="postgres://me@127.0.0.1")
-    assert "REDIS_URL must" in refusal(fresh_server, REDIS_URL="redis://127.0.0.1:abc")
+    assert "already in use" in refusal(migrated_server, "--port", server.port)
+    assert "Redis" in refusal(migrated_server, "--workers", 2)
+    assert "PROVIDER:NAME" in refusal(migrated_server, "--port", 0, CHATSITE_MODEL="gemini")
+    assert "CHATSITE_MODEL_TIMEOUT must" in refusal(migrated_server, CHATSITE_MODEL_TIMEOUT="soon")
+    assert "typo.env: No such file" in refusal(migrated_server, CHATSITE_ENV_FILE="typo.env")
+    assert "DATABASE_URL must" in refusal(migrated_server, DATABASE_URL="postgres://me@127.0.0.1")
+    assert "REDIS_URL must" in refusal(migrated_server, REDIS_URL="redis://127.0.0.1:abc")
 
 
 def test_djangos_own_commands_work_on_an_empty_folder(fresh_server):

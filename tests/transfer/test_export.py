@@ -47,19 +47,19 @@ def test_an_export_gives_the_same_transcript_and_next_request(
 
 
 @pytest.mark.any_database
-def test_the_commands_move_a_user_to_an_empty_install(api, provider, fresh_server, tmp_path):
+def test_the_commands_move_a_user_to_an_empty_install(api, provider, migrated_server, tmp_path):
     chat, path = lived_in(api, provider, PROTOCOLS[0]), tmp_path / "all.zip"
     api.server.manage("export_conversations", "--user", api.user.username, "--output", path)
     assert json.loads(zipfile.ZipFile(path).read("manifest.json"))["version"] == 1
-    fresh_server.manage_forked(
+    migrated_server.manage_forked(
         "createsuperuser", "--noinput", "--username=new", "--email=a@example.org"
     )
     assert (
         "Imported: 1."
-        in fresh_server.manage_forked("import_conversations", path, "--user=new").stdout
+        in migrated_server.manage_forked("import_conversations", path, "--user=new").stdout
     )
-    token = fresh_server.manage_forked("create_token", "new").stdout.strip()
-    copy = Api(fresh_server.start(), token).chats()["Test"]
+    token = migrated_server.manage_forked("create_token", "new").stdout.strip()
+    copy = Api(migrated_server.start(), token).chats()["Test"]
     assert copy.id == chat.id
     assert transcript(copy) == transcript(chat)
     assert next_request(copy, provider) == next_request(chat, provider)
