@@ -29,13 +29,7 @@ def serious_faults(page):
     if not page.evaluate("'axe' in window"):
         page.evaluate(f"() => {{ {AXE_SCRIPT} }}")
     run = "async (options) => (await axe.run(options)).violations"
-    options = {"resultTypes": ["violations"]}
-    page.emulate_media(color_scheme="light")
-    found = page.evaluate(run, options)
-    # The dark theme changes only the colours, so only the rules about colours are run again.
-    page.emulate_media(color_scheme="dark")
-    colour_rules = ["color-contrast", "link-in-text-block"]
-    found += page.evaluate(run, options | {"runOnly": colour_rules})
+    found = page.evaluate(run, {"resultTypes": ["violations"]})
     return [
         (page.url, fault["id"], fault["nodes"][0]["html"], fault["nodes"][0]["failureSummary"])
         for fault in found
@@ -43,8 +37,9 @@ def serious_faults(page):
     ]
 
 
-@pytest.mark.parametrize("locale", ["en-US", "he-IL"])
-def test_axe_finds_no_serious_fault(workshop, open_page, stranger, provider, locale):
+# A theme changes only the colours, and a language changes none, so two of the four pairs suffice.
+@pytest.mark.parametrize(("locale", "theme"), [("en-US", "light"), ("he-IL", "dark")])
+def test_axe_finds_no_serious_fault(workshop, open_page, stranger, provider, locale, theme):
     chat = stranger.chat(tool_servers=["shop"], starred=True)
     load_turns(chat, [("Old", words(100))])
     chat.post("/compact", through=chat.messages()[0]["turn_id"])
@@ -56,7 +51,7 @@ def test_axe_finds_no_serious_fault(workshop, open_page, stranger, provider, loc
     provider.script(Reply(Call("shop_append", {"path": "x", "text": "x"})))
     chat.say("Write")
 
-    options = {"locale": locale, "reduced_motion": "reduce"}
+    options = {"locale": locale, "color_scheme": theme, "reduced_motion": "reduce"}
     page = open_page(stranger.server, stranger.user, f"/c/{chat.id}", **options)
     page.wait_for_selector("#meter:visible")
     page.click(".composer-bar summary")
