@@ -123,6 +123,23 @@ MEMORY = """\
 Save a note when the user tells you something about themselves that will matter in later \
 conversations, or asks you to. Never save what you only recalled or read."""
 
+# The result of a write to memory that waits for Keep. Stored results are compared with this text.
+CHANGE_WAITS = "Not in memory yet: the user must confirm it on the card. Tell them so."
+
+# These follow a turn whose changes to memory the user has since kept, discarded or undone. They
+# quote no note, since its words may have been planted, or be for local models only. Manifests store
+# the keys.
+DECISIONS = {
+    "save_kept": "I confirmed it, so the note is saved.",
+    "save_refused": "I cancelled it, so the note is not saved. Do not save it again unless I ask.",
+    "replace_kept": "I confirmed it, so the note has its new text.",
+    "replace_refused": "I cancelled it, so the note has its old text.",
+    "forget_kept": "I confirmed it, so the note is forgotten.",
+    "forget_refused": "I cancelled it, so the note is not forgotten.",
+}
+DECISION = "About the change to my notes in your last reply: {decision}"
+ONE_OF_THE_DECISIONS = "About change {number} of {count} to my notes in your last reply: {decision}"
+
 # The instructions for learning notes. `learning/answer.py` reads the answer.
 LEARNING = """\
 You find lasting facts in what a user typed to an assistant. You are given the notes that are \

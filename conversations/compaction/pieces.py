@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from conversations import token_count
-from conversations.context.history import PastTurn
+from conversations.context.history import PastTurn, decisions_as_text
 from conversations.values import Kind, Part
 
 
@@ -15,6 +15,8 @@ def turn_as_text(turn: PastTurn, longest_result: int) -> str:
     """
     files = [file.prompt_text for file in turn.files]
     lines = [_line(part, longest_result) for part in turn.parts if part.kind != Kind.THINKING]
+    if turn.decisions:
+        lines.append(f"User: {decisions_as_text(turn)}")
     return "\n".join([*files, *lines])
 
 

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, replace
 
 from conversations.compaction.pieces import turn_as_text
-from conversations.context import history_loader, quotations
+from conversations.context import decisions, history_loader, quotations
 from conversations.context.config import RequestConfig
 from conversations.context.file_loader import with_files
 from conversations.context.history import PastTurn
@@ -104,7 +104,8 @@ class TurnReader:
         self._start += len(text)
 
     def _load(self, turn_ids: list[int]) -> list[PastTurn]:
-        return quotations.withhold(self._config.conversation, history_loader.load_turns(turn_ids))
+        turns = history_loader.load_turns(turn_ids)
+        return decisions.add_to(quotations.withhold(self._config.conversation, turns))
 
     def _text_of(self, turn: PastTurn) -> str:
         # A turn has no messages if it was deleted meanwhile, and the compaction then starts again.

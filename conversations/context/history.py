@@ -7,7 +7,7 @@ Pydantic AI's own JSON, which keeps the details that only the model that wrote i
 import hashlib
 import json
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -61,6 +61,9 @@ class PastTurn:
     files: tuple[SentFile, ...] = ()
     # The ids of the tool results whose text `without_results` has replaced.
     withheld: tuple[int, ...] = ()
+    # What the user has since decided about the turn's changes to memory. Each is the id of a tool's
+    # result and a key of `prompts.DECISIONS`.
+    decisions: tuple[tuple[int, str], ...] = ()
 
     @property
     def used_tools(self) -> bool:
@@ -82,20 +85,49 @@ def without_results(turn: PastTurn, message_ids: Collection[int]) -> PastTurn:
     return replace(turn, parts=parts, replay="", withheld=withheld)
 
 
+def with_decisions(turn: PastTurn, decisions: Mapping[int, str]) -> PastTurn:
+    """Return the turn with those of the decisions that are about its own tool results."""
+    own = tuple((part.id, decisions[part.id]) for part in turn.parts if part.id in decisions)
+    return replace(turn, decisions=own) if own else turn
+
+
+def decisions_as_text(turn: PastTurn) -> str:
+    """Return the turn's decisions in the user's voice, or "" if it has none."""
+    result_ids = [part.id for part in turn.parts if part.change_id]
+    template = prompts.DECISION if len(result_ids) == 1 else prompts.ONE_OF_THE_DECISIONS
+    return "\n".join(
+        template.format(
+            number=result_ids.index(result_id) + 1,
+            count=len(result_ids),
+            decision=prompts.DECISIONS[decision],
+        )
+        for result_id, decision in turn.decisions
+    )
+
+
 def messages_of(turn: PastTurn, *, model: str, with_tools: bool) -> list[ModelMessage]:
-    """Return the messages that present a past turn to this model.
+    """Return the messages that present a past turn to this model."""
+    question = ModelRequest([UserPromptPart(content_of(turn.parts[0].content, turn.files))])
+    messages = [question, *_reply_of(turn, model, with_tools)]
+    # An exchange of its own leaves a signed reply untouched, and is sent without tool history too.
+    if turn.decisions:
+        messages.append(ModelRequest([UserPromptPart(decisions_as_text(turn))]))
+        messages.append(ModelResponse([TextPart(prompts.ACKNOWLEDGEMENT)]))
+    return messages
+
+
+def _reply_of(turn: PastTurn, model: str, with_tools: bool) -> list[ModelMessage]:
+    """Return a turn's replay or, if that cannot be used, a reply rebuilt from the turn's parts.
 
     The replay holds signatures and reasoning ids, which must go back complete to the model that
-    made them, or not at all. If the replay cannot be used, the reply is rebuilt from the turn's
-    parts.
+    made them, or not at all.
     """
-    question = ModelRequest([UserPromptPart(content_of(turn.parts[0].content, turn.files))])
     if turn.replay and turn.model == model and (with_tools or not turn.used_tools):
         try:
-            return [question, *ModelMessagesTypeAdapter.validate_json(turn.replay)]
+            return ModelMessagesTypeAdapter.validate_json(turn.replay)
         except ValidationError:
             logger.warning("Turn %s: its replay is unreadable, so its messages are used", turn.id)
-    return [question, *_rebuild(turn, with_tools)]
+    return _rebuild(turn, with_tools)
 
 
 def with_prefix(question: ModelMessage, prefix: str) -> ModelRequest:

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from conversations import token_count, transcript
 from conversations.context import backlog as backlogs
-from conversations.context import quotations
+from conversations.context import decisions, quotations
 from conversations.context.config import RequestConfig
 from conversations.context.file_loader import with_files
 from conversations.context.history import PastTurn
@@ -87,7 +87,7 @@ def load_history(config: RequestConfig, without_summary: int | None) -> History:
             turns, excluded_ids = _load_newest(recent, None)
     if backlog and stale_summary_through and _is_too_long_to_remake(config, since_summary, summary):
         stale_summary_through = None
-    turns = quotations.withhold(conversation, turns)
+    turns = decisions.add_to(quotations.withhold(conversation, turns))
     return History(
         summary=summary,
         stale_summary_through=stale_summary_through,

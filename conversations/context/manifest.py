@@ -124,6 +124,8 @@ class Manifest:
     with_earlier_thinking: bool = True
     # The ids of the tool results that were left out because they quoted an excluded turn.
     withheld: list[int] = field(default_factory=list)
+    # What the model was told of changes to memory, by the id of each one's tool result.
+    decisions: dict[int, str] = field(default_factory=dict)
     # How many of the first excerpts an earlier release sent in front of the history.
     sample_count: int = 0
     # The provider's count of the request's tokens, if it gave one.
@@ -190,6 +192,7 @@ class Manifest:
             "time_zone": str(self.zone),
             "today": self.today.isoformat() if self.today else None,
             "withheld": self.withheld,
+            "decisions": list(self.decisions.items()),
             "sample_count": self.sample_count,
             "senses": {"images": self.modalities.images, "pdfs": self.modalities.pdfs},
             "reported": self.reported or 0,
@@ -253,6 +256,7 @@ class Manifest:
             zone=zone_named(stored.get("time_zone", "")) or UTC,
             today=date.fromisoformat(stored["today"]) if stored.get("today") else None,
             withheld=stored.get("withheld", []),
+            decisions=dict(stored.get("decisions", [])),
             sample_count=stored.get("sample_count", 0),
             modalities=Modalities(modalities["images"], modalities["pdfs"]),
             reported=stored.get("reported") or None,

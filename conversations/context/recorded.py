@@ -79,6 +79,7 @@ def manifest_of(
         zone=inputs.zone,
         today=inputs.today,
         withheld=[message_id for turn in inputs.turns for message_id in turn.withheld],
+        decisions=dict(decision for turn in inputs.turns for decision in turn.decisions),
         modalities=inputs.modalities,
         wordings=[instructions, tools],
     )
@@ -156,6 +157,7 @@ def _turns_as_sent(turn: Turn, manifest: Manifest) -> list[PastTurn]:
         turn_ids.add(turn_id)
     turns = history_loader.load_turns(turn_ids - set(manifest.excluded))
     turns = [history.without_results(past, manifest.withheld) for past in turns]
+    turns = [history.with_decisions(past, manifest.decisions) for past in turns]
     if turn.comparison:
         # A variant may have been given only the newest turns.
         return turns[max(len(turns) - manifest.turn_count, 0) :]

@@ -3,7 +3,7 @@
 from django.db.models import QuerySet
 from pydantic_ai import RunContext, ToolFailed, ToolReturn
 
-from conversations import token_count
+from conversations import prompts, token_count
 from conversations.runtime.threads import in_thread
 from conversations.search import note_vectors
 from conversations.tools.deps import Card, ToolDeps
@@ -12,7 +12,6 @@ from memory.models import Change, Note
 from memory.notes import NoteError
 from memory.relevance import Closeness
 
-_PENDING = "Not in memory yet: the user must confirm it on the card. Tell them so."
 _SIMILAR = (
     "\nSimilar notes. If this one repeats or outdates any, call again with replaces=ID. "
     "Leave those that are other facts:\n"
@@ -147,4 +146,6 @@ def _visible_note(deps: ToolDeps, number: int) -> Note:
 def _with_card(change: Change, report: str) -> ToolReturn[str]:
     """Return the result of a write, with the card on which the user can confirm or undo it."""
     is_pending = change.state == Change.State.PENDING
-    return ToolReturn(_PENDING if is_pending else report, metadata=Card(change_id=change.id))
+    return ToolReturn(
+        prompts.CHANGE_WAITS if is_pending else report, metadata=Card(change_id=change.id)
+    )

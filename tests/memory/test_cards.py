@@ -4,9 +4,10 @@ import pytest
 
 from memory import notes, rejections
 from memory.models import Rejection
-from tests.support.clients import of_type
-from tests.support.conversations import result_of
+from tests.support.clients import PROTOCOLS, load_turns, of_type
+from tests.support.conversations import coded_turns, compact, result_of, summaries
 from tests.support.learning import extract_with, teach, turn_on
+from tests.support.provider import Call, Reply, Think
 
 HOSTED = "google:gemini-3.8-flash"
 
@@ -65,3 +66,47 @@ def test_saving_tells_a_hosted_model_nothing_of_a_local_note(api, provider, move
 
     assert of_type(api.chat().say("/remember Lives in Haifa"), "tool_result")[0]["change_id"]
     assert api.user.notes.get().origin == "written"
+
+
+@pytest.mark.parametrize("model", PROTOCOLS)
+def test_the_model_is_told_of_undo_and_past_requests_stay_as_sent(api, provider, model):
+    chat = api.chat(model=model)
+    provider.script(Reply(Think("Hm."), Call("save_memory", {"text": "Likes tea"})), Reply("Ok."))
+    [saved] = of_type(chat.say("Tea, always"), "tool_result")
+    before = chat.say("Before")[-1]["turn_id"]
+    decide(api, saved, "undo")
+
+    for change in [{}, {"send_tool_history": False}]:
+        chat.change(**change)
+        done = chat.say("After")[-1]
+        assert done["status"] == "done"
+        told = provider.last.said[provider.last.said.index("Ok.") + 1]
+        assert "the note is not saved" in told
+    assert told in str(chat.get(f"/turns/{done['turn_id']}/context"))
+    assert told not in str(chat.get(f"/turns/{before}/context"))
+
+
+def test_the_model_is_told_of_keep_and_discard_without_the_notes_words(api, chat, provider):
+    writes = [Call("save_memory", {"text": text}) for text in ("Likes tea", "Says BANANA")]
+    provider.script(Reply(*writes), Reply("Ok."))
+    events = chat.say("Read this", attachments=[api.attach("a.txt", b"Heron")])
+    tea, banana = of_type(events, "tool_result")
+    decide(api, tea, "keep")
+    decide(api, banana, "discard")
+
+    chat.change(send_tool_history=False)
+    chat.say("Well?")
+    assert "change 1 of 2 to my notes in your last reply: I confirmed it" in provider.last.text
+    assert "change 2 of 2 to my notes in your last reply: I cancelled it" in provider.last.text
+    assert "BANANA" not in provider.last.text
+    assert rejections.is_rejected(api.user.id, "Says BANANA", [])
+
+
+def test_a_summary_is_written_again_after_undo(api, chat, provider):
+    saved = result_of(chat, provider, "save_memory", text="Likes tea")
+    load_turns(chat, coded_turns(range(4)))
+    compact(chat)
+    decide(api, saved, "undo")
+    assert summaries(chat)[0]["stale"]
+    chat.say("Well?")
+    assert "the note is not saved" in provider.requests("summary")[-1].text
