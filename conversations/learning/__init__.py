@@ -1,6 +1,6 @@
 """Learns notes from what users typed. The model points at sentences, and code quotes them.
 
-`learner` does one step: `unread` loads some turns, `sentences` finds the user's own words in them,
+`learner` does one step: `unread` loads the user's own sentences in some turns,
 `candidates` picks the notes to show, `question` asks the model, `answer` reads what it says, and
 `checks` (with `screening`) decides what may be stored. `memory.learned` stores it.
 

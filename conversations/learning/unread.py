@@ -9,13 +9,13 @@ from django.utils import timezone
 
 from conversations import prompts
 from conversations.learning import screening
-from conversations.learning.sentences import own_sentences
 from conversations.models import Conversation, Message, Status, Turn
 from conversations.turns import slash_commands
 from conversations.values import Kind, Role
 from memory.learned import Quotation
 from memory.models import Change
 from memory.text.cleaning import one_line
+from memory.text.sentences import own_sentences
 
 _TURNS_PER_BATCH = 40
 # Messages that are further apart than this are read separately, so that a fact which changed

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from conversations.learning import checks, question, screening
 from conversations.learning.answer import Fact, Unreadable, facts_in
 from conversations.learning.question import Question, Room
-from conversations.learning.sentences import own_sentences
 from conversations.learning.unread import Typed
 from memory.learned import Quotation
 from memory.models import Note
+from memory.text.sentences import own_sentences
 
 pytestmark = [pytest.mark.any_database, pytest.mark.quick]
 
