@@ -100,7 +100,8 @@ def store_message(api: Api, message: str, previous_reply: str = "") -> Chat:
         said = [("user", "Hello"), ("assistant", previous_reply), *said]
     lines = [Line("", role, text, timezone.now()) for role, text in said]
     conversation, _labels = load_conversation(api.user, lines)
-    conversation.turns.exclude(id=conversation.head_id).update(learning=Turn.Learning.READ)
+    if previous_reply:
+        conversation.turns.filter(parent=None).update(learning=Turn.Learning.READ)
     return Chat(api, conversation.id)
 
 
