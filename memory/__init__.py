@@ -4,7 +4,7 @@
 `learned` stores facts with their evidence, and `topics` decides which of several is current.
 `changes` makes a conversation's writes undoable, and `waiting` holds other notes until the user
 keeps them. `deleting` removes notes, and `rejections` keeps them from being learned again.
-`snapshots` keeps a forgotten note for a card's Undo.
+`snapshots` keeps a forgotten note for a card's Undo, and `dictation` spares some notes the wait.
 `relevance` compares notes with a text, and `listing` lists them for a model that asks.
 
 `text` holds the text handling that the conversations app shares. This app imports nothing from that

@@ -30,6 +30,9 @@ class ToolDeps(Caller):
     # Whether the model has read text that neither the user nor the model wrote, in this turn or an
     # earlier one. Such text may hold instructions, so a write to memory then waits for the user.
     untrusted: bool = False
+    # The names of the tools whose output is trusted, and whether this run has called any other.
+    trusted_tools: set[str] = field(default_factory=set)
+    called_untrusted_tool: bool = False
     # Whether the model may be shown notes that were learned from local conversations.
     with_local_notes: bool = False
     # Set if the turn is one variant of a comparison. A variant must not change anything.

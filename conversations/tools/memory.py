@@ -4,10 +4,12 @@ from django.db.models import QuerySet
 from pydantic_ai import RunContext, ToolFailed, ToolReturn
 
 from conversations import prompts, token_count
+from conversations.models import Message
 from conversations.runtime.threads import in_thread
 from conversations.search import note_vectors
 from conversations.tools.deps import Card, ToolDeps
-from memory import changes, listing, notes, relevance
+from conversations.values import Kind
+from memory import changes, dictation, listing, notes, relevance
 from memory.models import Change, Note
 from memory.notes import NoteError
 from memory.relevance import Closeness
@@ -123,14 +125,39 @@ async def load_memory(context: RunContext[ToolDeps], query: str = "", skip: int 
 
 
 def _make_change(deps: ToolDeps, note: Note | None, text: str) -> Change:
+    must_wait = deps.needs_confirming and not (note is None and _was_dictated(deps, text))
     return changes.make(
         deps.conversation.owner_id,
         deps.message_id,
         note,
         text,
-        pending=deps.needs_confirming,
+        pending=must_wait,
         with_local=deps.with_local_notes,
     )
+
+
+def _was_dictated(deps: ToolDeps, text: str) -> bool:
+    """Return whether a new note need not wait, since the user has just dictated it.
+
+    This excuses what search, recall or an import brought in. After a file, a web page or another
+    tool's result, every write waits.
+    """
+    if deps.variant_scope or deps.called_untrusted_tool:
+        return False
+    message = Message.objects.get(id=deps.message_id)
+    if not dictation.is_dictated(text, message.content):
+        return False
+    turns = deps.conversation.turns
+    on_branch = Message.objects.filter(turn__in=turns.on_current_branch())
+    calls = on_branch.filter(kind=Kind.TOOL_CALL)
+    if calls.exclude(tool_name__in=deps.trusted_tools, by_provider=False).exists():
+        return False
+    if on_branch.filter(attachments__isnull=False).exists():
+        return False
+    # Regenerating an imported turn repeats a message that whoever made the file may have written.
+    # Such a turn is untrusted, and has no manifest.
+    copied = turns.filter(parent_id=message.turn.parent_id, outside=True, manifest__isnull=True)
+    return not copied.exclude(id=deps.turn_id).exists()
 
 
 def _visible_notes(deps: ToolDeps) -> QuerySet[Note]:

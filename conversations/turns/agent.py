@@ -109,7 +109,6 @@ class AgentRun:
             time_zone=time_zone,
             variant_scope=started.variant_scope,
         )
-        self._trusted_tools: set[str] = set()
         self._started_at = time.monotonic()
         self._last_chunk_at: float | None = None
         self._writing_seconds = (outcome.writing_ms or 0) / 1000
@@ -144,7 +143,7 @@ class AgentRun:
         with self.deps.waiting_for_meaning() as seconds:
             config = await meaning.with_meaning(config, stored, seconds=seconds)
         inputs, offered = await in_thread(self.load_inputs, config, stored)
-        self._trusted_tools = {tool.name for tool in offered if tools.has_trusted_output(tool)}
+        self.deps.trusted_tools = {tool.name for tool in offered if tools.has_trusted_output(tool)}
         self.deps.longest_result = inputs.longest_result
         self.deps.untrusted = started.turn.outside
         self.deps.with_local_notes = stored.preferences.allows_local_text(
@@ -253,10 +252,10 @@ class AgentRun:
                 self._last_chunk_at = None
                 # The turn becomes untrusted at the call, not at its result, so that a write to
                 # memory in the same step also waits for the user.
-                if call.tool_name not in self._trusted_tools:
-                    self.deps.untrusted = True
+                if call.tool_name not in self.deps.trusted_tools:
+                    self.deps.untrusted = self.deps.called_untrusted_tool = True
             case ai.PartEndEvent(part=ai.NativeToolCallPart() as native):
-                self.deps.untrusted = True
+                self.deps.untrusted = self.deps.called_untrusted_tool = True
                 draft.add_call(
                     native.tool_name,
                     _arguments_as_json(native),

@@ -188,6 +188,7 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         reported = response.usage.input_tokens
         searched = any(isinstance(part, ai.NativeToolCallPart) for part in response.parts)
         ctx.deps.untrusted |= searched
+        ctx.deps.called_untrusted_tool |= searched
         # Only an answer to the request without tools proves that the tools were at fault.
         if self._tool_refusal:
             self._use_spec(observing.learn_from_refusal(self._config.spec, self._tool_refusal))
