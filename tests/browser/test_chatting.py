@@ -144,7 +144,7 @@ def test_an_edit_and_a_regeneration_keep_the_earlier_versions(page, provider):
 def test_a_refused_message_stays_in_the_box_even_across_a_reload(page, provider):
     say(page, "First")
     for text, complaint in (
-        ("א" * 200_001, "200,001 characters"),
+        ("א ב" * 66_667, "200,001 characters"),
         ("/remember ", "The note is empty"),
     ):
         page.locator("#message").evaluate("(box, text) => box.value = text", text)
