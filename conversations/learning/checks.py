@@ -18,7 +18,7 @@ _LONGEST_TEXT = 300
 # A number, or a word with a digit or a joining mark in it, such as an address or a file's name.
 _IDENTIFIER = re.compile(r"[a-z0-9]+(?:[._@/:,-][a-z0-9]+)*[+#]*", re.IGNORECASE)
 # A capital letter in the middle of a text starts a name.
-_NAME = re.compile(r"(?<=[\s(-])(?!I\b|User\b)[A-Z][A-Za-z]+")
+_NAME = re.compile(r"(?<=[\s(-])(?!I\b|User\b)[A-Z][A-Za-z]+\b")
 
 
 def statement_from(fact: Fact, question: Question, *, is_local: bool) -> Statement | None:

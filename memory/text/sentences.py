@@ -36,9 +36,10 @@ _QUOTATION = re.compile(
     r"|(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,600}['’](?!\w)"
 )
 _LIST_MARK = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)]|#{1,6})\s+")
+_NOT_AN_ABBREVIATION = r"(?<!\b(?:Dr|Mr|Ms|St))(?<!\bMrs)(?<!\.[A-Za-z])"
 # A sentence ends at its punctuation, at the end of its line, or at a space after 500 characters.
 _SENTENCE = re.compile(
-    r"\S.{0,500}?(?:(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\bMrs)[.!?…](?=\s)|[。！？]|(?=\s*$))"
+    rf"\S.{{0,500}}?(?:{_NOT_AN_ABBREVIATION}[.!?…](?=\s)|[。！？]|(?=\s*$))"
     r"|\S.{0,500}(?=\s)"
 )
 

@@ -26,6 +26,10 @@ SAID_AT = datetime(2026, 3, 2, tzinfo=UTC)
             "I see Dr. Levi. I use Python 3.12! Why?",
             ["I see Dr. Levi.", "I use Python 3.12!", "Why?"],
         ),
+        (
+            "I do a Ph.D. at St. Andrews, e.g. on seals.",
+            ["I do a Ph.D. at St. Andrews, e.g. on seals."],
+        ),
         ("About me:\r\n- vegan\r\n2. two kids", ["About me:", "vegan", "two kids"]),
         ('שירתתי בצה"ל ואני גר בת"א. עובד ב-AWS', ['שירתתי בצה"ל ואני גר בת"א.', "עובד ב-AWS"]),
         ("Mine.\n```\nI am code.\n```\n> I am quoted.\n\n    I am indented.", ["Mine."]),
@@ -101,6 +105,7 @@ def check(sentence, text, note=None, **fields):
         ("עברתי לחיפה", "גר בחיפה"),
         ("אני עובדת ב-Wix עם Node.js", "עובדת ב-Wix עם Node.js"),
         ("I don't live in Acre now, I moved to Haifa.", "Lives in Haifa"),
+        ("I swapped it for a Kia EV6.", "Drives a Kia EV6"),
         ("i moved to tel aviv", "Lives in Tel Aviv"),
     ],
 )
