@@ -12,10 +12,14 @@ from memory.learned import Quotation
 from memory.models import Note
 
 _MAX_SENTENCES = 40
-_MAX_NOTE_TOKENS = 4_000
-_NOTES_SHARE = 0.4
+# A note that the model is not shown cannot be superseded, and "I switched to Neovim" is far from
+# "Uses VS Code" in both words and meaning. So the notes get most of the room: about 1,000 fit.
+_MAX_NOTE_TOKENS = 16_000
+_NOTES_SHARE = 0.6
 # When the notes do not all fit, each sentence gets about this many tokens of its nearest ones.
-_NOTE_TOKENS_PER_SENTENCE = 200
+_NOTE_TOKENS_PER_SENTENCE = 800
+# Fewer sentences than this would part "Translate this:" from what follows it.
+_MIN_SENTENCES = 4
 # The date and the numbering around a sentence, if it is the only one of its message.
 _TOKENS_AROUND_A_SENTENCE = 20
 
@@ -37,7 +41,7 @@ class Room:
         """Return how many sentences to ask about at once, given the size of all the notes."""
         if note_tokens <= self.for_notes:
             return _MAX_SENTENCES
-        return max(self.for_notes // _NOTE_TOKENS_PER_SENTENCE, 1)
+        return max(self.for_notes // _NOTE_TOKENS_PER_SENTENCE, _MIN_SENTENCES)
 
 
 @dataclass(frozen=True)
