@@ -39,7 +39,7 @@ def test_only_the_dictated_note_goes_through_after_an_imported_chat(api, strange
 def test_a_dictated_note_still_waits_after_a_file_a_tool_or_in_an_imported_message(
     api, stranger, bring, provider
 ):
-    load_turns(stranger.chat(), [(ASKED, "Ok")])
+    load_turns(stranger.chat(), [("Hello", "Hi"), (ASKED, "Ok")])
     bring(stranger.get("/export").content)
     imported = api.chats()["Test"]
     save = [saving("The heron is called Rex"), Reply("Done.")]
