@@ -87,7 +87,8 @@ def without_results(turn: PastTurn, message_ids: Collection[int]) -> PastTurn:
 
 def with_decisions(turn: PastTurn, decisions: Mapping[int, str]) -> PastTurn:
     """Return the turn with those of the decisions that are about its own tool results."""
-    own = tuple((part.id, decisions[part.id]) for part in turn.parts if part.id in decisions)
+    ids = [part.id for part in turn.parts if part.id and part.id in decisions]
+    own = tuple((result_id, decisions[result_id]) for result_id in ids)
     return replace(turn, decisions=own) if own else turn
 
 
