@@ -65,6 +65,13 @@ def erase_expired() -> set[int]:
     return owner_ids
 
 
+@transaction.atomic
+def erase_now(note: Note) -> None:
+    """Erase a deleted note and its history, without waiting for the time to undo to pass."""
+    notes.lock(note.owner_id)
+    topics.notes_of(note).filter(state=State.DELETED).delete()
+
+
 def remove(owner_id: int, removed: Collection[Note]) -> None:
     """Erase these current notes alone, and leave their history. The caller holds the lock."""
     rejections.reject(owner_id, removed)

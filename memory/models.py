@@ -82,13 +82,15 @@ class Note(models.Model):
     # When the text was written or, for a learned note, when the user last said it.
     said_at = models.DateTimeField(_("said at"), default=timezone.now)
     # The last day on which the note is true, if it has one.
-    lapses_on = models.DateField(null=True, blank=True)
+    lapses_on = models.DateField(_("last day"), null=True, blank=True)
     # It was learned from a local conversation, so hosted models get it only with `share_local`.
-    local = models.BooleanField(default=False)
+    local = models.BooleanField(_("local"), default=False)
     # Why the note waits for Keep. Blank once it does not.
-    wait_reason = models.CharField(max_length=10, choices=WaitReason, blank=True)
+    wait_reason = models.CharField(
+        _("reason for waiting"), max_length=10, choices=WaitReason, blank=True
+    )
     # The name of the token with which another program proposed the note.
-    proposed_by = models.CharField(max_length=100, blank=True)
+    proposed_by = models.CharField(_("proposed by"), max_length=100, blank=True)
     # Set while a deletion can still be undone.
     deleted_at = models.DateTimeField(null=True, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
@@ -118,7 +120,8 @@ class Note(models.Model):
         ]
 
     def __str__(self) -> str:
-        return self.text
+        # The admin keeps this in its log, which outlives the note, so it must not be the text.
+        return f"{_('note')} {self.number}"
 
     @property
     def is_learned(self) -> bool:
@@ -212,7 +215,7 @@ class EarlierWording(models.Model):
         ordering = ["id"]
 
     def __str__(self) -> str:
-        return self.text
+        return f"Wording {self.pk}"
 
 
 class Change(models.Model):

@@ -2,12 +2,14 @@
 
 `providers` and `tool_servers` (with `tool_server_forms`) set up models and MCP servers, and
 `search_by_meaning` leads to that switch.
-`conversations`, `usage` and `jobs` show what the site is doing. `users` and `tokens` manage access.
+`conversations`, `usage`, `jobs` and `learning` show what the site is doing.
+`users` and `tokens` manage access.
 """
 
 from conversations.admin import (
     conversations,
     jobs,
+    learning,
     providers,
     search_by_meaning,
     tokens,
@@ -19,6 +21,7 @@ from conversations.admin import (
 __all__ = [
     "conversations",
     "jobs",
+    "learning",
     "providers",
     "search_by_meaning",
     "tokens",

@@ -6,6 +6,7 @@ from uuid import UUID
 from django.conf import settings
 from django.db import models
 from django.utils import timezone, translation
+from django.utils.translation import gettext_lazy as _
 
 from conversations.models.conversation import Conversation
 from conversations.models.owned import OwnedQuerySet
@@ -35,18 +36,20 @@ class LearningTask(models.Model):
     )
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     # Null after learning has given up. The row then stays to show its error.
-    due_at = models.DateTimeField(null=True, db_index=True)
+    due_at = models.DateTimeField(_("next try"), null=True, db_index=True)
     # The user asked for older and imported turns too, and not only for those that are queued.
     whole_history = models.BooleanField(default=False)
     # The user's language when the task was made, for `error`.
     language = models.CharField(max_length=10, default=translation.get_language)
     # Why the last try changed nothing, in the user's language, and how many in a row have failed.
-    error = models.TextField(blank=True)
-    failures = models.PositiveSmallIntegerField(default=0)
+    error = models.TextField(_("error"), blank=True)
+    failures = models.PositiveSmallIntegerField(_("failures"), default=0)
 
     objects = LearningTaskQuerySet.as_manager()
 
     class Meta:
+        verbose_name = _("learning task")
+        verbose_name_plural = _("learning tasks")
         default_permissions = ()
 
     def __str__(self) -> str:
