@@ -1,7 +1,7 @@
 """Adds up the use of models, for a user's own usage page and for the admin's.
 
-The figures come from Expense rows, each of which holds the tokens and cost of one reply, title or
-summary.
+The figures come from Expense rows, each of which holds the tokens and cost of one reply, title,
+summary or request to learn.
 """
 
 from dataclasses import dataclass
@@ -20,6 +20,11 @@ _MAX_TOOLS = 50
 # The figures in every total. The last two are the input tokens that each feature saved.
 _MEASURES = {
     "tokens": Sum(F("input_tokens") + F("output_tokens"), default=0),
+    "learning_tokens": Sum(
+        F("input_tokens") + F("output_tokens"),
+        filter=Q(purpose=Expense.Purpose.LEARNING),
+        default=0,
+    ),
     "dollars": Sum("cost"),
     "replies": Count("id", filter=Q(purpose=Expense.Purpose.REPLY, resumed=False)),
     "errors": Count("id", filter=Q(failed=True)),
