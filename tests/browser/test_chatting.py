@@ -41,6 +41,7 @@ def test_a_newcomer_sets_up_picks_a_model_and_chats(open_page, migrated_server, 
 
     expect(page.locator("#model")).to_have_value("llamacpp:large")
     assert page.request.get("/api/settings").json()["recall_everywhere"], "It was offered ticked"
+    assert page.request.get("/api/settings").json()["learn"], "It was offered ticked"
     say(page, "Hello")
     expect(last_reply(page)).to_have_text("You said: Hello")
     expect(page.locator(".entry a")).to_have_text("A scripted title")

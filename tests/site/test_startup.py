@@ -37,6 +37,7 @@ def test_the_printed_link_makes_the_owner_once(fresh_server):
     assert visitor.submit(link, **ACCOUNT).url.path == "/connect"
     assert visitor.get("/api/search/status").json()["state"] == "off", "Its box was not ticked"
     assert not visitor.get("/api/settings").json()["recall_everywhere"], "Its box was not ticked"
+    assert not visitor.get("/api/settings").json()["learn"], "Its box was not ticked"
     assert visitor.get("/admin/auth/user/add/").url.path == "/admin/auth/user/add/"
     assert Visitor(fresh_server).get(link).url.path == "/login"
     assert (fresh_server.data_dir / "secret-key").stat().st_mode & 0o077 == 0
