@@ -11,12 +11,16 @@ from ninja import Field, Router, Schema, Status
 from conversations.api.base import Request, error_response
 from conversations.runtime.threads import in_thread
 from conversations.services import memory as memory_service
-from memory import deleting, memory_file, notes
+from conversations.services import memory_news
+from memory import deleting, memory_file, notes, topics
 from memory.models import Note
 
 router = Router(tags=["Memory"])
 
 _MARKDOWN_CONTENT = {"content": {"text/markdown": {"schema": {"type": "string"}}}}
+
+
+NoteState = Literal["current", "waiting", "superseded", "ended", "deleted"]
 
 
 class NoteIn(Schema):
@@ -40,10 +44,41 @@ class NoteOut(Schema):
     lapses_on: date | None = Field(description="The last day on which it holds, if it has one.")
     local: bool = Field(description="Whether hosted models get it only with `share_local`.")
     evidence: list[EvidenceOut] = Field(validation_alias="quotations")
+    state: NoteState
+    topic: int | None = Field(description="It is the same for notes that replace one another.")
+    ends: bool = Field(description="Whether it only says that the fact before it is over.")
+    wait_reason: str = Field(description="Why it waits for Keep. Empty if it does not.")
+    proposed_by: str = Field(description="The name of the token that proposed it, if one did.")
 
 
 class NoteList(Schema):
     items: list[NoteOut]
+
+
+class WordingOut(Schema):
+    text: str
+    replaced_at: datetime
+
+
+class NoteHistory(Schema):
+    items: list[NoteOut] = Field(description="The notes on the same topic, oldest first.")
+    wordings: list[WordingOut] = Field(description="The note's earlier texts, oldest first.")
+
+
+class NoteDecisionIn(Schema):
+    decision: memory_service.NoteDecision
+
+
+class PendingChange(Schema):
+    id: int
+    before: str = Field(description="Empty for a new note.")
+    after: str = Field(description="Empty for a note that would be forgotten.")
+    conversation_id: UUID
+    message_id: int = Field(validation_alias="source_id")
+
+
+class PendingChangeList(Schema):
+    items: list[PendingChange]
 
 
 class Decision(Schema):
@@ -96,6 +131,20 @@ async def list_notes(request: Request) -> Any:
     return {"items": await in_thread(lambda: notes.with_quotations(notes.for_user(request.auth)))}
 
 
+@router.get("/notes/all", response=NoteList)
+async def list_all_notes(request: Request, state: NoteState | None = None) -> Any:
+    """List your notes in every state, or in one."""
+    every = notes.in_any_state(request.auth)
+    wanted = every.filter(state=state) if state else every
+    return {"items": await in_thread(notes.with_quotations, wanted)}
+
+
+@router.get("/notes/news", response=memory_news.MemoryNews)
+async def count_news(request: Request) -> Any:
+    """Count what is new since you opened the Memory page, and what waits for Keep."""
+    return await in_thread(memory_news.count, request.auth)
+
+
 @router.post("/notes", response=NoteOut)
 async def add_note(request: Request, note: NoteIn) -> Note:
     """Add a note. Adding the same text again does not make a second note."""
@@ -114,6 +163,30 @@ async def edit_note(request: Request, note_id: int, note: NoteIn) -> Note:
 async def delete_note(request: Request, note_id: int) -> Status[None]:
     await in_thread(deleting.delete, request.auth, note_id)
     return Status(204, None)
+
+
+@router.get("/notes/{int:note_id}/history", response=NoteHistory)
+async def note_history(request: Request, note_id: int) -> Any:
+    def load() -> dict[str, object]:
+        note = memory_service.get_note(request.auth, note_id)
+        topic = topics.notes_of(note).order_by("said_at", "number")
+        return {"items": notes.with_quotations(topic), "wordings": list(note.earlier.all())}
+
+    return await in_thread(load)
+
+
+@router.post("/notes/{int:note_id}/decision", response={204: None})
+async def decide_on_note(request: Request, note_id: int, body: NoteDecisionIn) -> Status[None]:
+    """Keep or discard a waiting note, restore an old one, delete one undoably, or undo that."""
+    await in_thread(memory_service.get_note, request.auth, note_id)
+    await memory_service.decide_on_note(request.auth, note_id, body.decision)
+    return Status(204, None)
+
+
+@router.get("/memory-changes", response=PendingChangeList)
+async def list_pending_changes(request: Request) -> Any:
+    """List the changes that the assistant has proposed, and that wait for Keep."""
+    return {"items": await in_thread(lambda: list(memory_news.pending_changes(request.auth)))}
 
 
 @router.post("/memory-changes/{int:change_id}", response=ChangeOut)

@@ -1,21 +1,25 @@
-"""Carries out a user's decision on a change that the agent made, or proposed, to their memory."""
+"""Carries out a user's decisions on their notes, and on changes that the agent made or proposed."""
 
+from collections.abc import Callable
+from typing import Literal
 from uuid import UUID
 
 from django.db import transaction
+from django.utils import timezone
 
 from conversations import events
 from conversations.compaction import summaries
 from conversations.models import Conversation, Turn
 from conversations.runtime import pubsub
 from conversations.runtime.threads import in_thread
-from memory import changes
-from memory.models import Change
+from memory import changes, deleting, notes, rejections, topics, waiting
+from memory.models import Change, Evidence, Note
+
+NoteDecision = Literal["keep", "discard", "restore", "reject", "delete", "undo"]
 
 
 async def decide(owner_id: int, change_id: int, decision: str) -> Change:
     """Keep, discard or undo a change, and refresh the conversation that shows its card."""
-
     change, conversation_id = await in_thread(_carry_out, owner_id, change_id, decision)
     pubsub.publish(conversation_id, events.Changed())
     return change
@@ -34,3 +38,57 @@ def _carry_out(owner_id: int, change_id: int, decision: str) -> tuple[Change, UU
     if was_applied and change.state == Change.State.UNDONE and not turn.excluded:
         summaries.mark_stale(turn.conversation_id, turn.id)
     return change, turn.conversation_id
+
+
+async def decide_on_note(owner_id: int, number: int, decision: NoteDecision) -> None:
+    """Carry out a decision, and refresh the conversations that the note's topic was learned from.
+
+    Repeating a decision does no harm.
+    """
+
+    def carry_out() -> set[UUID]:
+        conversation_ids: set[UUID] = set()
+        if note := notes.in_any_state(owner_id).filter(number=number).first():
+            evidence = Evidence.objects.filter(note__in=topics.notes_of(note))
+            conversation_ids.update(evidence.values_list("message__turn__conversation", flat=True))
+        _NOTE_DECISIONS[decision](owner_id, number)
+        return conversation_ids
+
+    for conversation_id in await in_thread(carry_out):
+        pubsub.publish(conversation_id, events.Changed())
+
+
+def get_note(owner_id: int, number: int) -> Note:
+    """Return one of the user's notes in any state, or raise NoSuchNote. Queries the database."""
+    return notes.get_in_state(owner_id, number, *Note.State)
+
+
+@transaction.atomic
+def _delete(owner_id: int, number: int) -> None:
+    notes.lock(owner_id)
+    if get_note(owner_id, number).state != Note.State.DELETED:
+        deleting.delete_undoably(owner_id, number)
+
+
+@transaction.atomic
+def _reject(owner_id: int, number: int) -> None:
+    """Delete one note undoably, but not its history, so that what it replaced is current again."""
+    notes.lock(owner_id)
+    note = get_note(owner_id, number)
+    if note.state == Note.State.DELETED:
+        return
+    rejections.reject(owner_id, [note])
+    note.state = Note.State.DELETED
+    note.deleted_at = timezone.now()
+    note.save(update_fields=["state", "deleted_at"])
+    topics.refresh(topics.notes_of(note))
+
+
+_NOTE_DECISIONS: dict[NoteDecision, Callable[[int, int], object]] = {
+    "keep": waiting.keep,
+    "discard": waiting.discard,
+    "restore": topics.restore,
+    "reject": _reject,
+    "delete": _delete,
+    "undo": deleting.undo,
+}
