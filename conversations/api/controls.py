@@ -7,6 +7,7 @@ from ninja import Router, Schema, Status
 
 from conversations.api.base import Request
 from conversations.api.messages import MessageOut
+from conversations.runtime.threads import in_thread
 from conversations.services import consequences
 from conversations.services import controls as control_service
 from conversations.services import deletion as deletion_service
@@ -31,6 +32,11 @@ class ConsequencesOut(Schema):
     edited_summaries: list[str]
     copies: list[str]
     quotations: int
+    learned_notes: int
+
+
+class ConversationConsequences(Schema):
+    learned_notes: int
 
 
 @router.patch(
@@ -71,6 +77,12 @@ async def turn_consequences(
 ) -> Any:
     """Say what else would change if the turn were excluded, included again or deleted."""
     return await consequences.of_action(request.auth, id, turn_id, action)
+
+
+@router.get("/conversations/{uuid:id}/consequences", response=ConversationConsequences)
+async def conversation_consequences(request: Request, id: UUID) -> Any:
+    """Say what else would change if the conversation were deleted or made private."""
+    return {"learned_notes": await in_thread(consequences.notes_learned_from, request.auth, id)}
 
 
 @router.delete(

@@ -1,15 +1,19 @@
-"""Works out what else excluding, including or deleting a turn would change, to warn the user."""
+"""Works out what else hiding or deleting turns would change, to warn the user."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 from uuid import UUID
 
+from django.db.models import Exists, OuterRef, QuerySet
+
 from conversations import transcript
 from conversations.context import quotations
 from conversations.models import Conversation, Summary, Turn
 from conversations.runtime.threads import in_page_thread
 from conversations.turns import exclusion
+from memory import notes
+from memory.models import Evidence, Note
 
 # "exclude" also stands for including an excluded turn again. "delete" takes every version.
 Action = Literal["exclude", "delete"]
@@ -23,6 +27,8 @@ class Consequences:
     copies: list[str]
     # How many tool results quote the turn.
     quotations: int
+    # How many learned notes would be removed, since they rest on these turns alone.
+    learned_notes: int
 
 
 async def of_action(
@@ -46,7 +52,21 @@ def _of_action(owner_id: int, conversation_id: UUID, turn_id: int, action: Actio
         edited_summaries=_with_edited_summaries_of({*turn_ids, *quoting}),
         copies=sorted(str(holder) for holder in holders.exclude(id=conversation_id)),
         quotations=len(card_ids),
+        learned_notes=_count_notes_resting_on(owner_id, Turn.objects.filter(id__in=turn_ids)),
     )
+
+
+def notes_learned_from(owner_id: int, conversation_id: UUID) -> int:
+    """Count the notes that go if a conversation is deleted or made private. Call it in a thread."""
+    conversation = Conversation.objects.get_owned(owner_id, conversation_id)
+    return _count_notes_resting_on(owner_id, conversation.turns.all())
+
+
+def _count_notes_resting_on(owner_id: int, turns: QuerySet[Turn]) -> int:
+    here = Evidence.objects.filter(message__turn__in=turns)
+    elsewhere = Evidence.objects.filter(note=OuterRef("id")).exclude(message__turn__in=turns)
+    learned = notes.in_any_state(owner_id).filter(origin=Note.Origin.LEARNED, deleted_at=None)
+    return learned.filter(~Exists(elsewhere), id__in=here.values("note_id")).count()
 
 
 def _with_edited_summaries_of(turn_ids: Collection[int]) -> list[str]:

@@ -15,6 +15,7 @@ import { api } from "./http.js";
 import { importFile, looksLikeExport } from "./imports.js";
 import { enableInspectorControls } from "./inspector.js";
 import { showTarget } from "./jump-to-message.js";
+import { mayMakePrivate, refreshMemoryNews } from "./learned-notes.js";
 import { Meter } from "./meter.js";
 import "./offer.js";
 import { chosenOptions, onOptionChange, showOptions } from "./options.js";
@@ -54,6 +55,7 @@ function openConversation(id) {
   conversation.addEventListener("activity", refreshSidebar);
   conversation.addEventListener("title", ({ detail }) => showTitle(detail));
   conversation.addEventListener("changed", reloadOptions);
+  conversation.addEventListener("changed", refreshMemoryNews);
   enableTurnActions(conversation);
   enableConversationMenu(conversation);
   enableComparing(conversation);
@@ -82,10 +84,18 @@ async function reloadOptions() {
   }
 }
 
+async function storeOptions(fields) {
+  if (fields.private && !(await mayMakePrivate(conversation.id))) {
+    showOptions(await conversation.api("GET", ""));
+  } else {
+    await conversation.api("PATCH", "", fields);
+  }
+}
+
 // Saves changed options on the server, in order. A new chat keeps them with its draft instead.
 async function saveOptions(fields) {
   if (conversation) {
-    const saving = savingOptions.then(() => conversation.api("PATCH", "", fields));
+    const saving = savingOptions.then(() => storeOptions(fields));
     savingOptions = Promise.allSettled([saving]);
     await saving.catch(async (error) => {
       await reloadOptions();

@@ -3,6 +3,7 @@
 
 import { api, fetchHtml } from "./http.js";
 import { confirmDeletion } from "./confirm-dialog.js";
+import { notesLostWith } from "./learned-notes.js";
 import { followDirection, isComposing } from "./text-input.js";
 
 const list = document.getElementById("conversations");
@@ -89,11 +90,14 @@ async function remove(entry) {
   const consequence = interpolate(gettext("“%s” will be deleted for good."), [
     `\u2068${link.textContent}\u2069`,
   ]);
-  if (await confirmDeletion(gettext("Delete this conversation?"), consequence)) {
+  const lostNotes = await notesLostWith(entry.dataset.id);
+  const warning = `${consequence} ${lostNotes}`.trim();
+  if (await confirmDeletion(gettext("Delete this conversation?"), warning)) {
     await api("DELETE", `/conversations/${entry.dataset.id}`);
     if (link.hasAttribute("aria-current")) {
       location.assign("/");
     } else {
+      document.dispatchEvent(new Event("memory-changed"));
       await refreshSidebar();
     }
   }

@@ -1,6 +1,7 @@
 // Pins, excludes and deletes, after warning the user of whatever else that would change.
 
 import { confirmAction, confirmDeletion } from "./confirm-dialog.js";
+import { describeLostNotes } from "./learned-notes.js";
 
 const TOO_LARGE = 413;
 
@@ -41,7 +42,9 @@ export async function toggleExcluded(conversation, turn) {
   const excluded = !turn.matches(".excluded");
   const consequences = await consequencesOf(conversation, turn, "exclude");
   const copies = naming(consequences.copies, gettext("This also applies to its copy in %s."));
-  const warning = `${lostEdits(consequences)} ${copies}`.trim();
+  const warning = [lostEdits(consequences), copies, describeLostNotes(consequences)]
+    .filter(Boolean)
+    .join(" ");
   const question = excluded ? gettext("Exclude this turn?") : gettext("Include this turn again?");
   const answer = excluded ? gettext("Exclude") : gettext("Include");
   if (!warning || (await confirmAction(question, warning, answer))) {
@@ -57,6 +60,7 @@ export async function deleteTurn(conversation, turn) {
       : gettext("The message and its reply are erased, with any summary of them."),
     lostEdits(consequences),
     consequences.quotations > 0 && gettext("Tool results that quote it are erased too."),
+    describeLostNotes(consequences),
     naming(consequences.copies, gettext("Its copy in %s stays.")),
     turn.querySelector(".memory-change.applied") && gettext("What it saved stays in Memory."),
   ];
