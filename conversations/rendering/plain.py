@@ -46,13 +46,22 @@ def _prose(text: str) -> str:
     return "".join(_paragraph("\n".join(lines), direction) for direction, lines in runs)
 
 
-def _paragraph(text: str, direction: Direction) -> str:
+def render_line(text: str) -> str:
+    """Render one line, such as a note, so that it keeps its own direction inside any other text."""
+    direction = "ltr" if _STATEMENT.match(text[:500]) else direction_of(text)
+    return f'<bdi dir="{direction}">{_inline(text, direction)}</bdi>'
+
+
+def _inline(text: str, direction: Direction) -> str:
     as_html = escape_right_to_left if direction == "rtl" else escape
     # Splitting leaves prose at the even indexes, and inline code at the odd ones.
-    body = "".join(
+    return "".join(
         f'<code dir="ltr">{escape(piece)}</code>' if index % 2 else as_html(piece)
         for index, piece in enumerate(_INLINE_CODE.split(text))
     )
+
+
+def _paragraph(text: str, direction: Direction) -> str:
     # A browser drops a line break at the end of a block, so a final one is doubled.
     blank_line = "\n" if text.endswith("\n") else ""
-    return f'<p dir="{direction}">{body}{blank_line}</p>'
+    return f'<p dir="{direction}">{_inline(text, direction)}{blank_line}</p>'

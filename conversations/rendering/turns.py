@@ -1,7 +1,7 @@
 """Renders turns and their messages as HTML, with the templates in `templates/transcript/`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import PurePath
@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from conversations.models import Status, Turn
 from conversations.providers.usage import dollars
 from conversations.rendering import charts, markdown, plain, shortfalls
+from conversations.rendering.learned import Learned, learned_from
 from conversations.rendering.receipts import Receipt, receipts_of
 from conversations.shortfalls import Shortfall
 from conversations.transcript import ShownTurn
@@ -82,23 +83,27 @@ def turn_html(shown: ShownTurn, *, live: markdown.Rendered | None = None) -> Saf
     # A running turn has no footer, and so no receipt to look up.
     is_running = shown.turn.status == Status.RUNNING
     receipts = {} if is_running else receipts_of([shown])
-    return _render(shown, receipts.get(shown.turn.id), read_only=False, live=live)
+    learned = learned_from([shown])
+    return _render(shown, receipts, learned, read_only=False, live=live)
 
 
 def turns_html(turns: Sequence[ShownTurn], *, for_admin: bool = False) -> list[SafeString]:
-    """Render a page of stored turns, whose receipts are looked up together."""
+    """Render a page of stored turns, whose receipts and learned notes are looked up together."""
     receipts = receipts_of(turns, for_admin=for_admin)
-    return [_render(shown, receipts.get(shown.turn.id), read_only=for_admin) for shown in turns]
+    learned = {} if for_admin else learned_from(turns)
+    return [_render(shown, receipts, learned, read_only=for_admin) for shown in turns]
 
 
 def _render(
     shown: ShownTurn,
-    receipt: Receipt | None,
+    receipts: Mapping[int, Receipt],
+    learned: Mapping[int, list[Learned]],
     *,
     read_only: bool,
     live: markdown.Rendered | None = None,
 ) -> SafeString:
-    context = turn_context(shown, read_only, live) | {"receipt": receipt}
+    context = turn_context(shown, read_only, live)
+    context |= {"receipt": receipts.get(shown.turn.id), "learned": learned.get(shown.turn.id, [])}
     return render_to_string("transcript/turn.html", context)
 
 

@@ -6,9 +6,10 @@ from functools import cache
 from django import template
 from django.templatetags.static import static
 from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
 
 from conversations.providers import usage
-from conversations.rendering import charts, model_names
+from conversations.rendering import charts, model_names, plain
 from memory.text.scripts import direction_of
 
 # `by_line` leaves longer text alone, rather than make an element for each of its lines.
@@ -52,6 +53,12 @@ def price(dollars_a_million: Decimal) -> str:
 @register.filter
 def seconds(milliseconds: float | None) -> str:
     return "–" if milliseconds is None else charts.format_seconds(milliseconds)
+
+
+@register.filter
+def isolated(text: str) -> SafeString:
+    """Show one line of a user's text in its own direction, with any code in it in order."""
+    return mark_safe(plain.render_line(text))
 
 
 @register.filter

@@ -41,16 +41,17 @@ export function keepingPlace(change) {
   const top = scroller.getBoundingClientRect().top;
   const turns = [...scroller.querySelectorAll(".turn")];
   const anchorTurn = turns.find((turn) => turn.getBoundingClientRect().bottom > top);
-  const before = anchorTurn?.getBoundingClientRect().top;
+  // A line may appear above the reply, so the reply is the anchor once the question is out of view.
+  const isInReply = anchorTurn?.querySelector(".reply").getBoundingClientRect().top < top;
+  const anchorSelector = `#${anchorTurn?.id}${isInReply ? " > .reply" : ""}`;
+  // The change may replace the anchor's element, so it is looked up each time.
+  const anchorTop = () => document.querySelector(anchorSelector)?.getBoundingClientRect().top;
+  const before = anchorTop();
   change();
   if (following) {
     goToBottom();
-  } else if (anchorTurn) {
-    // The change may have replaced the turn's element, so it is looked up again.
-    const after = document.getElementById(anchorTurn.id)?.getBoundingClientRect().top;
-    if (after !== undefined) {
-      scroller.scrollTop += after - before;
-    }
+  } else if (anchorTop() !== undefined) {
+    scroller.scrollTop += anchorTop() - before;
   }
 }
 

@@ -12,6 +12,51 @@ function turnElement(id) {
   return document.getElementById(`turn-${id}`);
 }
 
+// The HTML that each turn on the page was drawn from, without the lines on what was learned.
+const drawnFrom = new WeakMap();
+
+function rememberHtml(turns) {
+  for (const turn of turns) {
+    const copy = turn.cloneNode(true);
+    copy.querySelector(".learned")?.replaceChildren();
+    drawnFrom.set(turn, copy.outerHTML);
+  }
+}
+
+async function fetchTurns(url) {
+  const loaded = await fetchHtml(url);
+  rememberHtml(loaded.children);
+  return loaded;
+}
+
+// Returns the element to show for a turn that has been loaded again. Learning changes turns while
+// the user reads or types, so a turn in which nothing else has changed keeps its element, and with
+// it the selection and the focus.
+function updatedTurn(fresh) {
+  const old = turnElement(fresh.dataset.turn);
+  if (!old || drawnFrom.get(old) !== drawnFrom.get(fresh)) {
+    carryOverState(old ?? fresh.cloneNode(), fresh);
+    return fresh;
+  }
+  const [before, after] = [old, fresh].map((turn) => turn.querySelector(".learned"));
+  if (before && !before.isEqualNode(after)) {
+    before.replaceWith(after);
+  }
+  return old;
+}
+
+// Makes these the turns on the page, without moving any that is there already.
+function showOnly(turns) {
+  for (const old of [...list.children].filter((turn) => !turns.includes(turn))) {
+    old.remove();
+  }
+  turns.forEach((turn, index) => {
+    if (list.children[index] !== turn) {
+      list.insertBefore(turn, list.children[index] ?? null);
+    }
+  });
+}
+
 // Moves state from a turn's old element to its fresh one: which cards are open, any open editor,
 // and the unchanged parts themselves, so that the reader's selection survives.
 function carryOverState(old, fresh) {
@@ -54,6 +99,7 @@ export class Transcript {
 
   constructor(conversationId, onCaughtUp) {
     this.#url = `/c/${conversationId}/turns`;
+    rememberHtml(list.children);
     whileInView(older, () => this.#loadOlder());
     whileInView(newer, () => this.#loadNewer(onCaughtUp));
   }
@@ -69,14 +115,9 @@ export class Transcript {
         shown.nextElementSibling.remove();
       }
     } else {
-      const loaded = await fetchHtml(`${this.#url}?tip=${turnId}&count=${list.childElementCount}`);
+      const loaded = await fetchTurns(`${this.#url}?tip=${turnId}&count=${list.childElementCount}`);
       const refocus = rememberFocus();
-      keepingPlace(() => {
-        for (const fresh of loaded.children) {
-          carryOverState(turnElement(fresh.dataset.turn) ?? fresh.cloneNode(), fresh);
-        }
-        list.replaceChildren(...loaded.children);
-      });
+      keepingPlace(() => showOnly([...loaded.children].map(updatedTurn)));
       refocus();
     }
   }
@@ -84,6 +125,7 @@ export class Transcript {
   // Adds a turn at the end, or replaces it if it is already on the page.
   showTurn(html) {
     const fresh = parseHtml(html).firstElementChild;
+    rememberHtml([fresh]);
     const old = turnElement(fresh.dataset.turn);
     if (old) {
       carryOverState(old, fresh);
@@ -131,7 +173,7 @@ export class Transcript {
     if (!tip) {
       return false;
     }
-    const loaded = await fetchHtml(`${this.#url}?tip=${tip}`);
+    const loaded = await fetchTurns(`${this.#url}?tip=${tip}`);
     // The page may have changed during the request, and then these turns do not fit.
     if (list.firstElementChild?.dataset.parent === tip) {
       keepingPlace(() => list.prepend(...loaded.children));
@@ -142,7 +184,7 @@ export class Transcript {
   // Loads the turns after the last one shown. Returns whether to look for more.
   async #loadNewer(onCaughtUp) {
     const last = this.lastTurnId;
-    const loaded = await fetchHtml(`${this.#url}?after=${last}`);
+    const loaded = await fetchTurns(`${this.#url}?after=${last}`);
     if (!this.isBehind || last !== this.lastTurnId) {
       return this.isBehind;
     }

@@ -6,6 +6,7 @@ import { offerComparison, showComparison } from "./compare.js";
 import { api } from "./http.js";
 import { inspect } from "./inspector.js";
 import { confirmDeletion } from "./confirm-dialog.js";
+import { decideOnNote } from "./learned-notes.js";
 import { clearProblem } from "./problems.js";
 import { toggleRecall } from "./recall.js";
 import { goToBottom } from "./scrolling.js";
@@ -148,6 +149,7 @@ const actions = {
   comparison: (conversation, turn) => showComparison(conversation, turn.dataset.comparison),
   delete: deleteTurn,
   decide: decideMemoryChange,
+  "decide-on-note": decideOnNote,
   "toggle-recall": toggleRecall,
   inspect: (conversation, turn) => inspect(conversation, turn.dataset.turn),
   compact: (conversation, turn) =>
@@ -167,6 +169,7 @@ const ONCE_A_DOUBLE_CLICK = [
   "continue",
   "regenerate",
   "fork",
+  "decide-on-note",
   "toggle-recall",
   "redo-summary",
   "undo-summary",
