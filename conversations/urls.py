@@ -6,7 +6,16 @@ from django.urls import path
 
 from conversations.api import api
 from conversations.consumers import ConversationConsumer
-from conversations.views import chat, connect, mcp, search_by_meaning, settings, tokens
+from conversations.views import (
+    chat,
+    connect,
+    learning,
+    mcp,
+    memory,
+    search_by_meaning,
+    settings,
+    tokens,
+)
 
 urlpatterns = [
     path("", chat.page, name="home"),
@@ -26,6 +35,8 @@ urlpatterns = [
     path("settings/editors", tokens.editors, name="editors"),
     path("settings/search", search_by_meaning.page, name="search_by_meaning"),
     path("settings/search/status", search_by_meaning.status),
+    path("memory", memory.page, name="memory"),
+    path("memory/learning", learning.panel),
     path("search", chat.results),
     path("sidebar", chat.sidebar),
     path("connect", connect.page, name="connect"),

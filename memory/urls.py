@@ -1,10 +1,9 @@
-"""The URLs of the memory pages."""
+"""The URL of the page that edits `memory.md`."""
 
 from django.urls import path
 
 from memory import views
 
 urlpatterns = [
-    path("memory", views.page, name="memory"),
     path("memory/file", views.as_file, name="memory_file"),
 ]

@@ -1,56 +1,15 @@
-"""The memory pages, on which a user edits notes one by one, or all together as a file."""
+"""The page on which a user edits all their notes together, as a file."""
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 
-from memory import deleting, memory_file, notes
+from memory import memory_file
 from memory.notes import NoteError
 from memory.users import user_id_of
-
-NOTES_PER_PAGE = 200
-# A posted note number is cut to this length, so that it fits a 64-bit integer.
-_MAX_NUMBER_DIGITS = 18
-
-
-@login_required
-@never_cache
-def page(request: HttpRequest) -> HttpResponse:
-    """List the user's notes, newest first. A POST adds, rewords or deletes one."""
-    error = ""
-    if request.method == "POST":
-        try:
-            _change_note(request, user_id_of(request))
-        except NoteError as note_error:
-            error = str(note_error)
-        else:
-            return redirect(request.get_full_path())
-    newest = notes.for_user(user_id_of(request)).reverse().select_related("source__turn")
-    listed = newest.defer("source__content", "source__turn__replay").prefetch_related("earlier")
-    context = {
-        "page": Paginator(listed, NOTES_PER_PAGE).get_page(request.GET.get("page")),
-        "error": error,
-        "typed": request.POST.get("text", ""),
-        "max_characters": notes.MAX_CHARACTERS,
-    }
-    return render(request, "memory/page.html", context, status=422 if error else 200)
-
-
-def _change_note(request: HttpRequest, owner_id: int) -> None:
-    text = request.POST.get("text", "")
-    posted_number = request.POST.get("note", "")
-    if not posted_number.isdecimal():
-        notes.add(owner_id, text)
-        return
-    number = int(posted_number[:_MAX_NUMBER_DIGITS])
-    if "delete" in request.POST:
-        deleting.delete(owner_id, number)
-    else:
-        notes.reword(notes.get(owner_id, number), text)
 
 
 @login_required

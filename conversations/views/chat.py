@@ -28,7 +28,7 @@ from conversations.services import inspector as inspector_service
 from conversations.services import search as search_service
 from conversations.services.messages import MAX_MESSAGE_CHARACTERS
 from conversations.views.decorators import logged_in
-from conversations.views.sidebar import sidebar_context
+from conversations.views.sidebar import shell_context, sidebar_context
 from memory.users import user_id_of
 
 TURNS_PER_PAGE = 20
@@ -144,7 +144,7 @@ def _render_page(request: HttpRequest, conversation_id: UUID | None) -> HttpResp
     if current_model and current_model not in models:
         models.append(current_model)
     context = {
-        **sidebar_context(user_id_of(request)),
+        **shell_context(user_id_of(request)),
         "tool_servers": ToolServer.offered(),
         "max_file_bytes": uploads.MAX_BYTES,
         "max_instructions": MAX_INSTRUCTIONS_LENGTH,

@@ -20,6 +20,7 @@ from conversations.rendering import charts
 from conversations.services import recall as recall_service
 from conversations.services.usage import Period
 from conversations.turns import quota
+from conversations.views.learning import learning_context
 from memory.users import user_id_of
 
 _DAYS_SHOWN = 30
@@ -126,4 +127,4 @@ def usage(request: HttpRequest) -> HttpResponse:
 @ensure_csrf_cookie
 def data(request: HttpRequest) -> HttpResponse:
     """Show the page for importing, exporting and deleting data. Its script calls the API."""
-    return render(request, "settings/data.html")
+    return render(request, "settings/data.html", learning_context(user_id_of(request)))

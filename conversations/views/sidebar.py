@@ -7,6 +7,7 @@ from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
 from conversations.models import Conversation
+from conversations.services import memory_news
 
 CONVERSATIONS_PER_PAGE = 60
 
@@ -16,6 +17,11 @@ class _Entry:
     conversation: Conversation
     # The group's heading, such as "Today", on the first entry of a group. Blank on the others.
     heading: str
+
+
+def shell_context(owner_id: int) -> dict[str, Any]:
+    """Return the template context for `chat/shell.html`. Queries the database."""
+    return {**sidebar_context(owner_id), "memory_news": memory_news.count(owner_id)}
 
 
 def sidebar_context(owner_id: int, offset: int = 0, *, archived: bool = False) -> dict[str, Any]:

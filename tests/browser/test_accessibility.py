@@ -6,8 +6,10 @@ import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
+from memory import waiting
 from tests.support.browser import say, send
 from tests.support.clients import load_turns, words
+from tests.support.learning import extract_with, teach
 from tests.support.provider import Call, Reply, Think, Wait
 
 RICH = "# Plan\n\nשלום **עולם** [link](https://example.org) $x^2$\n\n"
@@ -44,6 +46,12 @@ def test_axe_finds_no_serious_fault(workshop, open_page, stranger, provider, loc
     load_turns(chat, [("Old", words(100))])
     chat.post("/compact", through=chat.messages()[0]["turn_id"])
     chat.say("/remember I keep bees")
+    stranger.patch("/settings", json={"learn": True})
+    extract_with(provider)
+    chat.say("I live in Acre.")
+    chat.post("/learn")
+    teach(stranger, "I moved to Haifa.")
+    waiting.propose(stranger.user.id, "Uses tabs", "Laptop")
     provider.script(Reply(Think("Hm"), Call("current_time")), Reply(RICH), Reply(error="bad_key"))
     turn_id = chat.say("Show", attachments=[stranger.attach("a.txt", b"a")])[-1]["turn_id"]
     chat.say("Fail")

@@ -22,7 +22,7 @@ SECRET = "okapi"
 PUBLIC = {"healthz", "login", "logout", "setup/<str:secret>", "translations.js", "^api/"}
 PUBLIC |= {"api/", "api/docs", "api/openapi.json"}
 # These name no object, and so answer with the caller's own.
-OWN = {"", "search", "sidebar", "memory", "memory/file", "account/tokens"}
+OWN = {"", "search", "sidebar", "memory", "memory/file", "memory/learning", "account/tokens"}
 OWN |= {
     "settings",
     "settings/usage",
@@ -38,6 +38,7 @@ OWN |= {
         *("conversations", "search", "models", "notes", "memory.md", "settings", "tool-servers"),
         *("attachments", "imports", "export", "delete-everything", "context", "search/status"),
         *("recall-blocks", "learning", "learning/retry", "learning/history"),
+        *("notes/all", "notes/news", "memory-changes"),
     )
 }
 FOR_ADMINISTRATORS = ("admin/", "connect", "settings/search")

@@ -3,6 +3,7 @@
 import { onDrop } from "./file-drop.js";
 import { api } from "./http.js";
 import { importFile, showEarlierImports } from "./imports.js";
+import { refreshLearning } from "./learning.js";
 import { clearProblem } from "./problems.js";
 
 const EARLIER_IMPORTS_SHOWN = 5;
@@ -10,15 +11,20 @@ const EARLIER_IMPORTS_SHOWN = 5;
 const picker = document.getElementById("export-picker");
 const deleteForm = document.getElementById("delete-everything");
 
+async function importAndOfferLearning(file) {
+  await importFile(file);
+  await refreshLearning();
+}
+
 onDrop(
-  (files) => files.forEach(importFile),
+  (files) => files.forEach(importAndOfferLearning),
   (isOver) => document.body.classList.toggle("dragging", isOver),
 );
 
 document.getElementById("choose-export").addEventListener("click", () => picker.click());
 
 picker.addEventListener("change", () => {
-  [...picker.files].forEach(importFile);
+  [...picker.files].forEach(importAndOfferLearning);
   picker.value = "";
 });
 
@@ -43,6 +49,7 @@ deleteForm.addEventListener("submit", async (event) => {
   deleteForm.reset();
   document.getElementById("imports").replaceChildren();
   document.getElementById("deleted").hidden = false;
+  await refreshLearning();
 });
 
-showEarlierImports(EARLIER_IMPORTS_SHOWN);
+showEarlierImports(EARLIER_IMPORTS_SHOWN, refreshLearning);

@@ -125,12 +125,13 @@ export async function importFile(file) {
   }
 }
 
-export async function showEarlierImports(count) {
+// Lists the latest imports. `onEnded` is called whenever one that was still going on has ended.
+export async function showEarlierImports(count, onEnded) {
   const { items } = await api("GET", "/imports");
   for (const job of items.slice(0, count).reverse()) {
     const item = addItem(job);
     if (["queued", "running"].includes(job.state)) {
-      pollUntilEnded(item, job.id);
+      pollUntilEnded(item, job.id).then(onEnded);
     }
   }
 }

@@ -1,7 +1,8 @@
-// The chat page's keyboard shortcuts, and the dialog that lists them.
+// The keyboard shortcuts, and the dialog that lists them.
 
 import { isComposing } from "./text-input.js";
 
+// The Memory page has no message box.
 const box = document.getElementById("message");
 const helpDialog = document.getElementById("shortcuts");
 
@@ -22,7 +23,7 @@ const SHORTCUTS = {
   "Ctrl Shift S": () => clickLast("#open-sidebar"),
   "Ctrl Shift Semicolon": () => clickLast(".turn-footer [data-action=copy]"),
   "Ctrl Slash": () => helpDialog.showModal(),
-  "Shift Escape": () => box.focus(),
+  "Shift Escape": () => box?.focus(),
   "Alt ArrowUp": () => visitNeighbour(-1),
   "Alt ArrowDown": () => visitNeighbour(1),
 };
@@ -50,7 +51,7 @@ function actionFor(event) {
   if (SHORTCUTS[name]) {
     return SHORTCUTS[name];
   }
-  const movesCaret = name === "ArrowUp" && box.value !== "";
+  const movesCaret = name === "ArrowUp" && box?.value !== "";
   if (event.target !== box || movesCaret || document.querySelector("details.menu[open]")) {
     return null;
   }
