@@ -20,8 +20,8 @@ from memory import deleting, notes, topics, waiting
 from memory.models import QUOTE, EarlierWording, Evidence, Note
 from memory.text.cleaning import one_line
 from memory.text.scripts import direction_of
+from memory.users import READ_TRANSCRIPTS
 
-READ_TRANSCRIPTS = "conversations.read_transcripts"
 HIDDEN = _("(a quotation, which needs the permission to read transcripts)")
 _FILTERS = ("state", "origin", "local", "wait_reason", "owner", "said_at", "updated_at")
 
@@ -92,7 +92,7 @@ class NoteAdmin(admin.ModelAdmin[Note]):
         "created_at",
         "updated_at",
     ]
-    list_display = ["shown_text", "owner", "state", "origin", "said_at", "updated_at"]
+    list_display = ["shown_text", "owner", "state", "origin", "said_at"]
     list_filter = _FILTERS
     list_select_related = ["owner"]
     search_fields = ["text", "owner__username"]

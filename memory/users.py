@@ -1,7 +1,9 @@
-"""Finds the id of a request's user. It is in this app because both apps' views need it."""
+"""What both apps' views need to know of a request's user: their id, and one permission."""
 
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
+
+READ_TRANSCRIPTS = "conversations.read_transcripts"
 
 
 def user_id_of(request: HttpRequest) -> int:

@@ -25,10 +25,9 @@ from conversations.rendering.turns import short_model_name, turns_html
 from conversations.services import deletion as deletion_service
 from conversations.services import inspector as inspector_service
 from conversations.services import search as search_service
-from memory.admin import READ_TRANSCRIPTS
 from memory.text.cleaning import clean_text
 from memory.text.scripts import direction_of
-from memory.users import user_id_of
+from memory.users import READ_TRANSCRIPTS, user_id_of
 
 TURNS_PER_PAGE = 25
 
