@@ -95,3 +95,20 @@ def test_a_learned_note_needs_its_quotation_in_the_users_message(api, new_user, 
         assert "different here: 1" in report.problems[0]
         assert not notes.in_any_state(user.id).exists()
         assert not Turn.objects.owned_by(user.id).exclude(learning=None).exists()
+
+
+def test_an_ended_or_forgotten_fact_stays_so(api, stranger, bring):
+    for message in ("I live in Akko.", "I left town.", "I live in Eilat.", "I moved to Haifa."):
+        teach(api, message)
+    api.put("/memory.md", content="")
+    export = api.get("/export").content
+    for _ in range(2):
+        assert bring(export, user=stranger.user).problems == []
+        assert memory_of(stranger) == memory_of(api)
+    assert [*states_of(stranger).values()] == ["superseded", "ended"] * 2
+
+
+def test_an_earlier_releases_notes_are_imported_as_written_ones(api, bring):
+    old = {"format": "chatsite.memory", "version": 1, "notes": [{"number": 7, "text": "Likes tea"}]}
+    assert [bring(old).notes, bring(old).notes] == [1, 0]
+    assert list(api.user.notes.values_list("number", "origin")) == [(7, "written")]
