@@ -1,13 +1,12 @@
 """Notes in the admin: every state is shown, and quotations need the permission."""
 
 import pytest
-from django.contrib.admin import site
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import Permission
+from django.urls import resolve
 
 from conversations.models import LearningTask
 from memory import notes, rejections
-from memory.admin import NoteAdmin
 from memory.models import Note
 from tests.support.clients import Visitor
 from tests.support.learning import answer, extract_with, fact, teach, turn_on
@@ -52,7 +51,7 @@ def test_quotations_need_the_permission_on_every_page(api, provider, staff):
     assert [quote for quote in quotations if quote in seen] == []
     assert f"{ending.id}/change" not in listed(q="town").text
     assert f"{quoting.id}/change" not in listed(q="indoors").text
-    assert not NoteAdmin(Note, site).lookup_allowed("text__contains", "indoors")
+    assert not resolve(NOTES).func.model_admin.lookup_allowed("text__contains", "indoors")
 
     staff.user_permissions.add(Permission.objects.get(codename="read_transcripts"))
     seen = everything()
