@@ -194,7 +194,12 @@ def test_a_summary_that_read_a_quotation_is_replaced_after_a_warning(api, provid
     compact(chat, through=load_turns(chat, [(words(600), "Ok")])[0])
     patch(chat, f"/summaries/{summaries(chat)[0]['id']}", text="By hand: CODE1").raise_for_status()
     warning = source.get(f"/turns/{turn_id}/consequences", action=how)
-    assert warning == {"edited_summaries": ["Reader"], "copies": [], "quotations": 1}
+    assert warning == {
+        "edited_summaries": ["Reader"],
+        "copies": [],
+        "quotations": 1,
+        "learned_notes": 0,
+    }
 
     provider.received.clear()
     if how == "exclude":
