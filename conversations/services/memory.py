@@ -84,11 +84,22 @@ def _reject(owner_id: int, number: int) -> None:
     topics.refresh(topics.notes_of(note))
 
 
+@transaction.atomic
+def _undo(owner_id: int, number: int) -> None:
+    notes.lock(owner_id)
+    note = notes.in_any_state(owner_id).filter(number=number, state=Note.State.DELETED).first()
+    was_rejected_alone = note and topics.notes_of(note).filter(state=Note.State.CURRENT).exists()
+    deleting.undo(owner_id, number)
+    if note and was_rejected_alone and not note.wait_reason:
+        # The user may have kept it in place of a written note, which rejecting it brought back.
+        topics.refresh(topics.notes_of(note), may_replace_written=True)
+
+
 _NOTE_DECISIONS: dict[NoteDecision, Callable[[int, int], object]] = {
     "keep": waiting.keep,
     "discard": waiting.discard,
     "restore": topics.restore,
     "reject": _reject,
     "delete": _delete,
-    "undo": deleting.undo,
+    "undo": _undo,
 }

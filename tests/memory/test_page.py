@@ -158,6 +158,11 @@ def test_everything_that_waits_is_in_one_place(api, visitor):
     assert api.notes() == ["Lives in Haifa", "Likes tea"]
     assert api.get("/notes/news").json()["waiting"] == 0
 
+    decide(api, learned, "reject")
+    assert api.notes() == ["Lives in Eilat", "Likes tea"]
+    decide(api, learned, "undo")
+    assert api.notes() == ["Lives in Haifa", "Likes tea"]
+
 
 def test_an_unreadable_answer_is_shown_with_its_conversation(api, visitor, provider):
     extract_with(provider, lambda request: Reply("No idea."))
