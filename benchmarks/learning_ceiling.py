@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, timedelta
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
@@ -31,11 +31,13 @@ from benchmarks.site import (
     restart_with,
     running_site,
 )
+from conversations import prompts
 from conversations.learning import candidates, question
-from conversations.learning.question import Room
+from conversations.learning.question import Question, Room
 from conversations.learning.unread import Typed
 from conversations.providers import embeddings
 from conversations.search import note_vectors
+from conversations.token_count import estimate
 from memory import notes, relevance
 from memory.learned import Quotation
 from memory.models import Note
@@ -126,18 +128,17 @@ def ranking_each_sentence_once() -> Iterator[None]:
         yield
 
 
-async def notes_shown(memory: Memory, sentences: list[str], budget: int) -> dict[str, set[str]]:
-    """Divide a message into requests as a pass does, and return the notes beside each sentence."""
+async def requests_for(memory: Memory, sentences: list[str], budget: int) -> list[Question]:
+    """Divide a message into requests as a pass does, each with the notes that it shows."""
     room = Room.within(budget)
     max_sentences = room.max_sentences(sum(map(candidates.size_of, memory.notes)))
     message = Typed(tuple(Quotation(0, 0, text, timezone.now()) for text in sentences))
-    shown = {}
+    requests = []
     for [part] in question.split([message], max_sentences, room):
         asked = [quotation.text for quotation in part.quotations]
         chosen = await candidates.choose(memory.api.user.id, memory.notes, asked, room.for_notes)
-        for sentence in asked:
-            shown[sentence] = {note.text for note in chosen}
-    return shown
+        requests.append(Question([part], chosen))
+    return requests
 
 
 async def measure_candidates(memories: list[Memory], method: str) -> None:
@@ -145,14 +146,20 @@ async def measure_candidates(memories: list[Memory], method: str) -> None:
     conditions = list(product(BUDGETS, (1, SENTENCES_IN_A_LONG_MESSAGE)))
     found: Counter[tuple[int, int, str, str]] = Counter()
     counts_shown: dict[tuple[int, int], list[int]] = {condition: [] for condition in conditions}
+    tokens: dict[tuple[int, int], list[int]] = {condition: [] for condition in conditions}
     for memory in memories:
         with ranking_each_sentence_once():
             for (budget, length), said_in in product(conditions, LANGUAGES):
                 old_notes = memory.old_notes_by_sentence(said_in)
                 for message in in_groups(list(old_notes), length):
-                    for sentence, shown in (await notes_shown(memory, message, budget)).items():
-                        is_shown = old_notes[sentence] in shown
-                        found[budget, length, said_in, memory.language] += is_shown
+                    for request in await requests_for(memory, message, budget):
+                        shown = {note.text for note in request.notes}
+                        found[budget, length, said_in, memory.language] += sum(
+                            old_notes[one.text] in shown for one in request.quotations
+                        )
+                        tokens[budget, length].append(
+                            estimate(prompts.LEARNING + request.as_text(UTC))
+                        )
                         counts_shown[budget, length].append(len(shown))
     for budget, length in conditions:
         directions = [("en", "en"), ("he", "he"), ("he", "en"), ("en", "he")]
@@ -160,7 +167,8 @@ async def measure_candidates(memories: list[Memory], method: str) -> None:
         print(
             f"| {len(memories[0].notes):,} | {method} | {budget:,} "
             f"| {'Alone' if length == 1 else 'Among others'} "
-            f"| {median(counts_shown[budget, length]):.0f} |",
+            f"| {median(counts_shown[budget, length]):,.0f} "
+            f"| {median(tokens[budget, length]):,.0f} |",
             *(f"{share:.0%} |" for share in shares),
             flush=True,
         )
@@ -220,7 +228,7 @@ def main() -> None:
     with running_site() as (api, provider):
         memories = {size: store_memories(api.server, size) for size in SIZES}
         api.server.stop()
-        print("| Notes | By | Budget | Update | Shown | en | he | he on en | en on he |")
+        print("| Notes | By | Budget | Update | Shown | Tokens | en | he | he on en | en on he |")
         with embedding_each_text_once():
             for model in ("", BUILTIN_MODEL):
                 asyncio.run(measure_all_candidates(memories, model))
