@@ -108,7 +108,7 @@ def store_message(owner_id: int, conversation_id: UUID, message: NewMessage) -> 
             request_id=message.request_id,
             context_tokens=_budget_of(message, replaced),
         )
-        if asks_model and conversation.memory_enabled and Preferences.of(owner_id).learn:
+        if conversation.memory_enabled and Preferences.of(owner_id).learn:
             turn.learning = Turn.Learning.QUEUED
             LearningTask.objects.put_off_until_idle(conversation)
         is_pinned = replaced is not None and replaced.pinned

@@ -164,6 +164,11 @@ def test_everything_that_waits_is_in_one_place(api, visitor):
     assert api.notes() == ["Lives in Haifa", "Likes tea"]
 
 
+def test_a_remember_command_is_not_offered_as_unread_history(api, visitor):
+    api.chat().say("/remember I like tea")
+    assert "older or imported" not in visitor.get("/memory/learning").text
+
+
 def test_an_unreadable_answer_is_shown_with_its_conversation(api, visitor, provider):
     extract_with(provider, lambda request: Reply("No idea."))
     chat = api.chat()
