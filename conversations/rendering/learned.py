@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Exists, F, OuterRef
+from django.db.models import F, OuterRef, Subquery
 from django.utils.translation import gettext as _
 
 from conversations.models import Status
@@ -17,7 +17,10 @@ State = Note.State
 @dataclass(frozen=True)
 class Learned:
     label: str
+    text: str
     note: Note
+    # The current note that Keep would replace or end, if this one waits.
+    would_replace: str | None
 
 
 def learned_from(turns: Sequence[ShownTurn]) -> dict[int, list[Learned]]:
@@ -30,12 +33,27 @@ def learned_from(turns: Sequence[ShownTurn]) -> dict[int, list[Learned]]:
         state=State.SUPERSEDED,
         said_at__lt=OuterRef("said_at"),
     )
+    current = Note.in_any_state.filter(
+        owner=OuterRef("owner"),
+        topic=OuterRef("topic"),
+        state=State.CURRENT,
+        said_at__lte=OuterRef("said_at"),
+    )
     found = Note.in_any_state.filter(
         origin=Note.Origin.LEARNED, evidence__message__in=[shown.parts[0].id for shown in stored]
-    ).annotate(turn_id=F("evidence__message__turn_id"), is_update=Exists(replaced))
+    ).annotate(
+        turn_id=F("evidence__message__turn_id"),
+        replaced_text=Subquery(replaced.order_by("-said_at").values("text")[:1]),
+        current_text=Subquery(current.values("text")[:1]),
+    )
     by_turn: dict[int, list[Learned]] = defaultdict(list)
     for note in found.distinct().order_by("number"):
-        by_turn[note.turn_id].append(Learned(_label_of(note, is_update=note.is_update), note))
+        label = _label_of(note, is_update=note.replaced_text is not None)
+        # The line for the end of a fact names that fact, since the message is just above it.
+        has_ended = note.ends and note.state not in (State.WAITING, State.DELETED)
+        text = note.replaced_text if has_ended and note.replaced_text else note.text
+        would_replace = note.current_text if note.state == State.WAITING else None
+        by_turn[note.turn_id].append(Learned(label, text, note, would_replace))
     return by_turn
 
 

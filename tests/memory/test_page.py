@@ -164,6 +164,18 @@ def test_everything_that_waits_is_in_one_place(api, visitor):
     assert api.notes() == ["Lives in Haifa", "Likes tea"]
 
 
+def test_the_line_under_a_message_names_the_note_that_it_ends_or_would_replace(api, visitor):
+    teach(api, "I live in Haifa.")
+    chat = teach(api, "I left town.")
+    line = " ".join(strip_tags(visitor.get(f"/c/{chat.id}").text).split())
+    assert "Ended a note: Lives in Haifa" in line
+
+    visitor.submit("/memory", text="Lives in Eilat")
+    chat = teach(api, "I moved to Acre.")
+    line = " ".join(strip_tags(visitor.get(f"/c/{chat.id}").text).split())
+    assert "Lives in Acre Keep Reject In place of: Lives in Eilat" in line
+
+
 def test_a_remember_command_is_not_offered_as_unread_history(api, visitor):
     api.chat().say("/remember I like tea")
     assert "older or imported" not in visitor.get("/memory/learning").text
