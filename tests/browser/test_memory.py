@@ -74,6 +74,11 @@ def test_history_is_learned_from_after_its_estimate(api, open_page, provider):
     press(page, "Start learning")
     expect(page.locator(".topic blockquote")).to_have_text("I live in Haifa.")
 
+    expect(page.locator("#learning")).to_contain_text("Last run")
+    api.chat().say("/remember Saved in another tab")
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(page.locator("#notes")).to_contain_text("Saved in another tab")
+
 
 def test_what_is_learned_appears_under_its_message_and_disturbs_nothing(api, open_page, provider):
     turn_on(api)

@@ -5,7 +5,7 @@ import "./menus.js";
 import "./theme.js";
 import { fetchHtml, request } from "./http.js";
 import { refreshMemoryNews } from "./learned-notes.js";
-import "./learning.js";
+import { refreshLearning } from "./learning.js";
 import { clearProblem, showProblem } from "./problems.js";
 import "./search.js";
 import "./shortcuts.js";
@@ -169,5 +169,11 @@ searchBox.addEventListener("input", () => {
 
 // Learning and deleting a conversation change the notes too.
 document.addEventListener("memory-changed", refreshLists);
+// The user may have been chatting in another tab.
+document.addEventListener("visibilitychange", async () => {
+  if (!document.hidden) {
+    await Promise.all([refreshLearning(), refreshLists()]);
+  }
+});
 followDirection(searchBox);
 followDirection(addForm.elements.text);
