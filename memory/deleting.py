@@ -4,7 +4,6 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -13,6 +12,7 @@ from memory.models import Note, Rejection
 from memory.notes import Outdated
 
 State = Note.State
+_ACCEPTED = (State.CURRENT, State.SUPERSEDED, State.ENDED)
 
 # A note that is deleted on the Memory page is erased after this long. Until then it is sent
 # nowhere, and Undo can bring it back.
@@ -22,23 +22,40 @@ TIME_TO_UNDO = timedelta(minutes=10)
 @transaction.atomic
 def delete(owner_id: int, number: int) -> None:
     """Erase a note and its history at once."""
-    delete_undoably(owner_id, number).delete()
+    notes.lock(owner_id)
+    note = notes.get_in_state(owner_id, number, *_ACCEPTED)
+    delete_undoably(owner_id, number)
+    erase_now(note)
 
 
 @transaction.atomic
-def delete_undoably(owner_id: int, number: int) -> QuerySet[Note]:
-    """Delete a note and its history in a way that `undo` can reverse. Return those notes."""
+def delete_undoably(owner_id: int, number: int) -> None:
+    """Delete a note and its history in a way that `undo` can reverse. A repeat does no harm."""
     notes.lock(owner_id)
-    note = notes.get_in_state(owner_id, number, State.CURRENT, State.SUPERSEDED, State.ENDED)
-    topic = topics.notes_of(note)
-    rejections.reject(owner_id, list(topic))
-    topic.update(state=State.DELETED, deleted_at=timezone.now())
-    return topic
+    note = notes.get_in_state(owner_id, number, *_ACCEPTED, State.DELETED)
+    if note.state != State.DELETED:
+        _mark_as_deleted(owner_id, list(topics.notes_of(note).filter(deleted_at=None)))
+
+
+@transaction.atomic
+def reject(owner_id: int, number: int) -> None:
+    """Delete one note undoably, but not its history, so that what it replaced is current again."""
+    notes.lock(owner_id)
+    note = notes.get_in_state(owner_id, number, *State)
+    if note.state != State.DELETED:
+        _mark_as_deleted(owner_id, [note])
+        topics.refresh(topics.notes_of(note))
+
+
+def _mark_as_deleted(owner_id: int, deleted: list[Note]) -> None:
+    rejections.reject(owner_id, deleted)
+    stored = Note.in_any_state.filter(id__in=[note.id for note in deleted])
+    stored.update(state=State.DELETED, deleted_at=timezone.now())
 
 
 @transaction.atomic
 def undo(owner_id: int, number: int) -> None:
-    """Bring back what `delete_undoably` deleted. Doing so twice does no harm."""
+    """Reverse `delete_undoably` or `reject`. Doing so twice does no harm."""
     notes.lock(owner_id)
     note = notes.in_any_state(owner_id).filter(number=number).first()
     if note is None:
@@ -46,9 +63,12 @@ def undo(owner_id: int, number: int) -> None:
     if note.state != State.DELETED:
         return
     topic = topics.notes_of(note)
-    rejections.take_back(owner_id, [one.number for one in topic])
-    topic.update(deleted_at=None)
-    topics.refresh(topic)
+    # Another note of the topic may have been rejected at another time, and must stay so.
+    deleted_together = topic.filter(deleted_at=note.deleted_at)
+    rejections.take_back(owner_id, [one.number for one in deleted_together])
+    deleted_together.update(deleted_at=None)
+    # The user may have kept the note in place of a written one, which rejecting it brought back.
+    topics.refresh(topic, may_replace_written=not note.wait_reason)
     notes.require_room(notes.for_user(owner_id).count())
 
 

@@ -5,17 +5,24 @@ from typing import Literal
 from uuid import UUID
 
 from django.db import transaction
-from django.utils import timezone
 
 from conversations import events
 from conversations.compaction import summaries
 from conversations.models import Conversation, Turn
 from conversations.runtime import pubsub
 from conversations.runtime.threads import in_thread
-from memory import changes, deleting, notes, rejections, topics, waiting
+from memory import changes, deleting, notes, topics, waiting
 from memory.models import Change, Evidence, Note
 
 NoteDecision = Literal["keep", "discard", "restore", "reject", "delete", "undo"]
+_NOTE_DECISIONS: dict[NoteDecision, Callable[[int, int], object]] = {
+    "keep": waiting.keep,
+    "discard": waiting.discard,
+    "restore": topics.restore,
+    "reject": deleting.reject,
+    "delete": deleting.delete_undoably,
+    "undo": deleting.undo,
+}
 
 
 async def decide(owner_id: int, change_id: int, decision: str) -> Change:
@@ -61,45 +68,3 @@ async def decide_on_note(owner_id: int, number: int, decision: NoteDecision) -> 
 def get_note(owner_id: int, number: int) -> Note:
     """Return one of the user's notes in any state, or raise NoSuchNote. Queries the database."""
     return notes.get_in_state(owner_id, number, *Note.State)
-
-
-@transaction.atomic
-def _delete(owner_id: int, number: int) -> None:
-    notes.lock(owner_id)
-    if get_note(owner_id, number).state != Note.State.DELETED:
-        deleting.delete_undoably(owner_id, number)
-
-
-@transaction.atomic
-def _reject(owner_id: int, number: int) -> None:
-    """Delete one note undoably, but not its history, so that what it replaced is current again."""
-    notes.lock(owner_id)
-    note = get_note(owner_id, number)
-    if note.state == Note.State.DELETED:
-        return
-    rejections.reject(owner_id, [note])
-    note.state = Note.State.DELETED
-    note.deleted_at = timezone.now()
-    note.save(update_fields=["state", "deleted_at"])
-    topics.refresh(topics.notes_of(note))
-
-
-@transaction.atomic
-def _undo(owner_id: int, number: int) -> None:
-    notes.lock(owner_id)
-    note = notes.in_any_state(owner_id).filter(number=number, state=Note.State.DELETED).first()
-    was_rejected_alone = note and topics.notes_of(note).filter(state=Note.State.CURRENT).exists()
-    deleting.undo(owner_id, number)
-    if note and was_rejected_alone and not note.wait_reason:
-        # The user may have kept it in place of a written note, which rejecting it brought back.
-        topics.refresh(topics.notes_of(note), may_replace_written=True)
-
-
-_NOTE_DECISIONS: dict[NoteDecision, Callable[[int, int], object]] = {
-    "keep": waiting.keep,
-    "discard": waiting.discard,
-    "restore": topics.restore,
-    "reject": _reject,
-    "delete": _delete,
-    "undo": _undo,
-}

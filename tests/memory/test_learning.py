@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from conversations.models import Expense, LearningTask, Message, Preferences
-from memory import deleting, topics, waiting
+from memory import deleting, rejections, topics, waiting
 from memory.models import Note
 from tests.support.clients import load_turns
 from tests.support.learning import answer, extract_with, fact, sentences_in, teach, turn_on
@@ -144,6 +144,17 @@ def test_a_deleted_fact_is_not_learned_again_unless_that_is_undone(api, provider
     deleting.undo(api.user.id, 1)
     assert teach(api, "I live in Haifa.").learned["repeated"] == 1
     assert api.notes() == ["Lives in Haifa"]
+
+
+def test_undoing_a_deletion_leaves_out_a_note_that_was_rejected_before(api):
+    teach(api, "I live in Tel Aviv.")
+    teach(api, "I moved to Haifa.")
+
+    for number, decision in [(2, "reject"), (1, "delete"), (1, "undo")]:
+        api.post(f"/notes/{number}/decision", json={"decision": decision}).raise_for_status()
+
+    assert api.notes() == ["Lives in Tel Aviv"]
+    assert rejections.is_rejected(api.user.id, "Lives in Haifa", [])
 
 
 def test_what_was_undone_on_a_card_is_not_learned(api, chat, provider):
