@@ -72,6 +72,11 @@ def shares_a_word(text: str, other: str) -> bool:
     return _count_shared_words(text, other) > 0
 
 
+def has_only_words_of(text: str, other: str) -> bool:
+    """Return whether each of the text's words, apart from stop words, is in the other text."""
+    return _count_shared_words(text, other) == len(_significant_words(text))
+
+
 def is_denial(text: str) -> bool:
     return _DENIAL.search(text) is not None
 

@@ -50,8 +50,6 @@ def statement_from(fact: Fact, question: Question, *, is_local: bool) -> Stateme
     is_sensitive = bool(fact.sensitive) or screening.looks_sensitive(f"{text} {quoted}")
     if ends and about is None and is_sensitive:
         return None
-    # A model that was shown a local note may have drawn on it, unless it wrote that note anew.
-    drew_on_local = bool(about and about.local and not _same(about.text, written))
     return Statement(
         text,
         quotations,
@@ -59,7 +57,7 @@ def statement_from(fact: Fact, question: Question, *, is_local: bool) -> Stateme
         ends=ends,
         lapses_on=None if ends else _last_day(fact, quotations[-1]),
         is_sensitive=is_sensitive,
-        is_local=is_local or drew_on_local,
+        is_local=is_local or _may_draw_on_local_note(text, quoted, about, question),
     )
 
 
@@ -78,8 +76,14 @@ def _note_meant(fact: Fact, question: Question) -> Note | None:
     return next((note for note in question.notes if note.number == fact.note), None)
 
 
-def _same(text: str, other: str) -> bool:
-    return notes.fingerprint(text) == notes.fingerprint(other)
+def _may_draw_on_local_note(text: str, quoted: str, about: Note | None, question: Question) -> bool:
+    """Return whether the text may tell something of a local note that the quotation does not."""
+    fingerprint = notes.fingerprint(text)
+    if about and about.local and about.fingerprint != fingerprint:
+        return True
+    if relevance.has_only_words_of(text, quoted):
+        return False
+    return any(note.local and note.fingerprint == fingerprint for note in question.notes)
 
 
 def _could_repeat(note_text: str, written: str, quoted: str) -> bool:

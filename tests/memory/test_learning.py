@@ -301,6 +301,23 @@ def test_notes_from_a_local_conversation_reach_no_hosted_model_until_shared(api,
     assert "Lives in Haifa" in provider.last.text
 
 
+@pytest.mark.parametrize("verdict", ["repeats", "new"])
+def test_a_local_note_is_shared_only_once_all_of_it_is_said_elsewhere(api, provider, verdict):
+    text = "Lives in Haifa above the bakery"
+    script(provider, fact(text))
+    local = teach(api, "I live in Haifa above the bakery.")
+    chat = api.chat(model=HOSTED)
+    chat.say("Hello.")
+    chat.change(model=local.get("")["model"])
+
+    for said, stays_local in [("I live in Haifa.", True), ("I live above a Haifa bakery.", False)]:
+        chat.say(said)
+        number = 2 if stays_local else 1
+        script(provider, fact(text, number, verdict=verdict, note=1))
+        assert chat.post("/learn").json()["repeated"] == 1
+        assert Note.objects.get(owner=api.user).local == stays_local
+
+
 def test_a_hosted_summary_model_does_not_read_a_local_conversation(own_api, provider):
     api = own_api(CHATSITE_SUMMARY_MODEL=HOSTED)
     turn_on(api)
