@@ -33,6 +33,8 @@ def lines(owner_id: int, query: str, closeness: Closeness, *, with_local: bool) 
     if not with_local:
         past = past.filter(local=False)
     current = notes.for_model(owner_id, with_local=with_local)
+    # A fact that was superseded by the same words is still true.
+    past = past.exclude(ends=False, fingerprint__in=current.values("fingerprint"))
     ranked = relevance.ranked([*current, *past], query, closeness)
     if not query.strip():
         ranked.sort(key=lambda note: note.state != State.CURRENT)

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from conversations.models import Expense, LearningTask, Message, Preferences
-from memory import deleting, rejections, topics, waiting
+from memory import deleting, listing, rejections, topics, waiting
 from memory.models import Note
 from tests.support.clients import load_turns
 from tests.support.learning import answer, extract_with, fact, sentences_in, teach, turn_on
@@ -74,6 +74,17 @@ def test_a_newer_fact_supersedes_an_older_one_which_only_load_memory_gives(api, 
     assert api.get("/memory.md").text == "- Lives in Haifa\n"
     sent_then = earlier.get(f"/turns/{earlier.messages()[0]['turn_id']}/context")
     assert "Lives in Tel Aviv (" in str(sent_then)
+
+
+def test_a_current_fact_is_not_also_listed_as_no_longer_true(api, provider):
+    teach(api, "I live in Tel Aviv.")
+    api.post("/notes", json={"text": "Lives in Haifa"})
+    script(provider, fact("Lives in Haifa", verdict="changes", note=1))
+    teach(api, "I moved to Haifa.")
+
+    lines = listing.lines(api.user.id, "", {}, with_local=True)
+
+    assert [line for line in lines if "Haifa" in line] == ["[2] Lives in Haifa"]
 
 
 def test_putting_the_file_back_leaves_history_and_revives_nothing(api):
