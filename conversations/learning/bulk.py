@@ -1,7 +1,6 @@
 """Learns from whole histories for the `learn_all` command, and words its report."""
 
 import asyncio
-import logging
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -19,8 +18,6 @@ from conversations.runtime import tasks
 from conversations.runtime.threads import in_thread
 from memory.learned import Outcome
 from memory.notes import NoteError
-
-logger = logging.getLogger(__name__)
 
 _SECONDS_TO_GIVE_WAY = 2
 # After this many conversations in a row have failed, the rest of that user's are left.

@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 from conversations import events
 from conversations.exceptions import Busy, NotFound
 from conversations.learning import asking, candidates, checks, lease, question, reader_model, unread
-from conversations.learning.answer import Unreadable
+from conversations.learning.answer import MAX_FACTS, Unreadable
 from conversations.learning.question import Question, Room
 from conversations.learning.reader_model import Reading
 from conversations.learning.unread import Batch
@@ -49,8 +49,6 @@ class Tally:
     """The running totals of any number of steps."""
 
     turns_read: int = 0
-    # Turns about which the model's answer could not be used.
-    turns_failed: int = 0
     outcomes: Counter[Outcome] = field(default_factory=Counter)
     # Facts that the model found, but that their sentences did not bear out.
     unsupported: int = 0
@@ -111,7 +109,6 @@ async def _attempt_step(
     except Unreadable as error:
         logger.warning("Learning could not use an answer of %s: %s", reading.spec.key, error)
         await in_thread(_store, reading, batch, [], Turn.Learning.FAILED)
-        tally.turns_failed += len(batch.turn_ids)
         return True
     outcomes = await in_thread(_store, reading, batch, statements, Turn.Learning.READ)
     tally.turns_read += len(batch.turn_ids)
@@ -127,7 +124,9 @@ async def _statements_in(
     """Ask the model about these messages, and return what passes the checks."""
     owner_id = reading.owner_id
     await in_thread(quota.require_tokens_left, owner_id, 1 if urgent else _SHARE_OF_DAILY_LIMIT)
-    await in_thread(lambda: notes.require_room(notes.for_user(owner_id).count() + 1))
+    # An answer that memory has no room for would be dropped, and paid for again at every retry.
+    note_count = await in_thread(notes.for_user(owner_id).count)
+    notes.require_room(note_count + MAX_FACTS)
     quotations = [quotation for message in messages for quotation in message.quotations]
     said_since = min(quotation.said_at for quotation in quotations)
     stored = await in_page_thread(

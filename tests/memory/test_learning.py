@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from conversations.models import Expense, LearningTask, Message, Preferences
-from memory import deleting, listing, rejections, topics, waiting
+from memory import deleting, listing, notes, rejections, topics, waiting
 from memory.models import Note
 from tests.support.clients import load_turns
 from tests.support.learning import answer, extract_with, fact, sentences_in, teach, turn_on
@@ -382,6 +382,15 @@ def test_learning_leaves_the_last_of_the_daily_limit_to_the_user(api, chat, prov
     assert provider.requests("learning") == []
     Preferences.objects.filter(owner=api.user).update(daily_token_limit=used)
     assert chat.post("/learn").status_code == 429
+
+
+def test_no_answer_is_paid_for_that_memory_may_have_no_room_for(api, chat, provider):
+    chat.say("I like tea. I drive a Kia.")
+    lines = (f"- Note {number}\n" for number in range(notes.MAX_NOTES - 1))
+    api.put("/memory.md", content="".join(lines)).raise_for_status()
+
+    assert "at most" in chat.post("/learn").json()["detail"]
+    assert provider.requests("learning") == []
 
 
 def test_only_typed_sentences_are_shown_to_the_model(api, chat, provider):
