@@ -4,14 +4,16 @@ Storing never deletes or rewords a note. A newer fact becomes a new note on the 
 `topics` then decides which one is current.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
 
 from django.db.models import Q, QuerySet
 
-from memory import notes, rejections, topics
-from memory.models import Evidence, Note
+from memory import notes, rejections, relevance, topics
+from memory.models import QUOTE, Evidence, Note
+from memory.text.cleaning import one_line
 
 State = Note.State
 WaitReason = Note.WaitReason
@@ -173,19 +175,38 @@ def _join_duplicate(note: Note, current: Note) -> None:
         topics.notes_of(duplicate).update(topic=topics.topic_of(note))
 
 
-def withdraw(owner_id: int, evidence: QuerySet[Evidence]) -> None:
-    """Delete this evidence, and each learned note that is left with none.
+def withdraw(owner_id: int, evidence: QuerySet[Evidence]) -> set[int]:
+    """Delete this evidence, and each learned note that cannot stay without it.
 
-    A note that such a note had superseded becomes current again. Call it in the transaction that
-    deletes, excludes or hides the messages, before doing so.
+    That is a note with no other evidence, or whose text is one of these quotations and says more
+    than its other ones do. Return the ids of the latter's other messages, to be read again.
+
+    A note that a deleted note had superseded becomes current again. Call it in the transaction
+    that deletes, excludes or hides the messages, before doing so.
     """
-    note_ids = set(evidence.values_list("note_id", flat=True))
-    if not note_ids:
-        return
+    # The lock comes first, so that evidence which an Undo is putting back is not missed.
     notes.lock(owner_id)
-    affected = notes.in_any_state(owner_id).filter(id__in=note_ids)
-    one_of_each_topic = {note.topic or note.number: note for note in affected}
+    withdrawn = defaultdict(list)
+    for note_id, quote in evidence.values_list("note_id", QUOTE):
+        withdrawn[note_id].append(quote)
+    if not withdrawn:
+        return set()
     evidence.delete()
-    affected.filter(origin=Note.Origin.LEARNED, evidence=None).delete()
+    affected = notes.with_quotations(notes.in_any_state(owner_id).filter(id__in=withdrawn))
+    doomed = [note for note in affected if not _can_stay(note, withdrawn[note.id])]
+    Note.in_any_state.filter(id__in=[note.id for note in doomed]).delete()
+    one_of_each_topic = {note.topic or note.number: note for note in affected}
     for note in one_of_each_topic.values():
         topics.refresh(topics.notes_of(note))
+    return {one.message_id for note in doomed for one in note.quotations}
+
+
+def _can_stay(note: Note, withdrawn: list[str]) -> bool:
+    if not note.is_learned:
+        return True
+    if not note.quotations:
+        return False
+    if not any(one_line(quote) in note.text for quote in withdrawn):
+        return True
+    remaining = " ".join(note.evidence.values_list(QUOTE, flat=True))
+    return relevance.has_only_words_of(note.text, remaining)

@@ -38,11 +38,10 @@ from conversations.runtime.threads import (
 from conversations.search import backends
 from conversations.services import messages as message_service
 from conversations.services.transfer import imports_of
-from conversations.turns import erasure, exclusion, titles
+from conversations.turns import erasure, exclusion, titles, unlearning
 from conversations.turns.persistence import STALE_AFTER
 from conversations.turns.saver import SECONDS_BETWEEN_CHECKPOINTS
-from memory import deleting, learned
-from memory.models import Evidence
+from memory import deleting
 
 _TURNS_ERASED_AT_ONCE = 200
 _SECONDS_BETWEEN_LOOKS = 0.1
@@ -151,7 +150,7 @@ def remove_turn(conversation: Conversation, turn_id: int, parent_id: int | None)
     if conversation.origin:
         # The conversation was imported. Remember the turn, so that no later import restores it.
         conversation.deleted_turns += row.values_list("uid", flat=True)
-    learned.withdraw(conversation.owner_id, Evidence.objects.filter(message__turn_id=turn_id))
+    unlearning.withdraw_quotations(conversation.owner_id, row)
     row.delete()
     if conversation.head_id == turn_id:
         # Move to another version of the turn if there is one. With the head at the parent, the
@@ -185,12 +184,12 @@ def delete_in_batches(conversation_id: UUID) -> None:
             if conversation is None:
                 return
             ids = list(newest.values_list("id", flat=True)[: _TURNS_ERASED_AT_ONCE + 1])
-            evidence = Evidence.objects.filter(message__turn_id__in=ids[:_TURNS_ERASED_AT_ONCE])
-            learned.withdraw(conversation.owner_id, evidence)
+            doomed = Turn.objects.filter(id__in=ids[:_TURNS_ERASED_AT_ONCE])
+            unlearning.withdraw_quotations(conversation.owner_id, doomed)
             if len(ids) <= _TURNS_ERASED_AT_ONCE:
                 conversation.delete()
                 return
-            Turn.objects.filter(id__in=ids[:-1]).delete()
+            doomed.delete()
             tip = newest.filter(on_branch=True).values("id")[:1]
             Conversation.objects.filter(id=conversation_id).update(head=Subquery(tip))
         let_others_write()

@@ -132,6 +132,18 @@ def test_a_note_goes_with_its_last_evidence(api, way):
     assert history_of(api) == []
 
 
+def test_a_sentence_that_became_a_note_goes_with_its_message_despite_a_repeat(api, provider):
+    script(provider, fact("Lives in Haifa since 1999"))
+    first = teach(api, "I live in Haifa with my lover.")
+    script(provider, fact("", verdict="repeats", note=1))
+    teach(api, "I live in Haifa.")
+    assert api.notes() == ["I live in Haifa with my lover."]
+
+    api.delete(first.path).raise_for_status()
+
+    eventually(lambda: history_of(api) == [("Lives in Haifa", "current")])
+
+
 def test_a_turn_that_is_included_again_is_learned_from_again(api):
     chat = teach(api, "I live in Haifa.")
     turn = f"{chat.path}/turns/{chat.messages()[0]['turn_id']}"
