@@ -11,7 +11,6 @@ from uuid import UUID
 from django.db.models import Q
 from django.urls import reverse
 
-from conversations import token_count
 from conversations.exceptions import Invalid, NotFound
 from conversations.i18n import zone_named
 from conversations.models import Attachment, Conversation, Message, Passage, Preferences, Shelf
@@ -24,7 +23,7 @@ from conversations.search.hits import Scope
 from conversations.search.query import Query
 from conversations.search.vectors import QueryEmbedding
 from conversations.services import search as search_service
-from conversations.tools import quoting
+from conversations.tools import note_pages, quoting
 from memory import listing, notes, waiting
 from memory.text.cleaning import clean_text, is_blank
 
@@ -203,25 +202,11 @@ async def load_notes(editor: Editor, query: str, skip: int) -> str:
     def load() -> str:
         access = access_of(editor.owner_id)
         lines = listing.lines(editor.owner_id, query, closeness, with_local=access.shares_local)
-        paragraphs = [_page_of_notes(lines, skip), f"Link: {editor.site_url}{reverse('memory')}"]
+        page = note_pages.page_of(lines, skip, PAGE_TOKENS)
+        paragraphs = [page, f"Link: {editor.site_url}{reverse('memory')}"]
         return _with_local_notice(paragraphs, editor, access)
 
     return await in_page_thread(load)
-
-
-def _page_of_notes(lines: list[str], skip: int) -> str:
-    page: list[str] = []
-    room = PAGE_TOKENS
-    for line in lines[skip:]:
-        room -= token_count.estimate(line) + 1
-        if room < 0 and page:
-            shown = skip + len(page)
-            page.append(f"{len(lines) - shown} more. For those, call again with skip={shown}.")
-            break
-        page.append(line)
-    if page:
-        return "\n".join(page)
-    return "There are no more notes." if skip else "There are no notes."
 
 
 async def propose_note(editor: Editor, text: str) -> str:

@@ -3,6 +3,7 @@
 `clock`, `search`, `memory` and `files` hold the built-in tools, `custom` loads the operator's own,
 and `mcp_tools` wraps those of MCP servers, which it calls through `mcp_client`. `deps` is what a
 tool knows of its turn. The model reads a tool's docstring, so every word there costs tokens.
+`quoting` and `note_pages` word the results that `/mcp` gives too.
 Built-in tools are async, since a sync tool's thread would keep a database connection open.
 """
 

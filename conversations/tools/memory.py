@@ -3,10 +3,11 @@
 from django.db.models import QuerySet
 from pydantic_ai import RunContext, ToolFailed, ToolReturn
 
-from conversations import prompts, token_count
+from conversations import prompts
 from conversations.models import Message
 from conversations.runtime.threads import in_thread
 from conversations.search import note_vectors
+from conversations.tools import note_pages
 from conversations.tools.deps import Card, ToolDeps
 from conversations.values import Kind
 from memory import changes, dictation, listing, notes, relevance
@@ -18,8 +19,6 @@ _SIMILAR = (
     "\nSimilar notes. If this one repeats or outdates any, call again with replaces=ID. "
     "Leave those that are other facts:\n"
 )
-# Room that `load_memory` keeps for the line that says how to get more notes.
-_TOKENS_FOR_LAST_LINE = 40
 
 
 async def save_memory(
@@ -108,18 +107,7 @@ async def load_memory(context: RunContext[ToolDeps], query: str = "", skip: int 
     def load() -> str:
         owner_id = context.deps.conversation.owner_id
         ranked = listing.lines(owner_id, query, closeness, with_local=context.deps.with_local_notes)
-        lines: list[str] = []
-        room = context.deps.longest_result - _TOKENS_FOR_LAST_LINE
-        for line in ranked[max(skip, 0) :]:
-            room -= token_count.estimate(line) + 1
-            # The first note is listed even if it does not fit, so that paging always advances.
-            if room < 0 and lines:
-                break
-            lines.append(line)
-        shown = max(skip, 0) + len(lines)
-        if shown < len(ranked):
-            lines.append(f"{len(ranked) - shown} more. For those, call again with skip={shown}.")
-        return "\n".join(lines) or "There are no notes."
+        return note_pages.page_of(ranked, max(skip, 0), context.deps.longest_result)
 
     return await in_thread(load)
 
