@@ -14,6 +14,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import formats, timezone
 from django.utils.html import format_html, format_html_join
+from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
 from memory import deleting, notes, topics, waiting
@@ -23,6 +24,8 @@ from memory.text.scripts import direction_of
 from memory.users import READ_TRANSCRIPTS
 
 HIDDEN = _("(a quotation, which needs the permission to read transcripts)")
+# One note of 2,000 characters would otherwise fill the screen.
+_CHARACTERS_IN_LIST = 80
 _FILTERS = ("state", "origin", "local", "wait_reason", "owner", "said_at", "updated_at")
 
 
@@ -92,7 +95,7 @@ class NoteAdmin(admin.ModelAdmin[Note]):
         "created_at",
         "updated_at",
     ]
-    list_display = ["shown_text", "owner", "state", "origin", "said_at"]
+    list_display = ["start_of_text", "owner", "state", "origin", "said_at"]
     list_filter = _FILTERS
     list_select_related = ["owner"]
     search_fields = ["text", "owner__username"]
@@ -169,6 +172,10 @@ class NoteAdmin(admin.ModelAdmin[Note]):
     @admin.display(description=_("text"))
     def shown_text(self, note: Note) -> str:
         return _as_html(_text_of(note))
+
+    @admin.display(description=_("text"))
+    def start_of_text(self, note: Note) -> str:
+        return _as_html(Truncator(_text_of(note)).chars(_CHARACTERS_IN_LIST))
 
     @admin.display(description=_("quotations"))
     def quotations(self, note: Any) -> str:
