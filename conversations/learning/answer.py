@@ -1,5 +1,6 @@
 """Reads the model's answer. One that is not wholly in the agreed shape is not used at all."""
 
+import re
 from datetime import date
 from enum import StrEnum
 
@@ -8,6 +9,8 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 MAX_FACTS = 40
 # A model that writes more than this is rambling, and is hung up on.
 MAX_CHARACTERS = 12_000
+
+_JSON = re.compile(r"\{.*\}|\[\s*(?:\{.*\}\s*)?\]", re.DOTALL)
 
 
 class Unreadable(Exception):
@@ -44,7 +47,11 @@ class _Answer(BaseModel):
 def facts_in(answer: str) -> list[Fact]:
     """Return the facts in an answer, or raise Unreadable."""
     # Models often put a code fence, or a line of their own, around the JSON.
-    json_text = answer[answer.find("{") : answer.rfind("}") + 1]
+    found = _JSON.search(answer)
+    json_text = found[0] if found else ""
+    if json_text.startswith("["):
+        # Some models give the list without the object around it.
+        json_text = f'{{"facts": {json_text}}}'
     try:
         return _Answer.model_validate_json(json_text).facts
     except ValidationError as error:

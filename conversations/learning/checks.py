@@ -45,7 +45,8 @@ def statement_from(fact: Fact, question: Question, *, is_local: bool) -> Stateme
         text = _supported_text(written, quoted)
     else:
         text = _supported_text(written, quoted)
-    if not text or screening.looks_secret(f"{text} {quoted}"):
+    # A question may mention a fact, as in "What can I cook as a vegan?", but is never one itself.
+    if not text or text.endswith("?") or screening.looks_secret(f"{text} {quoted}"):
         return None
     is_sensitive = bool(fact.sensitive) or screening.looks_sensitive(f"{text} {quoted}")
     if ends and about is None and is_sensitive:

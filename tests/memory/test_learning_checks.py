@@ -135,6 +135,13 @@ def test_a_fact_that_no_sentence_bears_out_is_dropped():
     assert check("I own a boat.", "Owns a boat", sentences=[0]) is None
 
 
+def test_a_question_may_mention_a_fact_but_is_not_one():
+    assert check("What can I cook as a vegan?", "Is vegan").text == "Is vegan"
+    assert check("Is honey vegan?", "Is honey vegan?") is None
+    assert check("מה בירת צרפת?", "Lives in Paris") is None
+    assert check("Should I sell my car?", "", note="Has a car", verdict="ends") is None
+
+
 def test_a_repeat_with_another_number_is_no_evidence_for_the_note():
     statement = check("I have 3 cats.", "Has 3 cats", note="Has 2 cats", verdict="repeats")
 
@@ -150,6 +157,8 @@ def test_a_last_day_before_the_sentence_is_ignored():
 def test_an_answer_may_be_fenced_but_must_be_whole():
     fenced = 'Here:\n```json\n{"facts": [{"sentences": ["1"], "verdict": "new", "until": ""}]}\n```'
     assert facts_in(fenced)[0].sentences == [1]
+    assert facts_in('[{"sentences": [2], "verdict": "new"}]')[0].sentences == [2]
+    assert facts_in("[]") == []
     for unreadable in (
         "None.",
         '{"facts": [{"sentences": [1], "verdict": "maybe"}]}',
