@@ -49,7 +49,7 @@ def _of_action(owner_id: int, conversation_id: UUID, turn_id: int, action: Actio
     quoting = Turn.objects.filter(messages__in=card_ids).values_list("id", flat=True)
     holders = Conversation.objects.filter(id__in=related.values("conversation_id"))
     return Consequences(
-        edited_summaries=_with_edited_summaries_of({*turn_ids, *quoting}),
+        edited_summaries=with_edited_summaries_of({*turn_ids, *quoting}),
         copies=sorted(str(holder) for holder in holders.exclude(id=conversation_id)),
         quotations=len(card_ids),
         learned_notes=_count_notes_resting_on(owner_id, Turn.objects.filter(id__in=turn_ids)),
@@ -69,7 +69,7 @@ def _count_notes_resting_on(owner_id: int, turns: QuerySet[Turn]) -> int:
     return learned.filter(~Exists(elsewhere), id__in=here.values("note_id")).count()
 
 
-def _with_edited_summaries_of(turn_ids: Collection[int]) -> list[str]:
+def with_edited_summaries_of(turn_ids: Collection[int]) -> list[str]:
     """Return the titles of the conversations in which an edited summary covers any such turn."""
     conversation_ids = Turn.objects.filter(id__in=turn_ids).values("conversation_id")
     edited = Summary.objects.filter(

@@ -11,6 +11,7 @@ from conversations.compaction import summaries
 from conversations.models import Conversation, Turn
 from conversations.runtime import pubsub
 from conversations.runtime.threads import in_thread
+from conversations.services import consequences
 from memory import changes, deleting, notes, topics, waiting
 from memory.models import Change, Evidence, Note
 
@@ -42,7 +43,9 @@ def _carry_out(owner_id: int, change_id: int, decision: str) -> tuple[Change, UU
     change = changes.decide(owner_id, change_id, decision)
     turn = Turn.objects.only("conversation_id", "excluded").get(messages=change.source_id)
     # A summary may say that the change was made. One that says that it waits misleads nobody.
-    if was_applied and change.state == Change.State.UNDONE and not turn.excluded:
+    outdates_summary = was_applied and change.state == Change.State.UNDONE and not turn.excluded
+    # Writing an edited summary again would throw the user's own words away without asking.
+    if outdates_summary and not consequences.with_edited_summaries_of([turn.id]):
         summaries.mark_stale(turn.conversation_id, turn.id)
     return change, turn.conversation_id
 

@@ -110,3 +110,15 @@ def test_a_summary_is_written_again_after_undo(api, chat, provider):
     assert summaries(chat)[0]["stale"]
     chat.say("Well?")
     assert "the note is not saved" in provider.requests("summary")[-1].text
+
+
+def test_undo_leaves_a_summary_that_the_user_edited(api, chat, provider):
+    saved = result_of(chat, provider, "save_memory", text="Likes tea")
+    load_turns(chat, coded_turns(range(4)))
+    compact(chat)
+    api.patch(f"{chat.path}/summaries/{summaries(chat)[0]['id']}", json={"text": "In my words."})
+
+    decide(api, saved, "undo").raise_for_status()
+
+    chat.say("Well?")
+    assert "In my words." in provider.last.text
