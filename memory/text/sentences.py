@@ -20,8 +20,10 @@ _CHARACTERS_PARSED = 100_000
 # A phrase in quote marks with this many words is someone's speech, and not a name or a title.
 _WORDS_IN_A_QUOTATION = 4
 
-_BLOCKS = MarkdownIt("commonmark").enable("table").disable("inline")
-_SKIPPED_BLOCKS = {"fence", "code_block", "html_block", "blockquote_open", "table_open"}
+_BLOCKS = MarkdownIt("commonmark").disable("inline")
+_SKIPPED_BLOCKS = {"fence", "code_block", "html_block", "blockquote_open"}
+# Markdown's own rule for tables is left off, since a wide one takes it seconds.
+_TABLE_ROW = re.compile(r"\s*\|")
 _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|$)")
 # What follows a mail's header, its greeting or a chat log's time stamp was written by someone else.
 _START_OF_PASTE = re.compile(
@@ -71,7 +73,7 @@ def _lines_of_prose(text: str) -> Iterator[tuple[int, str]]:
         if token.type in _SKIPPED_BLOCKS and token.map:
             skipped.update(range(*token.map))
     for number, line in enumerate(_LINES.finditer(text)):
-        if number in skipped or not line[0].strip():
+        if number in skipped or not line[0].strip() or _TABLE_ROW.match(line[0]):
             continue
         if _START_OF_PASTE.match(line[0]):
             return

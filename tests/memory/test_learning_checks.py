@@ -30,6 +30,7 @@ SAID_AT = datetime(2026, 3, 2, tzinfo=UTC)
             "I do a Ph.D. at St. Andrews, e.g. on seals.",
             ["I do a Ph.D. at St. Andrews, e.g. on seals."],
         ),
+        ("Sort it.\n| Who | Says |\n|---|---|\n| Dan | I am 40 |", ["Sort it."]),
         ("About me:\r\n- vegan\r\n2. two kids", ["About me:", "vegan", "two kids"]),
         ('שירתתי בצה"ל ואני גר בת"א. עובד ב-AWS', ['שירתתי בצה"ל ואני גר בת"א.', "עובד ב-AWS"]),
         ("Mine.\n```\nI am code.\n```\n> I am quoted.\n\n    I am indented.", ["Mine."]),
