@@ -37,8 +37,11 @@ _FILLER = words.terms_of(words.words_of("user המשתמש המשתמשת"))
 @lru_cache(maxsize=20_000)
 def _significant_words(text: str) -> tuple[frozenset[str], ...]:
     """Return each distinct word as the set of its stems, leaving out stop words and filler."""
-    found = (word for word in words.words_of(text) if not word.is_stop)
-    return tuple({frozenset(word.stems) for word in found if _FILLER.isdisjoint(word.stems)})
+    return tuple({frozenset(word.stems) for word in words.words_of(text) if _is_significant(word)})
+
+
+def _is_significant(word: words.Word) -> bool:
+    return not word.is_stop and _FILLER.isdisjoint(word.stems)
 
 
 @lru_cache(maxsize=20_000)
@@ -91,8 +94,8 @@ def denies(sentence: str, fact: str) -> bool:
 
 
 def wording_of(text: str) -> list[str]:
-    """Return what is left of a text without word order, endings, stop words and "the user"."""
-    return sorted(min(stems) for stems in _significant_words(text))
+    """Return what is left of a text without endings, stop words and "the user"."""
+    return [min(word.stems) for word in words.words_of(text) if _is_significant(word)]
 
 
 def likeness(first: str, second: str) -> float:
