@@ -76,9 +76,12 @@ async def forecast_history(request: Request) -> Any:
 
 
 @router.post("/learning/history", response=LearningReport)
-async def learn_from_history(request: Request) -> Any:
-    """Start learning from your old and imported conversations, in the background."""
-    await learning_service.learn_from_history(request.auth)
+async def learn_from_history(request: Request, estimated: int | None = None) -> Any:
+    """Start learning from your old and imported conversations, in the background.
+
+    With `estimated`, the status is 409 if there are more conversations than that, skipped or not.
+    """
+    await learning_service.learn_from_history(request.auth, estimated)
     return await in_thread(learning_service.report_for, request.auth)
 
 

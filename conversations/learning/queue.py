@@ -11,8 +11,9 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from conversations.exceptions import Busy
 from conversations.learning import unread
-from conversations.models import Conversation, LearningTask, Turn
+from conversations.models import Conversation, LearningStatus, LearningTask, Turn
 from conversations.runtime.threads import let_others_write
 
 # After a failure, a conversation is tried again in a minute, then in two, and so on.
@@ -34,9 +35,15 @@ def retry_failed_turns(conversation_ids: list[UUID]) -> None:
     failed.update(learning=Turn.Learning.QUEUED)
 
 
-def add_history(owner_id: int) -> None:
-    """Queue all of a user's conversations that have unread turns."""
+def add_history(owner_id: int, estimated: int | None = None) -> None:
+    """Queue all of a user's conversations that have unread turns.
+
+    Raises Busy if there are more of them than were `estimated`, as after another import.
+    """
     ids = list(with_unread_turns(owner_id).values_list("id", flat=True))
+    if estimated is not None and len(ids) > estimated:
+        raise Busy(_("More conversations have come since the estimate. Estimate the cost again."))
+    LearningStatus.objects.update_or_create({"history_total": len(ids)}, owner_id=owner_id)
     for start in range(0, len(ids), _TASKS_PER_TRANSACTION):
         with transaction.atomic():
             some = Conversation.objects.filter(id__in=ids[start : start + _TASKS_PER_TRANSACTION])

@@ -66,6 +66,8 @@ class LearningStatus(models.Model):
     # that each sees the notes that the one before it made.
     claimed_until = models.DateTimeField(null=True)
     last_run_at = models.DateTimeField(null=True)
+    # How many conversations were queued when the user last asked to have their history read.
+    history_total = models.PositiveIntegerField(default=0)
     # When the user last opened the Memory page, which marks what is new since.
     seen_at = models.DateTimeField(null=True)
 

@@ -94,10 +94,10 @@ async def forecast_history(owner_id: int) -> tuple[Forecast, Counter[str]]:
     return forecast, skipped
 
 
-async def learn_from_history(owner_id: int) -> None:
+async def learn_from_history(owner_id: int, estimated: int | None) -> None:
     """Have the background read the user's old and imported conversations."""
     await _require_learning_on(owner_id)
-    await in_bulk_thread(queue.add_history, owner_id)
+    await in_bulk_thread(queue.add_history, owner_id, estimated)
 
 
 async def _require_learning_on(owner_id: int) -> None:

@@ -9,7 +9,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from conversations.learning import queue, unread
-from conversations.models import Conversation, LearningTask, Preferences, Turn
+from conversations.models import LearningStatus, LearningTask, Preferences
 from conversations.runtime.threads import in_page_thread
 from conversations.services import learning as learning_service
 from conversations.views.decorators import logged_in
@@ -34,10 +34,9 @@ def learning_context(owner_id: int) -> dict[str, Any]:
         "is_under_way": LearningTask.objects.owned_by(owner_id).due().exists(),
     }
     if report.history_left:
-        read_turns = Turn.objects.filter(conversation=OuterRef("id"), learning=Turn.Learning.READ)
-        read = Conversation.objects.owned_by(owner_id).filter(Exists(read_turns))
-        context["history_done"] = read.exclude(learning_task__whole_history=True).count()
-        context["history_total"] = context["history_done"] + report.history_left
+        total = max(LearningStatus.of(owner_id).history_total, report.history_left)
+        context["history_total"] = total
+        context["history_done"] = total - report.history_left
     else:
         # A queued turn will be read without asking, so it does not count as unread history.
         never_queued = unread.readable_turns(whole_history=True).filter(learning=None)

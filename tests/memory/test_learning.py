@@ -8,7 +8,7 @@ from django.utils import timezone
 from conversations.models import Expense, LearningTask, Message, Preferences
 from memory import deleting, listing, notes, rejections, topics, waiting
 from memory.models import Note
-from tests.support.clients import load_turns
+from tests.support.clients import Visitor, load_turns
 from tests.support.learning import answer, extract_with, fact, sentences_in, teach, turn_on
 from tests.support.provider import Call, Reply, Wait
 from tests.support.server import eventually
@@ -299,7 +299,8 @@ def test_older_turns_are_read_only_on_request_with_the_cost_shown_first(api, pro
     forecast = api.get("/learning/history").json()
     assert (forecast["messages"], forecast["requests"]) == (1, 1)
     assert float(forecast["cost"]) > 0
-    assert api.post("/learning/history").json()["history_left"] in (0, 1)
+    assert api.post("/learning/history?estimated=0").status_code == 409
+    assert api.post("/learning/history?estimated=1").json()["history_left"] in (0, 1)
 
     eventually(lambda: api.get("/learning").json()["history_left"] == 0)
     assert api.notes() == ["Lives in Haifa"]
@@ -446,3 +447,25 @@ def test_keeping_an_editors_copy_of_a_local_note_shares_that_note(api):
     [note] = api.get("/notes").json()["items"]
     assert note["origin"] == "written"
     assert not note["local"]
+
+
+def test_progress_counts_only_the_history_that_was_asked_for(api, provider):
+    teach(api, "I live in Haifa.")
+    load_turns(api.chat(), [("I like tea.", "Good.")])
+    provider.script(Reply(wait := Wait(), "[]"), purpose="learning")
+
+    api.post("/learning/history").raise_for_status()
+
+    assert wait.reached.wait(20)
+    assert "0 of 1 conversations" in Visitor(api.server, api.user).get("/memory/learning").text
+
+
+def test_rejecting_a_preference_leaves_its_reverse_free(api, provider):
+    script(provider, fact("Prefers tea to coffee"))
+    teach(api, "I prefer tea to coffee.")
+    api.delete("/notes/1").raise_for_status()
+
+    script(provider, fact("Prefers coffee to tea"))
+    teach(api, "I prefer coffee to tea.")
+
+    assert api.notes() == ["Prefers coffee to tea"]

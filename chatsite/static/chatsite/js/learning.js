@@ -9,6 +9,8 @@ const panel = document.getElementById("learning");
 let pollTimer;
 let shownHtml;
 let isActing = false;
+// How many conversations the estimate on show covers.
+let estimated;
 
 // Fetches the panel again. It is redrawn only if it has changed, so an estimate stays on show.
 export async function refreshLearning() {
@@ -102,6 +104,8 @@ async function estimate() {
   showForecast([gettext("Estimating… A long history can take a minute.")], { canStart: false });
   try {
     const forecast = await api("GET", "/learning/history");
+    const skipped = Object.values(forecast.skipped);
+    estimated = skipped.reduce((sum, count) => sum + count, forecast.conversations);
     showForecast(describeForecast(forecast), { canStart: forecast.conversations > 0 });
   } catch (error) {
     showForecast([], { canStart: false });
@@ -126,7 +130,7 @@ const ACTIONS = {
     await api("PATCH", "/settings", { learn: true });
     await estimate();
   },
-  start: () => change("POST", "/learning/history"),
+  start: () => change("POST", `/learning/history?estimated=${estimated}`),
   stop: () => change("DELETE", "/learning/history"),
   retry: () => change("POST", "/learning/retry"),
 };
