@@ -205,6 +205,8 @@ def load_for_display(conversation_id: UUID, turn_ids: list[int]) -> list[ShownTu
             changes=changes,
         )
         for turn in turns
+        # A turn has no messages if it was deleted between the two queries.
+        if parts[turn.id]
     ]
 
 
@@ -232,6 +234,8 @@ def show_just_ended(conversation_id: UUID, turn_id: int) -> ShownTurn | None:
     if turn is None:
         return None
     parts = parts_by_turn([turn_id])[turn_id]
+    if not parts:
+        return None
     versions = sorted(turns.filter(parent_id=turn.parent_id).values_list("id", flat=True))
     return ShownTurn(turn, parts, versions, changes=changes_in(parts))
 

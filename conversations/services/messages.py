@@ -170,9 +170,11 @@ async def continue_reply(owner_id: int, conversation_id: UUID, time_zone: str = 
 def _last_turn(owner_id: int, conversation_id: UUID) -> transcript.ShownTurn:
     """Return the last turn of the current branch. Raise if there is none, or it is running."""
     conversation = Conversation.objects.get_owned(owner_id, conversation_id)
-    if conversation.head_id is None:
+    head_ids = [conversation.head_id] if conversation.head_id else []
+    shown = transcript.load_for_display(conversation.id, head_ids)
+    if not shown:
         raise Invalid(_("This conversation has no messages yet."))
-    last = transcript.load_for_display(conversation.id, [conversation.head_id])[0]
+    [last] = shown
     if last.turn.status == Status.RUNNING:
         raise ReplyInProgress
     return last
