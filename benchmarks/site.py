@@ -13,8 +13,8 @@ from django.contrib.auth.models import User
 
 from conversations.models import ApiToken
 from conversations.providers import embeddings
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.encoder import files
+from conversations.providers.spec import ModelSpec
 from conversations.search.embedder import Embedder
 from conversations.search.vectors import Vectors
 from tests.support.clients import Api

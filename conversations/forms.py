@@ -10,10 +10,12 @@ from django.utils.translation import gettext_lazy as _
 
 from conversations.exceptions import Invalid, ServiceError
 from conversations.models import ChatModel, Provider
-from conversations.providers.catalog import Endpoint, ModelSpec, endpoint_of, spec_of, unused_prefix
+from conversations.providers.catalog import spec_of, unused_prefix
 from conversations.providers.clients import validate_endpoint
+from conversations.providers.endpoint import Endpoint, endpoint_of
 from conversations.providers.headers import parse_headers
 from conversations.providers.presets import PRESETS
+from conversations.providers.spec import ModelSpec
 from conversations.services import connections as connection_service
 from memory.text.cleaning import one_line
 

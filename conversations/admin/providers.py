@@ -21,8 +21,10 @@ from conversations import checks
 from conversations.forms import ProviderForm
 from conversations.models import ChatModel, Provider
 from conversations.providers import abilities
-from conversations.providers.catalog import Catalog, ModelSpec, endpoint_of, spec_of
+from conversations.providers.catalog import Catalog, spec_of
+from conversations.providers.endpoint import endpoint_of
 from conversations.providers.failures import ModelFailure
+from conversations.providers.spec import ModelSpec
 from conversations.rendering.findings import finding_html
 from conversations.services import connections as connection_service
 

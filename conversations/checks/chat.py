@@ -15,7 +15,8 @@ from conversations.context.history import PastTurn
 from conversations.context.inputs import ContextInputs
 from conversations.events import Event, Progress
 from conversations.models import Conversation, Turn
-from conversations.providers.catalog import Catalog, ModelSpec
+from conversations.providers.catalog import Catalog
+from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage
 from conversations.tools.deps import ToolDeps
 from conversations.turns.agent import AgentRun

@@ -11,8 +11,8 @@ from django.utils.translation import gettext as _
 
 from conversations.checks.probes import Probes, Skipped, WrongAnswer
 from conversations.providers import abilities
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import Cause, ModelFailure, explain
+from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import dollars
 
 logger = logging.getLogger(__name__)

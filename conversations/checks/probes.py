@@ -18,8 +18,8 @@ from conversations.compaction.pieces import turn_as_text
 from conversations.compaction.summary_writer import Asking, SummaryWriter, script_for
 from conversations.context.history import PastTurn
 from conversations.providers import oneshot
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.limits import limits_of
+from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage
 from conversations.token_count import Calibration
 from conversations.values import Kind, Part, Role

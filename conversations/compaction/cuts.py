@@ -7,7 +7,7 @@ from conversations.context.counting import (
     SMALLEST_WINDOW,
 )
 from conversations.providers.abilities import assumed_window
-from conversations.providers.catalog import ModelSpec
+from conversations.providers.spec import ModelSpec
 
 
 def was_cut(spec: ModelSpec, question: str, reported: int) -> bool:

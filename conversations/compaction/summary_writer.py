@@ -14,9 +14,9 @@ from conversations.compaction import cuts, plan
 from conversations.compaction.backoff import Backoff
 from conversations.compaction.pieces import TextQueue
 from conversations.providers import oneshot
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import Cause, Failure, ModelFailure
 from conversations.providers.retries import LONGEST_WAIT_SECONDS
+from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage
 from conversations.token_count import Calibration
 from memory.text.scripts import dominant_script

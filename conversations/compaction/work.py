@@ -16,8 +16,8 @@ from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs, SummaryText
 from conversations.models import Message, Summary, SummaryStep, Turn
 from conversations.providers import abilities
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.limits import limits_of
+from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage, estimate_cost
 from conversations.runtime.threads import in_bulk_thread, in_thread
 from conversations.token_count import Calibration

@@ -7,8 +7,9 @@ from conversations.models import (
     Conversation,
 )
 from conversations.providers import abilities
-from conversations.providers.catalog import Catalog, ModelSpec
+from conversations.providers.catalog import Catalog
 from conversations.providers.limits import limits_of
+from conversations.providers.spec import ModelSpec
 from conversations.runtime.threads import in_thread
 from conversations.search.vectors import QueryEmbedding
 from conversations.values import Attached, Limits, VariantScope

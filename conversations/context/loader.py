@@ -30,7 +30,7 @@ from conversations.models import (
     Summary,
 )
 from conversations.providers import thinking
-from conversations.providers.catalog import ModelSpec
+from conversations.providers.spec import ModelSpec
 from conversations.search import note_vectors
 from conversations.token_count import estimate
 from conversations.tools.deps import ToolDeps

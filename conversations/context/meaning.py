@@ -6,7 +6,7 @@ from conversations.context import elsewhere, loader
 from conversations.context.config import RequestConfig
 from conversations.context.loader import Stored
 from conversations.providers import embeddings
-from conversations.providers.catalog import ModelSpec
+from conversations.providers.spec import ModelSpec
 from conversations.runtime.threads import in_thread
 from conversations.search import query_embedder
 from conversations.tools.deps import SECONDS_FOR_MEANING

@@ -15,8 +15,8 @@ from conversations.learning.question import Question
 from conversations.learning.reader_model import Reading
 from conversations.models import Expense, Turn
 from conversations.providers import oneshot
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import Cause, ModelFailure
+from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage, estimate_cost
 from conversations.runtime.threads import in_thread
 from conversations.token_count import estimate

@@ -9,7 +9,8 @@ from django.utils.translation import gettext as _
 from conversations import i18n
 from conversations.exceptions import Invalid, NotFound
 from conversations.models import Conversation, Message, Preferences
-from conversations.providers.catalog import Catalog, ModelSpec
+from conversations.providers.catalog import Catalog
+from conversations.providers.spec import ModelSpec
 
 
 class NotWanted(Invalid):

@@ -1,6 +1,7 @@
 """Everything that talks to model providers.
 
-- Which models there are: `catalog`, `presets` and `headers`.
+- Which models there are: `catalog` lists them, each as a `spec` with an `endpoint`. See also
+  `presets` and `headers`.
 - What they can do: `abilities` stores what `discovery` asks and `published` reads, as the values in
   `known`. `bundled` has what the libraries know, and `limits` works out the budget.
 - What they are sent: `clients` builds pydantic-ai's models, with `gateways`, `alternating` and

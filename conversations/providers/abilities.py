@@ -12,9 +12,10 @@ from django.utils.translation import gettext as _
 from conversations import token_count
 from conversations.models import ModelRecord, ProviderKind
 from conversations.providers import discovery
-from conversations.providers.catalog import Endpoint, ModelSpec
+from conversations.providers.endpoint import Endpoint
 from conversations.providers.failures import ModelFailure
 from conversations.providers.known import Known, OfferedModel
+from conversations.providers.spec import ModelSpec
 from conversations.runtime import tasks
 from conversations.runtime.threads import in_thread, in_turn_thread
 

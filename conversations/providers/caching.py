@@ -13,7 +13,7 @@ from pydantic_ai.models.wrapper import WrapperModel
 
 from conversations.models import ProviderKind
 from conversations.providers import thinking
-from conversations.providers.catalog import ModelSpec
+from conversations.providers.spec import ModelSpec
 
 
 def takes_cache_points(spec: ModelSpec) -> bool:

@@ -3,256 +3,32 @@
 A model's key is `prefix:name`, where the prefix identifies its provider.
 """
 
-import hashlib
-import ipaddress
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.util import find_spec
-from pathlib import PurePath
-from urllib.parse import urlsplit
-from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q
-from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
 from conversations.exceptions import Invalid
 from conversations.models import ChatModel, Conversation, ModelRecord, Provider, ProviderKind
-from conversations.providers import bundled, thinking
-from conversations.providers.known import Known, OfferedModel, Prices
-from conversations.providers.presets import PRESETS, Preset
-from conversations.values import Modalities
+from conversations.providers.endpoint import Endpoint, endpoint_from_environment, endpoint_of
+from conversations.providers.known import Known, Prices
+from conversations.providers.spec import ModelSpec
 
-BUILTIN_WINDOW = 8_192
 # The settings that name a model by its key.
 MODEL_SETTINGS = ("CHATSITE_MODEL", "CHATSITE_SUMMARY_MODEL", "CHATSITE_EMBEDDING_MODEL")
-# The variables from which the makers' SDKs take their address, if they are given none.
-_SDK_URL_VARIABLES = {
-    ProviderKind.GOOGLE: "GOOGLE_GEMINI_BASE_URL",
-    ProviderKind.OPENAI: "OPENAI_BASE_URL",
-    ProviderKind.OPENAI_CHAT: "OPENAI_BASE_URL",
-    ProviderKind.ANTHROPIC: "ANTHROPIC_BASE_URL",
-}
 
 # What is known of models, by their server's digest and their name.
 _KnownModels = dict[tuple[str, str], Known]
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    """A provider's server: its kind, its address and the API key to send to it."""
-
-    kind: ProviderKind
-    base_url: str = ""
-    # None when the stored key cannot be decrypted.
-    key: str | None = field(default="", repr=False)
-    # Extra headers, as (name, value). They are as secret as the key, and None in the same case.
-    headers: tuple[tuple[str, str], ...] | None = field(default=(), repr=False)
-    # What an administrator called this connection, and whether they marked it as local or hosted.
-    name: str = field(default="", compare=False)
-    marked_local: bool | None = field(default=None, compare=False)
-
-    @property
-    def is_local(self) -> bool:
-        """Whether text that is sent here stays on the site's own machines."""
-        if self.marked_local is not None:
-            return self.marked_local
-        if self.kind == ProviderKind.BUILTIN:
-            return True
-        return not self.preset.hosted and _is_private_host(urlsplit(self.base_url).hostname or "")
-
-    @property
-    def preset(self) -> Preset:
-        return PRESETS[self.kind]
-
-    @property
-    def digest(self) -> str:
-        """Identifies the server, for storing what is found out about its models."""
-        url = self.base_url or os.environ.get(_SDK_URL_VARIABLES.get(self.kind, ""), "")
-        server = f"{self.kind} {url}"
-        if self.headers:
-            # A gateway may route by a header. Headers are secret, so their hash is a keyed one.
-            headers = sorted((name.lower(), value) for name, value in self.headers)
-            return salted_hmac("servers", f"{server} {headers}", algorithm="sha256").hexdigest()
-        return hashlib.sha256(server.encode()).hexdigest()
-
-    def is_same_server(self, other: "Endpoint") -> bool:
-        return self.kind == other.kind and self.base_url.rstrip("/") == other.base_url.rstrip("/")
-
-    @property
-    def provider_name(self) -> str:
-        """The name by which error messages refer to this provider."""
-        if self.name:
-            return self.name
-        if self.kind == ProviderKind.COMPATIBLE:
-            return _("The model's server")
-        return "OpenAI" if self.kind == ProviderKind.OPENAI_CHAT else str(self.kind.label)
-
-
-def _is_private_host(host: str) -> bool:
-    """Whether the host is a loopback or private address, or a name that only a LAN can have."""
-    try:
-        return not ipaddress.ip_address(host).is_global
-    except ValueError:
-        is_bare_name = bool(host) and "." not in host
-        return is_bare_name or host.endswith((".localhost", ".local", ".internal", ".home.arpa"))
-
-
-@dataclass(frozen=True)
-class ModelSpec:
-    """Everything needed to call one model, whether or not the admin has a ChatModel for it.
-
-    The fields from `window` to `typed_prices` are what an administrator typed, or None. The
-    properties combine them with what has been found out, and a typed value wins.
-    """
-
-    key: str
-    endpoint: Endpoint
-    label: str = ""
-    window: int | None = None
-    thinking: str = ""
-    tools_allowed: bool | None = None
-    sees_images: bool | None = None
-    typed_prices: Prices | None = None
-    known: Known = field(default_factory=Known)
-    # The conversation that the model is about to answer in, if any.
-    conversation_id: UUID | None = None
-
-    def in_conversation(self, conversation: Conversation) -> "ModelSpec":
-        """Return the spec for one conversation, in which an unconfirmed cut may apply."""
-        return replace(self, conversation_id=conversation.id)
-
-    @property
-    def name(self) -> str:
-        return self.key.partition(":")[2]
-
-    @property
-    def is_builtin(self) -> bool:
-        return self.endpoint.kind == ProviderKind.BUILTIN
-
-    @property
-    def is_local(self) -> bool:
-        """Whether text that is sent to this model stays on the site's own machines."""
-        is_remote = self.published.is_remote
-        if is_remote is None:
-            # Ollama names its cloud models in this way.
-            is_remote = self.name.endswith((":cloud", "-cloud"))
-        return self.endpoint.is_local and not is_remote
-
-    @property
-    def display_name(self) -> str:
-        if self.label:
-            return self.label
-        # A built-in model's name is a hub id or a folder, of which the last part is enough.
-        return PurePath(self.name).name if self.is_builtin else self.name
-
-    @property
-    def published(self) -> OfferedModel:
-        return self.known.published or OfferedModel(self.name)
-
-    @property
-    def stated_window(self) -> int | None:
-        """The window that was typed, or else the one that the server gives."""
-        return self.window or (BUILTIN_WINDOW if self.is_builtin else self.published.window)
-
-    @property
-    def known_window(self) -> int | None:
-        """The stated window, unless the server has cut a request shorter since it was stated."""
-        cut_at = self.known.recent_cut(self.stated_window)
-        if cut_at and self.known.cut_only_in in (None, self.conversation_id):
-            return cut_at
-        return self.stated_window
-
-    def listed_window(self) -> int | None:
-        """Return the window that the bundled list gives a hosted model. Call it in a thread."""
-        return bundled.window(self.endpoint.kind, self.name)
-
-    @property
-    def has_tools(self) -> bool:
-        if self.is_builtin:
-            return False
-        if self.tools_allowed is not None:
-            return self.tools_allowed
-        return not self.known.refused_tools and self.published.has_tools is not False
-
-    @property
-    def prices(self) -> Prices | None:
-        return self.typed_prices or self.published.prices
-
-    @property
-    def takes_thinking(self) -> bool:
-        if self.is_builtin:
-            return False
-        if self.has_tools and thinking.must_be_off_with_tools(self.endpoint.kind, self.name):
-            return False
-        if self.thinking:
-            return True
-        if self.published.takes_thinking is not None:
-            return self.published.takes_thinking
-        return bundled.takes_thinking(self.endpoint.kind, self.name)
-
-    @property
-    def takes_temperature(self) -> bool:
-        if self.published.takes_temperature is not None:
-            return self.published.takes_temperature
-        return bundled.takes_temperature(self.endpoint.kind, self.name)
-
-    @property
-    def modalities(self) -> Modalities:
-        """What the model can read besides text."""
-        if self.is_builtin:
-            return Modalities(images=False, pdfs=False)
-        has_own_sdk = self.endpoint.preset.has_own_sdk
-        sees_images = self.sees_images
-        if sees_images is None:
-            sees_images = self.published.sees_images
-        if sees_images is None:
-            sees_images = has_own_sdk or bundled.sees_images(self.endpoint.kind, self.name)
-        return Modalities(images=sees_images, pdfs=sees_images and has_own_sdk)
-
-    @property
-    def has_web_search(self) -> bool:
-        return self.has_tools and self.endpoint.preset.has_web_search
-
-
 @cache
 def builtin_is_installed() -> bool:
     return find_spec("mistralrs") is not None
-
-
-def endpoint_from_environment(kind: ProviderKind) -> Endpoint:
-    preset = PRESETS[kind]
-    url = os.environ.get(preset.url_variable, "").strip() or preset.usual_url
-    for variable in preset.key_variables:
-        key = os.environ.get(variable, "").strip()
-        if key:
-            return Endpoint(kind, url, key)
-    return Endpoint(kind, url)
-
-
-def endpoint_of(provider: Provider) -> Endpoint:
-    """Return a stored provider's endpoint. With no address, it falls back on the environment."""
-    kind = ProviderKind(provider.kind)
-    key = provider.read_key()
-    base_url = provider.base_url
-    # The environment's key goes to the environment's address only.
-    if not base_url:
-        fallback = endpoint_from_environment(kind)
-        base_url = fallback.base_url
-        if key == "":
-            key = fallback.key
-    headers = provider.read_headers()
-    return Endpoint(
-        kind,
-        base_url,
-        key,
-        headers=None if headers is None else tuple(headers.items()),
-        name=provider.name,
-        marked_local=provider.is_local,
-    )
 
 
 def unused_prefix(endpoint: Endpoint) -> str:

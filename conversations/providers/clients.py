@@ -18,7 +18,9 @@ from conversations.exceptions import Invalid
 from conversations.models import ProviderKind
 from conversations.providers.builtin.model import BuiltinModel
 from conversations.providers.caching import CachingModel, takes_cache_points
-from conversations.providers.catalog import Endpoint, ModelSpec, builtin_is_installed
+from conversations.providers.catalog import builtin_is_installed
+from conversations.providers.endpoint import Endpoint
+from conversations.providers.spec import ModelSpec
 
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 

@@ -13,8 +13,8 @@ import httpx2
 
 from conversations.models import ProviderKind
 from conversations.providers import published
-from conversations.providers.catalog import Endpoint
 from conversations.providers.clients import api_url, provider_for, validate_endpoint
+from conversations.providers.endpoint import Endpoint
 from conversations.providers.failures import ModelFailure, explain_listing
 from conversations.providers.known import OfferedModel
 from conversations.providers.published import at, objects_at

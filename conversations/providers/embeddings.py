@@ -16,9 +16,11 @@ from pydantic_ai.embeddings import Embedder, EmbeddingModel
 from conversations.exceptions import Invalid, Unavailable
 from conversations.models import ProviderKind, SearchByMeaning
 from conversations.providers import clients
-from conversations.providers.catalog import Catalog, Endpoint, ModelSpec
+from conversations.providers.catalog import Catalog
 from conversations.providers.encoder import client, files, upkeep
+from conversations.providers.endpoint import Endpoint
 from conversations.providers.failures import ModelFailure, explain
+from conversations.providers.spec import ModelSpec
 from conversations.runtime import tasks
 from conversations.runtime.threads import in_thread
 

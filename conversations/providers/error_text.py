@@ -5,7 +5,7 @@ import json
 import re
 from urllib.parse import unquote, urlsplit
 
-from conversations.providers.catalog import Endpoint
+from conversations.providers.endpoint import Endpoint
 from memory.text.cleaning import clean_text, one_line
 
 _MAX_QUOTE_LENGTH = 700

@@ -15,7 +15,7 @@ from conversations.models import ProviderKind
 from conversations.providers import error_patterns as patterns
 from conversations.providers import error_text
 from conversations.providers.builtin.engine import BuiltinError
-from conversations.providers.catalog import Endpoint
+from conversations.providers.endpoint import Endpoint
 
 
 class Cause(StrEnum):

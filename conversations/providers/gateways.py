@@ -23,7 +23,8 @@ from pydantic_ai.providers.openrouter import OpenRouterProvider
 from conversations.models import ProviderKind
 from conversations.providers import thinking
 from conversations.providers.alternating import AlternatingChatModel
-from conversations.providers.catalog import Endpoint, ModelSpec
+from conversations.providers.endpoint import Endpoint
+from conversations.providers.spec import ModelSpec
 
 _LOCAL = OpenAIModelProfile(openai_chat_supports_multiple_system_messages=False)
 # These services refuse a message that has a field for thinking, and their tools are not `strict`.

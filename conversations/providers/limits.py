@@ -6,7 +6,7 @@ from dataclasses import replace
 from django.conf import settings
 
 from conversations.providers import abilities
-from conversations.providers.catalog import ModelSpec
+from conversations.providers.spec import ModelSpec
 from conversations.values import Limits
 
 DEFAULT_BUDGET = 32_000

@@ -11,7 +11,7 @@ from pydantic_ai.settings import ModelSettings
 from conversations.exceptions import Invalid
 from conversations.models import ChatModel, Conversation, ProviderKind
 from conversations.providers import caching, thinking
-from conversations.providers.catalog import ModelSpec
+from conversations.providers.spec import ModelSpec
 
 # Anthropic requires an output limit, and counts all of it against the account's rate limit.
 _ANTHROPIC_OUTPUT_TOKENS = 32_000

@@ -19,10 +19,10 @@ from pydantic_ai.messages import (
 
 from conversations.providers import clients, model_settings, thinking_tags
 from conversations.providers.builtin.model import CALLER, Caller
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.endings import require_whole_reply
 from conversations.providers.failures import Cause, ModelFailure, NoAnswer, explain
 from conversations.providers.retries import LONGEST_WAIT_SECONDS, Retries, without_sdk_retries
+from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage
 from memory.text.cleaning import clean_text
 

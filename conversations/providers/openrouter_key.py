@@ -3,8 +3,8 @@
 import asyncio
 import logging
 
-from conversations.providers.catalog import Endpoint
 from conversations.providers.clients import provider_for
+from conversations.providers.endpoint import Endpoint
 from conversations.providers.failures import explain_listing
 
 logger = logging.getLogger(__name__)

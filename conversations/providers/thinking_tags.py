@@ -11,7 +11,7 @@ from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart
 
 from conversations.models import ProviderKind
 from conversations.providers import response_details as details
-from conversations.providers.catalog import ModelSpec
+from conversations.providers.spec import ModelSpec
 
 _TAG_NAME = "(think|thinking|reasoning)"
 _FIRST_TAG = re.compile(rf"</?{_TAG_NAME}>", re.IGNORECASE)

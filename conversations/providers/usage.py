@@ -8,7 +8,7 @@ import genai_prices
 from pydantic_ai.messages import ModelResponse
 
 from conversations.providers import bundled, response_details
-from conversations.providers.catalog import ModelSpec
+from conversations.providers.spec import ModelSpec
 
 
 @dataclass(frozen=True)

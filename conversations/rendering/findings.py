@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator
 from django.template.loader import render_to_string
 
 from conversations import checks
-from conversations.providers.catalog import ModelSpec
+from conversations.providers.spec import ModelSpec
 from conversations.rendering import charts
 
 _PROGRESS_SECONDS = 0.5

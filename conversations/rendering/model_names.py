@@ -2,7 +2,7 @@
 
 from django.utils.translation import gettext as _
 
-from conversations.providers.catalog import ModelSpec
+from conversations.providers.spec import ModelSpec
 
 
 def connection_name(spec: ModelSpec) -> str:

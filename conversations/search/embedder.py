@@ -17,9 +17,9 @@ from filelock import AsyncFileLock
 from conversations.exceptions import UserFacingError
 from conversations.models import Embedding, Passage, SearchByMeaning, VocabularyWord
 from conversations.providers import embeddings
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.encoder.processes import EncoderError, Problem
 from conversations.providers.failures import Cause, ModelFailure
+from conversations.providers.spec import ModelSpec
 from conversations.runtime import tasks
 from conversations.runtime.threads import in_bulk_thread, in_thread
 from conversations.search import vocabulary

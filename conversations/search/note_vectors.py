@@ -12,9 +12,9 @@ from filelock import AsyncFileLock
 
 from conversations.exceptions import UserFacingError
 from conversations.providers import embeddings
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.encoder import files
 from conversations.providers.failures import ModelFailure
+from conversations.providers.spec import ModelSpec
 from conversations.runtime import tasks
 from conversations.runtime.threads import in_thread
 from conversations.search.vectors import QueryEmbedding, Vectors, pack, unpack

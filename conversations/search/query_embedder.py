@@ -7,8 +7,8 @@ import asyncio
 import logging
 
 from conversations.providers import embeddings
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import ModelFailure
+from conversations.providers.spec import ModelSpec
 from conversations.runtime.threads import in_page_thread
 from conversations.search import near_words, signatures, vocabulary
 from conversations.search.query import Query

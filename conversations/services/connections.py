@@ -19,8 +19,10 @@ from conversations.exceptions import Invalid
 from conversations.models import ChatModel, Conversation, Provider, ProviderKind
 from conversations.models.conversation import MAX_MODEL_KEY_LENGTH
 from conversations.providers import abilities, oneshot, openrouter_key
-from conversations.providers.catalog import MODEL_SETTINGS, Catalog, ModelSpec, endpoint_of
+from conversations.providers.catalog import MODEL_SETTINGS, Catalog
+from conversations.providers.endpoint import endpoint_of
 from conversations.providers.failures import Cause, ModelFailure
+from conversations.providers.spec import ModelSpec
 
 # A prefix cannot hold a full stop, so no connection can ever answer a key that starts with this.
 _REMOVED = "removed."

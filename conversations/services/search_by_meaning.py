@@ -13,9 +13,9 @@ from conversations.exceptions import Invalid, Unavailable
 from conversations.models import Passage, SearchByMeaning
 from conversations.models.search import PassageQuerySet
 from conversations.providers import embeddings
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.encoder import files
 from conversations.providers.encoder.processes import EncoderError, Problem
+from conversations.providers.spec import ModelSpec
 
 # A turn's few passages wait for about a second, which is not worth telling anyone who searches.
 _PASSAGES_WORTH_A_NOTICE = 30

@@ -14,7 +14,7 @@ from typing import NoReturn
 from pydantic_ai import Tool, ToolFailed
 
 from conversations.models import Conversation
-from conversations.providers.catalog import ModelSpec
+from conversations.providers.spec import ModelSpec
 from conversations.tools import custom, files, mcp_tools, memory, search
 from conversations.tools.clock import current_time
 from conversations.tools.deps import ToolDeps

@@ -31,9 +31,9 @@ from conversations.context.inputs import ContextInputs
 from conversations.exceptions import Invalid
 from conversations.models import Status
 from conversations.providers import abilities, clients, model_settings
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.limits import limits_of
 from conversations.providers.retries import without_sdk_retries
+from conversations.providers.spec import ModelSpec
 from conversations.runtime.threads import in_thread
 from conversations.tools import files
 from conversations.tools.deps import Card, ToolDeps

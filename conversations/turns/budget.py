@@ -16,9 +16,9 @@ from conversations.context import builder, counting, file_loader, loader, meanin
 from conversations.context.builder import Request
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import Cause, Failure, ModelFailure, explain
 from conversations.providers.limits import limits_of
+from conversations.providers.spec import ModelSpec
 from conversations.runtime.threads import in_thread
 from conversations.shortfalls import Reason, Shortfall, ShortfallKind
 from conversations.token_count import Calibration

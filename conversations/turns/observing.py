@@ -15,7 +15,7 @@ from conversations.context.builder import Request
 from conversations.context.counting import Cut
 from conversations.context.inputs import ContextInputs
 from conversations.providers import abilities
-from conversations.providers.catalog import ModelSpec
+from conversations.providers.spec import ModelSpec
 
 # A cut is forgotten after this long, since the server may have been given a larger window.
 _CUT_LIFETIME = timedelta(days=1)

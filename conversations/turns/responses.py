@@ -11,10 +11,10 @@ from pydantic_ai.usage import RunUsage
 
 from conversations.context import history
 from conversations.providers import thinking_tags
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.endings import require_whole_reply
 from conversations.providers.failures import BadEnding, StreamDropped, explain
 from conversations.providers.retries import Retries
+from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage, estimate_cost
 from conversations.token_count import estimate
 from conversations.tools.deps import ToolDeps

@@ -21,8 +21,8 @@ from conversations.compaction import compactor
 from conversations.compaction.plan import STARTS_AT
 from conversations.exceptions import Unavailable
 from conversations.models import Status
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import Cause, Failure, ModelFailure, explain
+from conversations.providers.spec import ModelSpec
 from conversations.runtime import pubsub, tasks
 from conversations.runtime.threads import first_line
 from conversations.shortfalls import Reason, Shortfall

@@ -11,8 +11,8 @@ from django.db import transaction
 from conversations import prompts
 from conversations.models import Conversation, Expense, Message, Turn
 from conversations.providers import oneshot, thinking_tags
-from conversations.providers.catalog import ModelSpec
 from conversations.providers.failures import ModelFailure
+from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage
 from conversations.runtime.threads import in_thread, in_turn_thread
 from conversations.search import indexer

@@ -19,14 +19,10 @@ from conversations.exceptions import Invalid, ServiceError
 from conversations.forms import MAX_MODELS, ConnectForm, version_of
 from conversations.models import ChatModel, Provider, ProviderKind
 from conversations.providers import abilities
-from conversations.providers.catalog import (
-    Catalog,
-    ModelSpec,
-    builtin_is_installed,
-    endpoint_from_environment,
-    endpoint_of,
-)
+from conversations.providers.catalog import Catalog, builtin_is_installed
+from conversations.providers.endpoint import endpoint_from_environment, endpoint_of
 from conversations.providers.failures import ModelFailure
+from conversations.providers.spec import ModelSpec
 from conversations.rendering.findings import finding_html, findings_with_progress
 from conversations.rendering.ndjson import ndjson_response
 from conversations.runtime.threads import in_page_thread, in_thread

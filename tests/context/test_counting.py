@@ -12,7 +12,8 @@ from conversations import token_count, token_rates
 from conversations.context import builder, counting
 from conversations.context.inputs import ContextInputs
 from conversations.models import ChatModel, ModelRecord, Provider, ProviderKind
-from conversations.providers.catalog import Endpoint, ModelSpec
+from conversations.providers.endpoint import Endpoint
+from conversations.providers.spec import ModelSpec
 from conversations.token_count import Calibration
 from conversations.token_rates import Rates
 from conversations.turns import observing

@@ -5,7 +5,8 @@ import pytest
 from conversations.compaction.backoff import Backoff
 from conversations.compaction.summary_writer import Asking, SummaryWriter
 from conversations.models import ProviderKind
-from conversations.providers.catalog import Endpoint, ModelSpec
+from conversations.providers.endpoint import Endpoint
+from conversations.providers.spec import ModelSpec
 from conversations.token_count import Calibration
 from tests.support.provider import Reply
 from tests.support.provider.responses import KEY

@@ -11,7 +11,8 @@ from conversations.compaction.pieces import TextQueue
 from conversations.context import builder, loader
 from conversations.context.config import RequestConfig
 from conversations.models import Conversation, Message, ProviderKind, Summary
-from conversations.providers.catalog import Endpoint, ModelSpec
+from conversations.providers.endpoint import Endpoint
+from conversations.providers.spec import ModelSpec
 from conversations.services import deletion as deletion_service
 from conversations.token_count import Calibration
 from conversations.values import Limits

@@ -10,7 +10,9 @@ from django.apps import apps
 from conversations import prompts
 from conversations.models import ChatModel, ModelRecord, Provider, ProviderKind, Turn
 from conversations.providers import abilities, error_patterns
-from conversations.providers.catalog import Catalog, Endpoint, ModelSpec, endpoint_of, spec_of
+from conversations.providers.catalog import Catalog, spec_of
+from conversations.providers.endpoint import Endpoint, endpoint_of
+from conversations.providers.spec import ModelSpec
 from tests.support.clients import PROTOCOLS, of_type, text_of
 from tests.support.provider import Reply
 from tests.support.provider.listings import Ollama

@@ -7,7 +7,8 @@ import pytest
 
 from conversations.checks import check_model, probes
 from conversations.models import Conversation, Expense, ProviderKind, Turn
-from conversations.providers.catalog import Endpoint, ModelSpec
+from conversations.providers.endpoint import Endpoint
+from conversations.providers.spec import ModelSpec
 from tests.support.clients import PROTOCOLS
 from tests.support.provider import Call, Reply, Think, Wait
 from tests.support.provider.responses import KEY

@@ -8,7 +8,8 @@ from django.core.exceptions import ValidationError
 
 from conversations.forms import ConnectForm, version_of
 from conversations.models import ChatModel, ModelRecord, Provider
-from conversations.providers.catalog import endpoint_from_environment, endpoint_of, unused_prefix
+from conversations.providers.catalog import unused_prefix
+from conversations.providers.endpoint import endpoint_from_environment, endpoint_of
 from conversations.providers.headers import parse_headers
 from conversations.providers.presets import ProviderKind
 from tests.support.clients import Visitor

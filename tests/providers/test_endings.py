@@ -13,9 +13,10 @@ from pydantic_ai.messages import ModelRequest
 
 from conversations.models import ProviderKind
 from conversations.providers import clients, error_text, oneshot, thinking_tags
-from conversations.providers.catalog import Endpoint, ModelSpec
+from conversations.providers.endpoint import Endpoint
 from conversations.providers.failures import ModelFailure
 from conversations.providers.known import Prices
+from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage, estimate_cost
 from tests.support.provider import Reply
 from tests.support.provider import real_errors as errors

@@ -6,7 +6,7 @@ import pytest
 
 from conversations.models import ChatModel, Provider, ProviderKind, Turn
 from conversations.providers import clients
-from conversations.providers.catalog import Endpoint
+from conversations.providers.endpoint import Endpoint
 from tests.support.clients import text_of
 from tests.support.provider import Call, Reply, Think, gateways
 from tests.support.provider.responses import KEY

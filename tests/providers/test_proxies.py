@@ -11,7 +11,8 @@ import pytest
 from conversations.exceptions import Invalid
 from conversations.models import ProviderKind
 from conversations.providers import clients, oneshot
-from conversations.providers.catalog import Endpoint, ModelSpec
+from conversations.providers.endpoint import Endpoint
+from conversations.providers.spec import ModelSpec
 from tests.support.provider.responses import KEY
 from tests.support.server import run
 

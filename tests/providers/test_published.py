@@ -6,7 +6,7 @@ import pytest
 
 from conversations.models import ModelRecord, ProviderKind
 from conversations.providers import abilities, discovery, published
-from conversations.providers.catalog import Endpoint
+from conversations.providers.endpoint import Endpoint
 from conversations.providers.known import OfferedModel, Prices
 from tests.support.provider.listings import Ollama
 from tests.support.provider.responses import KEY

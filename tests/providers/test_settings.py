@@ -10,7 +10,8 @@ from pydantic_ai.tools import ToolDefinition
 
 from conversations.models import Conversation, ProviderKind
 from conversations.providers import clients, model_settings
-from conversations.providers.catalog import Endpoint, ModelSpec
+from conversations.providers.endpoint import Endpoint
+from conversations.providers.spec import ModelSpec
 from tests.support.provider.responses import KEY
 from tests.support.server import run
 

@@ -13,7 +13,8 @@ from rich.text import Text
 from conversations.checks import Finding, Result, check_model
 from conversations.exceptions import Invalid
 from conversations.management.base import INTERRUPTED, DataCommand, console_on
-from conversations.providers.catalog import Catalog, ModelSpec
+from conversations.providers.catalog import Catalog
+from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import dollars
 from memory.text.cleaning import one_line
 
