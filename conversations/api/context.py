@@ -10,7 +10,7 @@ from pydantic import StringConstraints
 from conversations.api.base import Request
 from conversations.compaction.compactor import Compaction
 from conversations.models import Summary, Weakness
-from conversations.models.conversation import MAX_MODEL_KEY_LENGTH
+from conversations.models.turn import MAX_MODEL_KEY_LENGTH
 from conversations.runtime.threads import in_thread
 from conversations.schemas import RowId
 from conversations.services import context as context_service

@@ -10,11 +10,10 @@ from conversations.api.base import Request
 from conversations.models import Conversation
 from conversations.models.conversation import (
     MAX_INSTRUCTIONS_LENGTH,
-    MAX_MODEL_KEY_LENGTH,
     MAX_TEMPERATURE,
-    MAX_TITLE_LENGTH,
     ThinkingEffort,
 )
+from conversations.models.turn import MAX_MODEL_KEY_LENGTH, MAX_TITLE_LENGTH
 from conversations.providers.catalog import Catalog
 from conversations.rendering.model_names import connection_name
 from conversations.runtime.threads import in_thread

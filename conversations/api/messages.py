@@ -13,7 +13,7 @@ from conversations.api.attachments import AttachmentOut
 from conversations.api.base import Request
 from conversations.api.conversations import MAX_LIMIT
 from conversations.models import Message, Status
-from conversations.models.conversation import MAX_MODEL_KEY_LENGTH
+from conversations.models.turn import MAX_MODEL_KEY_LENGTH
 from conversations.rendering.comparison import with_html
 from conversations.rendering.ndjson import NDJSON, ndjson_response
 from conversations.runtime.pubsub import Watcher

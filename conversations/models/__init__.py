@@ -1,17 +1,18 @@
 """The app's tables and their QuerySets. Import the models from this package.
 
-`conversation` has the core (Conversation, Turn and Message) and the rules of who may see what.
+`conversation`, `turn` and `message` are the core. The first explains who may see what.
 `summary`, `file`, `search` and `expense` hold what is attached to or derived from conversations.
 `provider`, `tool_server` and `search_by_meaning` are an administrator's set-up, `preferences`,
 `recall` and `token` are a user's, and `job` and `learning` are the background queues. `bulk`,
 `encryption` and `owned` define no tables.
 """
 
-from conversations.models.conversation import UNFINISHED, Conversation, Message, Status, Turn
+from conversations.models.conversation import Conversation
 from conversations.models.expense import Expense, ToolUse
 from conversations.models.file import Attachment, File
 from conversations.models.job import Job
 from conversations.models.learning import LearningStatus, LearningTask
+from conversations.models.message import Message
 from conversations.models.preferences import Preferences
 from conversations.models.provider import ChatModel, ModelRecord, Provider, ProviderKind
 from conversations.models.recall import RecallBlock
@@ -20,6 +21,7 @@ from conversations.models.search_by_meaning import SearchByMeaning
 from conversations.models.summary import Summary, SummaryStep, Weakness, Wording
 from conversations.models.token import ApiToken
 from conversations.models.tool_server import ServerTool, ToolServer
+from conversations.models.turn import UNFINISHED, Status, Turn
 
 __all__ = [
     "UNFINISHED",

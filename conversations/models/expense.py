@@ -10,8 +10,9 @@ from django.conf import settings
 from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
-from conversations.models.conversation import Conversation, ModelUse
+from conversations.models.conversation import Conversation
 from conversations.models.owned import OwnedQuerySet
+from conversations.models.turn import ModelUse
 
 
 class Expense(ModelUse):

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from conversations.models.conversation import Message
+from conversations.models.message import Message
 from conversations.models.owned import OwnedQuerySet
 from conversations.values import Attached, FileKind
 

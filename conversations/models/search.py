@@ -6,9 +6,11 @@ from django.conf import settings
 from django.db import models
 from django.db.models import F, Q
 
-from conversations.models.conversation import MAX_MODEL_KEY_LENGTH, Conversation, Message
+from conversations.models.conversation import Conversation
 from conversations.models.file import File
+from conversations.models.message import Message
 from conversations.models.owned import OwnedQuerySet
+from conversations.models.turn import MAX_MODEL_KEY_LENGTH
 
 LONGEST_VOCABULARY_WORD = 30
 

@@ -4,7 +4,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from conversations.models.conversation import MAX_MODEL_KEY_LENGTH
+from conversations.models.turn import MAX_MODEL_KEY_LENGTH
 
 
 class SearchByMeaning(models.Model):

@@ -7,7 +7,8 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from conversations.models.conversation import MAX_MODEL_KEY_LENGTH, Conversation, Turn
+from conversations.models.conversation import Conversation
+from conversations.models.turn import MAX_MODEL_KEY_LENGTH, Turn
 
 
 class Weakness(models.TextChoices):

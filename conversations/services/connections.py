@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 from conversations import prompts
 from conversations.exceptions import Invalid
 from conversations.models import ChatModel, Conversation, Provider, ProviderKind
-from conversations.models.conversation import MAX_MODEL_KEY_LENGTH
+from conversations.models.turn import MAX_MODEL_KEY_LENGTH
 from conversations.providers import abilities, oneshot, openrouter_key
 from conversations.providers.catalog import MODEL_SETTINGS, Catalog
 from conversations.providers.endpoint import endpoint_of

@@ -12,7 +12,7 @@ from django.urls import reverse
 
 from conversations import token_count, transcript
 from conversations.models import Message
-from conversations.models.conversation import MessageQuerySet
+from conversations.models.message import MessageQuerySet
 from conversations.search.hits import Hit
 from conversations.search.query import Query
 from conversations.search.snippets import snippet_of

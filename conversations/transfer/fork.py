@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 
 from conversations.files import uploads
 from conversations.models import Attachment, Conversation
-from conversations.models.conversation import MAX_TITLE_LENGTH
+from conversations.models.turn import MAX_TITLE_LENGTH
 from conversations.transfer import exporter
 from conversations.transfer.records import FileRecord
 from conversations.transfer.writer import ConversationWriter

@@ -18,9 +18,9 @@ from conversations.models import Conversation, Status
 from conversations.models.conversation import (
     MAX_INSTRUCTIONS_LENGTH,
     MAX_TEMPERATURE,
-    MAX_TITLE_LENGTH,
     ThinkingEffort,
 )
+from conversations.models.turn import MAX_TITLE_LENGTH
 from conversations.shortfalls import Reason
 from conversations.values import Approval, Kind, Role
 from memory.models import Change, Note
