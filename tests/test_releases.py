@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.clients import Api, Chat
 from tests.support.exports import counts, import_path
+from tests.support.learning import all_notes
 from tests.support.provider.responses import KEY
 
 SAMPLES = sorted(Path(__file__).with_name("releases").glob("*.zip"))
@@ -32,6 +33,8 @@ def holds(now, then):
 def test_its_data_folder_opens_and_every_conversation_goes_on(expected, fresh_server, provider):
     api = Api(fresh_server.start(), expected["token"])
     assert api.notes() == expected["notes"]
+    if "all_notes" in expected:
+        assert all_notes(api) == expected["all_notes"]
     assert "a.txt" in [hit["file_name"] for hit in api.search("nests")]
     for id, messages in expected["messages"].items():
         chat = Chat(api, id)
@@ -51,9 +54,11 @@ def test_its_data_folder_opens_and_every_conversation_goes_on(expected, fresh_se
 
 def test_its_export_imports(expected, api, tmp_path):
     assert counts(import_path(api.user, tmp_path / "export.zip")) == (
-        len(expected["messages"]),
+        len(expected["messages"]) + len(expected.get("learned_from", [])),
         0,
         0,
     )
+    if "all_notes" in expected:
+        assert all_notes(api) == expected["all_notes"]
     for id, messages in expected["messages"].items():
         assert Chat(api, id).contents() == [one["content"] for one in messages]

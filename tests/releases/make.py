@@ -14,6 +14,7 @@ from benchmarks.site import running_site
 from conversations.models import Provider
 from tests.support.clients import PROTOCOLS
 from tests.support.conversations import lived_in
+from tests.support.learning import all_notes, extract_with, teach, turn_on
 from tests.support.provider.responses import KEY
 
 
@@ -23,9 +24,15 @@ def main(name):
         stored.set_key(KEY)
         stored.save()
         chats = [lived_in(api, provider, model) for model in PROTOCOLS]
+        extract_with(provider)
+        turn_on(api)
+        learned_from = [teach(api, "I live in Tel Aviv."), teach(api, "I moved to Haifa.")]
+        api.patch("/settings", json={"learn": False}).raise_for_status()
         expected = {
             "token": api.token,
             "notes": api.notes(),
+            "learned_from": [chat.id for chat in learned_from],
+            "all_notes": all_notes(api),
             "messages": {chat.id: chat.messages() for chat in chats},
         }
         api.server.manage("backup", scratch).check_returncode()

@@ -57,3 +57,11 @@ def teach(api, message, **fields):
     chat.say(message)
     chat.learned = chat.post("/learn").raise_for_status().json()
     return chat
+
+
+def all_notes(api):
+    """Each note's text, state and quotations, with the history."""
+    listed = api.get("/notes/all").raise_for_status().json()["items"]
+    return sorted(
+        [note["text"], note["state"], [one["quote"] for one in note["evidence"]]] for note in listed
+    )
