@@ -5,11 +5,8 @@ belongs to no message until the user sends it.
 """
 
 import hashlib
-import json
 import logging
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -18,7 +15,6 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -26,8 +22,8 @@ from filelock import Timeout
 
 from conversations import token_count
 from conversations.exceptions import Invalid, NotFound, TooLarge, Unavailable
-from conversations.files import extract, storage
-from conversations.files.extract import Fault, FileInfo, UnreadableFile
+from conversations.files import extract, isolated, storage
+from conversations.files.info import FileInfo, UnreadableFile
 from conversations.models import Attachment, File
 from conversations.models.file import MAX_FILE_NAME_LENGTH
 from conversations.runtime import tasks
@@ -40,7 +36,6 @@ logger = logging.getLogger(__name__)
 MAX_BYTES = 25 * 2**20
 MAX_FILES_PER_MESSAGE = 20
 UNSENT_KEPT_FOR = timedelta(days=7)
-_READ_TIMEOUT_SECONDS = 120
 # Providers read each page of a PDF as an image too, which costs about this many tokens.
 _TOKENS_PER_PDF_PAGE = 800
 
@@ -64,7 +59,7 @@ def save_upload(owner_id: int, name: str, source: IO[bytes]) -> Attachment:
         )
     if not data:
         raise Invalid(_("“%(name)s” is empty.") % {"name": name})
-    read = extract.read if extract.is_quick_to_read(data) else _read_in_subprocess
+    read = extract.read if extract.is_quick_to_read(data) else isolated.read
     return _save(owner_id, name, data, read)
 
 
@@ -96,7 +91,7 @@ def _save(owner_id: int, name: str, data: bytes, read: Callable[[Path], FileInfo
     except OSError as error:
         raise save_error(name, error) from error
     except UnreadableFile as error:
-        raise Invalid(_fault_message(error.fault) % {"name": name}) from error
+        raise Invalid(isolated.fault_message(error.fault) % {"name": name}) from error
     file = attachment.file
     if file and file.kind == FileKind.PDF and not file.pages_checked:
         check_pages(file)
@@ -158,43 +153,12 @@ def check_pages(file: File) -> None:
         with tempfile.TemporaryDirectory(dir=storage.scratch_dir()) as folder:
             copy = Path(folder, file.digest)
             shutil.copyfile(storage.path_of(file.owner_id, file.digest), copy)
-            file.unread_pages = _read_in_subprocess(copy).unread_pages
+            file.unread_pages = isolated.read(copy).unread_pages
     except (OSError, UnreadableFile) as error:
         # The file stays unchecked, so the next start of the server tries again.
         logger.warning("The pages of file %s could not be checked: %r", file.id, error)
         return
     stored.update(unread_pages=file.unread_pages, pages_checked=True)
-
-
-def _read_in_subprocess(path: Path) -> FileInfo:
-    """Run `extract.read` in a subprocess, where a broken file cannot crash or stall the server."""
-    command = [sys.executable, "-m", extract.__name__, str(path)]
-    try:
-        process = subprocess.run(
-            command, cwd=settings.CODE_DIR, capture_output=True, timeout=_READ_TIMEOUT_SECONDS
-        )
-    except subprocess.TimeoutExpired as error:
-        raise UnreadableFile(Fault.TOO_LARGE) from error
-    if process.returncode:
-        logger.warning(
-            "Reading a file ended with %s: %s", process.returncode, process.stderr[-300:]
-        )
-        raise UnreadableFile(Fault.BROKEN)
-    answer = json.loads(process.stdout)
-    if "fault" in answer:
-        raise UnreadableFile(Fault(answer["fault"]))
-    return FileInfo(**answer)
-
-
-def _fault_message(fault: Fault) -> str:
-    return {
-        Fault.UNKNOWN: _(
-            "“%(name)s” is not an image, a PDF or a text file. Save it as PDF, JPEG, CSV or text."
-        ),
-        Fault.BROKEN: _("“%(name)s” is damaged, and cannot be read."),
-        Fault.LOCKED: _("“%(name)s” has a password. Save a copy without one."),
-        Fault.TOO_LARGE: _("“%(name)s” has too many pages or pixels to be read. Send part of it."),
-    }[fault]
 
 
 def get_attachments(owner_id: int, ids: Sequence[int]) -> list[Attachment]:

@@ -13,7 +13,7 @@ from uuid import UUID
 from django.utils import timezone
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
-from conversations.files.extract import MAX_PDF_PAGES
+from conversations.files.info import MAX_PDF_PAGES
 from conversations.models import Conversation, Status
 from conversations.models.conversation import (
     MAX_INSTRUCTIONS_LENGTH,
