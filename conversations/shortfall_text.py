@@ -1,9 +1,12 @@
 """Words a shortfall for the user, in the language that is active."""
 
+from collections.abc import Iterable
+
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from conversations.shortfalls import Reason, Shortfall
+from conversations.values import Omission
 
 # A list of more page numbers than this ends in an ellipsis.
 _MOST_PAGES_LISTED = 12
@@ -11,17 +14,21 @@ _MOST_PAGES_LISTED = 12
 
 def describe(shortfall: Shortfall) -> str:
     """Return one or two sentences that say what the reply lacked."""
-    left_out = shortfall.total - shortfall.sent
-    values = {
+    sentence = _sentence(shortfall.reason, shortfall.total - shortfall.sent) % values_of(shortfall)
+    return f"{sentence} {shortfall.cause}".strip()
+
+
+def values_of(shortfall: Shortfall) -> dict[str, str]:
+    """Return what a sentence about the shortfall may quote."""
+    return {
         "name": shortfall.name,
         "sent": f"{shortfall.sent:,}",
         "total": f"{shortfall.total:,}",
-        "left_out": f"{left_out:,}",
+        "left_out": f"{shortfall.total - shortfall.sent:,}",
         "share": _share(shortfall),
         "pages": _page_list(shortfall.pages),
+        "omissions": list_omissions(shortfall.omissions),
     }
-    sentence = _sentence(shortfall.reason, left_out) % values
-    return f"{sentence} {shortfall.cause}".strip()
 
 
 def _sentence(reason: Reason, left_out: int) -> str:
@@ -38,6 +45,8 @@ def _sentence(reason: Reason, left_out: int) -> str:
                 "which are pictures with no text (pages %(pages)s).",
                 left_out,
             )
+        case Reason.OMISSIONS:
+            return _("Read the text of %(name)s, without: %(omissions)s.")
         case Reason.UNREADABLE_FILE:
             return _("Did not read %(name)s, because this model cannot be sent such a file.")
         case Reason.MISSING_FILE:
@@ -73,6 +82,21 @@ def _sentence(reason: Reason, left_out: int) -> str:
                 "tokens, so the reply may miss part of the conversation or of your message. "
                 "Later requests will be smaller."
             )
+
+
+def list_omissions(omissions: Iterable[Omission]) -> str:
+    names = {
+        Omission.COMMENTS: _("comments"),
+        Omission.HEADERS: _("page headers and footers"),
+        Omission.HIDDEN_SHEETS: _("hidden sheets"),
+        Omission.HIDDEN_CELLS: _("hidden or filtered rows and columns"),
+        Omission.FORMULAS: _("formulas that were saved with no result"),
+        Omission.PICTURES: _("pictures and charts"),
+        Omission.EMBEDDED_FILES: _("embedded files"),
+        Omission.DYNAMIC_FORM: _("a form that only Adobe's viewer shows"),
+        Omission.UNCHECKED: _("any comments, pictures, text boxes or hidden parts that it has"),
+    }
+    return ", ".join(names[omission] for omission in omissions)
 
 
 def _share(shortfall: Shortfall) -> str:

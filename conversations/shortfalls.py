@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from conversations.values import Omission
+
 
 class ShortfallKind(StrEnum):
     """The kinds that the API publishes. Each covers one or more reasons."""
@@ -29,6 +31,8 @@ class Reason(StrEnum):
     PART_OF_TABLE = "part_of_table"
     # Pages of the PDF. Those that were not sent are pictures with no text.
     UNREAD_PAGES = "unread_pages"
+    # Nothing. The file's text lacks its `omissions`, such as comments.
+    OMISSIONS = "omissions"
     # Nothing. The model cannot take this kind of file.
     UNREADABLE_FILE = "unreadable_file"
     # Nothing. The file's contents are not in the data folder.
@@ -57,6 +61,7 @@ _KINDS = {
     Reason.PART_OF_FILE: ShortfallKind.FILE,
     Reason.PART_OF_TABLE: ShortfallKind.FILE,
     Reason.UNREAD_PAGES: ShortfallKind.FILE,
+    Reason.OMISSIONS: ShortfallKind.FILE,
     Reason.UNREADABLE_FILE: ShortfallKind.FILE,
     Reason.MISSING_FILE: ShortfallKind.FILE,
     Reason.PARTLY_SUMMARISED_FILE: ShortfallKind.FILE,
@@ -88,6 +93,7 @@ class Shortfall:
     budget: int | None = None
     # Why it happened, if the reason does not say, such as the error of a summary that failed.
     cause: str = ""
+    omissions: tuple[Omission, ...] = ()
 
     @property
     def kind(self) -> ShortfallKind:
@@ -105,6 +111,7 @@ class Shortfall:
             "tokens": self.tokens,
             "budget": self.budget,
             "cause": self.cause,
+            "omissions": list(self.omissions),
         }
 
     @classmethod
@@ -119,4 +126,5 @@ class Shortfall:
             tokens=stored["tokens"],
             budget=stored["budget"],
             cause=stored["cause"],
+            omissions=tuple(map(Omission, stored.get("omissions", ()))),
         )

@@ -31,6 +31,23 @@ class FileKind(StrEnum):
     TEXT = "text"
 
 
+class Omission(StrEnum):
+    """Something in a file that is not in the text that was read from it. The values are stored."""
+
+    COMMENTS = "comments"
+    HEADERS = "headers"
+    HIDDEN_SHEETS = "hidden_sheets"
+    HIDDEN_CELLS = "hidden_cells"
+    # Formulas that were saved without their results, as programs that write workbooks leave them.
+    FORMULAS = "formulas"
+    PICTURES = "pictures"
+    EMBEDDED_FILES = "embedded_files"
+    # A PDF form that is drawn only by Adobe's own viewer.
+    DYNAMIC_FORM = "dynamic_form"
+    # The file is in a format, such as `.doc`, that cannot be checked for the others.
+    UNCHECKED = "unchecked"
+
+
 @dataclass(frozen=True)
 class Attached:
     """An attachment and its file's details as a plain value. `models.File` explains the fields."""
@@ -49,6 +66,7 @@ class Attached:
     encoding: str = ""
     # The numbers of a PDF's pages that are pictures, whose content is not in the extracted text.
     unread_pages: tuple[int, ...] = ()
+    omissions: tuple[Omission, ...] = ()
 
     def to_json(self) -> dict[str, object]:
         """Return the form that events publish."""
@@ -64,6 +82,7 @@ class Attached:
             "pages": self.pages,
             "encoding": self.encoding,
             "unread_pages": list(self.unread_pages),
+            "omissions": list(self.omissions),
         }
 
 

@@ -13,7 +13,7 @@ from conversations.files import storage, uploads
 from conversations.jobs import cleanup
 from conversations.models import Attachment
 from conversations.runtime.threads import in_file_thread, in_thread
-from conversations.values import Attached, FileKind
+from conversations.values import Attached, FileKind, Omission
 
 router = Router(tags=["Attachments"])
 
@@ -35,6 +35,7 @@ class AttachmentOut(Schema):
     unread_pages: list[int] = Field(
         description="The pages of a PDF that are pictures, which a model that is sent text misses."
     )
+    omissions: list[Omission] = Field(description="What the file has that its text leaves out.")
     encoding: str = Field(description="The code page that it was read as. Blank for Unicode.")
     text_tokens: int = Field(
         description="Zero if it has no text, and so needs a model that can see."

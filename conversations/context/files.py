@@ -144,6 +144,8 @@ class SentFile:
         if pages := self.attached.unread_pages:
             named = ", ".join(map(str, pages[:_MOST_PAGES_NAMED]))
             lines.append(prompts.UNREAD_PAGES.format(count=len(pages), pages=named))
+        if self.attached.omissions:
+            lines.append(prompts.about_omissions(self.attached.omissions))
         return "\n".join(lines)
 
     def _amount_sent(self) -> str:

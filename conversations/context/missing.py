@@ -59,7 +59,7 @@ def in_files(
             part = _part_of(attached, spans, file.text.length, file.text.row_ends)
             if part and file.delivery == Delivery.PART:
                 missing.append(Missing(part, file.full_tokens - file.tokens, is_own))
-            missing += _unread_pages(inputs, attached, is_own)
+            missing += _unread_pages(inputs, attached, is_own) + _omissions(attached)
 
     sent_ids = {file.attached.id for file in files}
     only_read = {page.attached.id: page for page in pages if page.attached.id not in sent_ids}
@@ -67,7 +67,7 @@ def in_files(
         attached = page.attached
         if part := _part_of(attached, also_sent[attached.id], page.length, page.row_ends):
             missing.append(Missing(part, attached.text_tokens, is_own=True))
-        missing += _unread_pages(inputs, attached, is_own=True)
+        missing += _unread_pages(inputs, attached, is_own=True) + _omissions(attached)
     return missing
 
 
@@ -127,6 +127,12 @@ def _unread_pages(inputs: ContextInputs, attached: Attached, is_own: bool) -> li
     )
     can_see = inputs.modalities.accepts(attached)
     return [Missing(shortfall, attached.native_tokens if can_see else None, is_own)]
+
+
+def _omissions(attached: Attached) -> list[Missing]:
+    if not attached.omissions:
+        return []
+    return [Missing(replace(_about(attached, Reason.OMISSIONS), omissions=attached.omissions))]
 
 
 def in_results(earlier: Iterable[ShortenedResult], own: Iterable[ShortenedResult]) -> list[Missing]:

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from conversations.files.info import Fault, FileInfo, UnreadableFile
-from conversations.values import FileKind
+from conversations.files.info import MAX_MEMORY_BYTES, PLAIN_TEXT, Fault, FileInfo, UnreadableFile
+from conversations.values import FileKind, Omission
 from memory.text.cleaning import clean_text
 from memory.text.decoding import decode
 
@@ -29,6 +29,8 @@ _IMAGE_SIGNATURE = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM....\0\0\0\0|RIFF....WEBP|II\*\0|MM\0\*|....ftypavif",
     re.DOTALL,
 )
+# A zip, the container of older and of encrypted Office files, or RTF.
+_DOCUMENT_SIGNATURE = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0|\{\\rtf")
 
 
 def _is_pdf(data: bytes) -> bool:
@@ -37,7 +39,7 @@ def _is_pdf(data: bytes) -> bool:
 
 def is_quick_to_read(data: bytes) -> bool:
     """Return whether a file is short, and needs no parser that a broken file could crash."""
-    is_parsed = _is_pdf(data) or _IMAGE_SIGNATURE.match(data)
+    is_parsed = _is_pdf(data) or _IMAGE_SIGNATURE.match(data) or _DOCUMENT_SIGNATURE.match(data)
     return len(data) <= _MAX_SHORT_TEXT_BYTES and not is_parsed
 
 
@@ -55,15 +57,23 @@ def read(path: Path) -> FileInfo:
         from conversations.files import images
 
         return images.write_copy(path, path.with_suffix(VIEW_SUFFIX))
+    if _DOCUMENT_SIGNATURE.match(data):
+        from conversations.files import documents
+
+        text, info = documents.read(data)
+        _write_text(path, text)
+        return info
     text, code_page = decode(data)
     sample = text[:100_000]
     if len(_BINARY_CHARACTER.findall(sample)) * 100 > len(sample):
         raise UnreadableFile(Fault.UNKNOWN)
     _write_text(path, clean_text(text))
-    return FileInfo(FileKind.TEXT, "text/plain", encoding=code_page)
+    return FileInfo(FileKind.TEXT, PLAIN_TEXT, encoding=code_page)
 
 
-def read_as_text(path: Path, pages: int = 0, unread_pages: Sequence[int] = ()) -> FileInfo:
+def read_as_text(
+    path: Path, pages: int = 0, unread_pages: Sequence[int] = (), omissions: Sequence[Omission] = ()
+) -> FileInfo:
     """Treat the file as UTF-8 text without identifying it, and write its text beside it.
 
     The text may be all that an export kept of a PDF. If the export does not give that PDF's `pages`
@@ -73,7 +83,13 @@ def read_as_text(path: Path, pages: int = 0, unread_pages: Sequence[int] = ()) -
     _write_text(path, text)
     if not pages:
         pages, unread_pages = pages_by_marks(text)
-    return FileInfo(FileKind.TEXT, "text/plain", pages=pages, unread_pages=list(unread_pages))
+    return FileInfo(
+        FileKind.TEXT,
+        PLAIN_TEXT,
+        pages=pages,
+        unread_pages=list(unread_pages),
+        omissions=list(omissions),
+    )
 
 
 def pages_by_marks(text: str, pages: int = 0) -> tuple[int, list[int]]:
@@ -91,8 +107,19 @@ def _write_text(path: Path, text: str) -> None:
     path.with_suffix(TEXT_SUFFIX).write_bytes(plain.encode())
 
 
+def _limit_memory() -> None:
+    # Other systems do not enforce such a limit. There, the limits on size and time still hold.
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+
+
 if __name__ == "__main__":
+    _limit_memory()
     try:
         print(json.dumps(asdict(read(Path(sys.argv[1])))))
     except UnreadableFile as error:
         print(json.dumps({"fault": error.fault}))
+    except (MemoryError, RecursionError):
+        print(json.dumps({"fault": Fault.TOO_COSTLY}))

@@ -3,20 +3,33 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from conversations.values import FileKind
+from conversations.values import FileKind, Omission
 
 MAX_PDF_PAGES = 5_000
 # The most text that is taken from one file.
 MAX_CHARACTERS = 30_000_000
+# The most that a document which is a zip may hold, and the most memory that reading may take.
+MAX_UNPACKED_BYTES = 300 * 2**20
+MAX_MEMORY_BYTES = 2 * 2**30
+
+# The media types of files that models are sent as text.
+PLAIN_TEXT = "text/plain"
+DOCUMENT = "text/markdown"
+WORKBOOK = "text/markdown; variant=workbook"
 
 
 class Fault(StrEnum):
-    """Why a file cannot be read: an unknown type, damage, a password or its size."""
+    """Why a file cannot be read."""
 
     UNKNOWN = "unknown"
     BROKEN = "broken"
     LOCKED = "locked"
+    # It has too many pages, pixels or characters.
     TOO_LARGE = "too_large"
+    UNPACKS_TOO_LARGE = "unpacks_too_large"
+    # Reading it took too much time or memory.
+    TOO_COSTLY = "too_costly"
+    NO_TEXT = "no_text"
 
 
 class UnreadableFile(Exception):
@@ -36,3 +49,4 @@ class FileInfo:
     encoding: str = ""
     # The numbers of a PDF's pages that are pictures.
     unread_pages: list[int] = field(default_factory=list)
+    omissions: list[Omission] = field(default_factory=list)

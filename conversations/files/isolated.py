@@ -10,11 +10,17 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from conversations.files import extract
-from conversations.files.info import Fault, FileInfo, UnreadableFile
+from conversations.files.info import (
+    MAX_MEMORY_BYTES,
+    MAX_UNPACKED_BYTES,
+    Fault,
+    FileInfo,
+    UnreadableFile,
+)
 
 logger = logging.getLogger(__name__)
 
-_READ_TIMEOUT_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 
 
 def read(path: Path) -> FileInfo:
@@ -22,27 +28,50 @@ def read(path: Path) -> FileInfo:
     command = [sys.executable, "-m", extract.__name__, str(path)]
     try:
         process = subprocess.run(
-            command, cwd=settings.CODE_DIR, capture_output=True, timeout=_READ_TIMEOUT_SECONDS
+            command, cwd=settings.CODE_DIR, capture_output=True, timeout=_TIMEOUT_SECONDS
         )
     except subprocess.TimeoutExpired as error:
-        raise UnreadableFile(Fault.TOO_LARGE) from error
+        raise UnreadableFile(Fault.TOO_COSTLY) from error
     if process.returncode:
         logger.warning(
             "Reading a file ended with %s: %s", process.returncode, process.stderr[-300:]
         )
-        raise UnreadableFile(Fault.BROKEN)
+        # anydoc aborts with these words when it reaches the limit on memory.
+        is_out_of_memory = b"memory allocation of" in process.stderr
+        raise UnreadableFile(Fault.TOO_COSTLY if is_out_of_memory else Fault.BROKEN)
     answer = json.loads(process.stdout)
     if "fault" in answer:
         raise UnreadableFile(Fault(answer["fault"]))
     return FileInfo(**answer)
 
 
-def fault_message(fault: Fault) -> str:
-    return {
+def fault_message(fault: Fault, name: str) -> str:
+    """Return what to tell the user about the file of this name."""
+    sentence = {
         Fault.UNKNOWN: _(
-            "“%(name)s” is not an image, a PDF or a text file. Save it as PDF, JPEG, CSV or text."
+            "“%(name)s” is not an image, a PDF or a text file, nor a Word, Excel, PowerPoint, "
+            "OpenDocument or EPUB document. Save it as one of those."
         ),
         Fault.BROKEN: _("“%(name)s” is damaged, and cannot be read."),
         Fault.LOCKED: _("“%(name)s” has a password. Save a copy without one."),
-        Fault.TOO_LARGE: _("“%(name)s” has too many pages or pixels to be read. Send part of it."),
+        Fault.TOO_LARGE: _(
+            "“%(name)s” has too many pages, characters or pixels to be read. Send part of it."
+        ),
+        Fault.UNPACKS_TOO_LARGE: _(
+            "“%(name)s” is too large once it is unpacked: over %(unpacked)d MB, or too many "
+            "cells or nested parts. Send part of it."
+        ),
+        Fault.TOO_COSTLY: _(
+            "Reading “%(name)s” takes over %(seconds)d seconds or %(memory)d GB of memory, or it "
+            "is nested too deeply. Send part of it."
+        ),
+        Fault.NO_TEXT: _(
+            "“%(name)s” has no text to read. If it holds pictures, save it as a PDF and send that."
+        ),
     }[fault]
+    return sentence % {
+        "name": name,
+        "unpacked": MAX_UNPACKED_BYTES >> 20,
+        "seconds": _TIMEOUT_SECONDS,
+        "memory": MAX_MEMORY_BYTES >> 30,
+    }

@@ -16,7 +16,8 @@ from pathlib import PurePosixPath
 from statistics import median_high
 
 from conversations.files import storage
-from conversations.values import Attached, FileKind
+from conversations.files.info import PLAIN_TEXT, WORKBOOK
+from conversations.values import Attached
 
 # A file with one of these extensions is taken for a table, even if it has only one column.
 _TABLE_EXTENSIONS = {".csv", ".tsv", ".tab"}
@@ -60,7 +61,9 @@ def row_ends(owner_id: int, attached: Attached) -> Sequence[int]:
     whole file, so call it in a thread.
     """
     extension = PurePosixPath(attached.name).suffix.lower()
-    if attached.kind != FileKind.TEXT or extension not in _TABLE_EXTENSIONS | _UNCLEAR_EXTENSIONS:
+    is_workbook = attached.media_type == WORKBOOK
+    is_plain = attached.media_type == PLAIN_TEXT
+    if not (is_workbook or (is_plain and extension in _TABLE_EXTENSIONS | _UNCLEAR_EXTENSIONS)):
         return ()
     key = (owner_id, attached.digest, extension)
     with _cache_lock:
@@ -69,7 +72,10 @@ def row_ends(owner_id: int, attached: Attached) -> Sequence[int]:
             return _cache[key]
     try:
         with storage.open_text(owner_id, attached.digest) as text:
-            ends = find_row_ends(text, is_named_as_table=extension in _TABLE_EXTENSIONS)
+            if is_workbook:
+                ends = _row_ends_of_sheet(text)
+            else:
+                ends = find_row_ends(text, is_named_as_table=extension in _TABLE_EXTENSIONS)
     except FileNotFoundError:
         # Whoever reads the file's text reports that it is missing.
         return ()
@@ -85,6 +91,20 @@ def _remember(key: tuple[int, str, str], ends: Sequence[int]) -> None:
         while len(_cache) > 1 and (rows > _MOST_CACHED_ROWS or len(_cache) > _MOST_CACHED_FILES):
             _oldest_key, oldest = _cache.popitem(last=False)
             rows -= len(oldest)
+
+
+def _row_ends_of_sheet(lines: Iterable[str]) -> Sequence[int]:
+    """Return the row ends in a workbook's Markdown. A workbook of several sheets has none."""
+    ends = array("I")
+    position = 0
+    for line in lines:
+        position += len(line)
+        is_under_header = line.startswith("| --- |")
+        if is_under_header and ends:
+            return ()
+        if is_under_header or (ends and line.strip("| \n")):
+            ends.append(position)
+    return ends
 
 
 def find_row_ends(text: io.TextIOBase, *, is_named_as_table: bool) -> Sequence[int]:

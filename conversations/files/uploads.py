@@ -28,7 +28,7 @@ from conversations.models import Attachment, File
 from conversations.models.file import MAX_FILE_NAME_LENGTH
 from conversations.runtime import tasks
 from conversations.search import indexer
-from conversations.values import Attached, FileKind
+from conversations.values import Attached, FileKind, Omission
 from memory.text.cleaning import one_line
 
 logger = logging.getLogger(__name__)
@@ -64,14 +64,21 @@ def save_upload(owner_id: int, name: str, source: IO[bytes]) -> Attachment:
 
 
 def save_text(
-    owner_id: int, name: str, text: str, pages: int = 0, unread_pages: Sequence[int] = ()
+    owner_id: int,
+    name: str,
+    text: str,
+    pages: int = 0,
+    unread_pages: Sequence[int] = (),
+    omissions: Sequence[Omission] = (),
 ) -> Attachment:
     """Store the text that another product extracted from a file, and return an attachment.
 
     The content is always treated as text, even if it starts like a PDF or an image. `pages` and
     `unread_pages` describe the PDF that the text came from, if they are known.
     """
-    read = partial(extract.read_as_text, pages=pages, unread_pages=unread_pages)
+    read = partial(
+        extract.read_as_text, pages=pages, unread_pages=unread_pages, omissions=omissions
+    )
     return _save(owner_id, name, text.encode(), read)
 
 
@@ -91,7 +98,7 @@ def _save(owner_id: int, name: str, data: bytes, read: Callable[[Path], FileInfo
     except OSError as error:
         raise save_error(name, error) from error
     except UnreadableFile as error:
-        raise Invalid(isolated.fault_message(error.fault) % {"name": name}) from error
+        raise Invalid(isolated.fault_message(error.fault, name)) from error
     file = attachment.file
     if file and file.kind == FileKind.PDF and not file.pages_checked:
         check_pages(file)
@@ -131,6 +138,7 @@ def _store_new(
             "pages_checked": True,
             "size": len(data),
             "encoding": info.encoding,
+            "omissions": info.omissions,
             "text_tokens": text_tokens,
             "native_tokens": info.image_tokens or (page_tokens + text_tokens),
         }

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from conversations.models.message import Message
 from conversations.models.owned import OwnedQuerySet
-from conversations.values import Attached, FileKind
+from conversations.values import Attached, FileKind, Omission
 
 MAX_FILE_NAME_LENGTH = 200
 
@@ -24,7 +24,7 @@ class File(models.Model):
     size = models.PositiveIntegerField()
     kind = models.CharField(max_length=8, choices=[(kind.value, kind.value) for kind in FileKind])
     # The media type of what a model is sent. For an image, that is a copy in a size that every
-    # provider accepts.
+    # provider accepts. For text, it says what the text was read from: see `files/info.py`.
     media_type = models.CharField(max_length=40)
     # Estimated tokens of the extracted text, and of the file itself when it is sent as it is.
     text_tokens = models.PositiveIntegerField(default=0)
@@ -37,6 +37,9 @@ class File(models.Model):
     pages_checked = models.BooleanField(default=False)
     # The code page that a text file was read as, such as "Windows-1255". Blank for Unicode.
     encoding = models.CharField(max_length=20, blank=True)
+    # The `Omission` values of what the extracted text lacks. Null if an earlier release read the
+    # file. Such a PDF is read again when it is next uploaded.
+    omissions = models.JSONField(null=True)
 
     objects = OwnedQuerySet.as_manager()
 
@@ -91,4 +94,5 @@ class Attachment(models.Model):
             file.pages,
             file.encoding,
             tuple(file.unread_pages or ()),
+            tuple(map(Omission, file.omissions or ())),
         )

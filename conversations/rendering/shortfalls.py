@@ -94,6 +94,8 @@ def _remedy_besides_budget(shortfall: Shortfall) -> Remedy | None:
             return Remedy("retry", _("Retry"))
         case Reason.MISSING_FILE:
             return Remedy("attach", _("Attach it again"))
+        case Reason.OMISSIONS:
+            return None
     return None if shortfall.budget else Remedy("pick-model", _("Pick another model"))
 
 

@@ -18,6 +18,8 @@ def forecast(shortfall: Shortfall) -> str:
                 "The model will read only %(sent)s of the %(total)s pages of %(name)s. "
                 "The rest are pictures with no text."
             )
+        case Reason.OMISSIONS:
+            sentence = _("The model will read the text of %(name)s, without: %(omissions)s.")
         case Reason.UNREADABLE_FILE:
             sentence = _("The model will not read %(name)s, because it cannot be sent such a file.")
         case Reason.MISSING_FILE:
@@ -39,10 +41,4 @@ def forecast(shortfall: Shortfall) -> str:
             sentence = _("The model will read only %(share)s of what the tool %(name)s returned.")
         case _:
             return shortfall_text.describe(shortfall)
-    percent = 100 * shortfall.sent // max(shortfall.total, 1)
-    return sentence % {
-        "name": shortfall.name,
-        "sent": f"{shortfall.sent:,}",
-        "total": f"{shortfall.total:,}",
-        "share": _("less than 1%") if shortfall.sent and not percent else f"{percent}%",
-    }
+    return sentence % shortfall_text.values_of(shortfall)

@@ -113,6 +113,7 @@ def _file_record(owner_id: int, attached: Attached, with_text: bool) -> FileReco
         record.text = clean_text(storage.text_of(owner_id, attached.digest))
         record.pages = attached.pages
         record.unread_pages = attached.unread_pages
+        record.omissions = attached.omissions
     return record
 
 

@@ -280,7 +280,9 @@ class _Importer:
                 name, _("Only its name was kept. %(cause)s") % {"cause": error}
             )
         if file.text.strip():
-            return uploads.save_text(self._owner_id, name, file.text, file.pages, file.unread_pages)
+            return uploads.save_text(
+                self._owner_id, name, file.text, file.pages, file.unread_pages, file.omissions
+            )
         return Attachment.objects.create(owner_id=self._owner_id, name=name)
 
     def finish(self) -> None:

@@ -22,7 +22,7 @@ from conversations.models.conversation import (
 )
 from conversations.models.turn import MAX_TITLE_LENGTH
 from conversations.shortfalls import Reason
-from conversations.values import Approval, Kind, Role
+from conversations.values import Approval, Kind, Omission, Role
 from memory.models import Change, Note
 from memory.text.cleaning import clean_text, one_line
 
@@ -59,6 +59,7 @@ LargeCount = Annotated[int, Field(ge=0, lt=2**53)]
 PageNumbers = Annotated[
     tuple[Annotated[int, Field(ge=1, le=MAX_PDF_PAGES)], ...], Field(max_length=MAX_PDF_PAGES)
 ]
+Omissions = Annotated[tuple[Omission, ...], Field(max_length=len(Omission))]
 SummaryWeakness = Literal["", "few_details", "echo", "continuation"]
 Uid = Annotated[str, Field(pattern=r"^[0-9a-z]{1,16}$")]
 # A turn, as its conversation's origin and its own uid.
@@ -82,6 +83,8 @@ class FileRecord(BaseModel):
     # If that text is a PDF's, its number of pages, and those of them that are pictures.
     pages: Annotated[int, Field(ge=0, le=MAX_PDF_PAGES)] = 0
     unread_pages: PageNumbers = ()
+    # What the file has that the text lacks.
+    omissions: Omissions = ()
     # Only other products' exports set these two. `pointer` is the start of the file's name in the
     # archive, and `data` is the content of a file that was embedded in the JSON.
     pointer: Text = Field(default="", exclude=True)
@@ -132,6 +135,7 @@ class ShortfallRecord(BaseModel):
     tokens: LargeCount = 0
     budget: Annotated[int, Field(ge=1, lt=2**53)] | None = None
     cause: Text = ""
+    omissions: Omissions = ()
 
 
 class TurnRecord(BaseModel):

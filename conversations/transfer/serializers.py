@@ -151,6 +151,7 @@ def _shortfall_record(shortfall: Shortfall) -> ShortfallRecord:
         tokens=shortfall.tokens,
         budget=shortfall.budget,
         cause=shortfall.cause,
+        omissions=shortfall.omissions,
     )
 
 
@@ -164,6 +165,7 @@ def shortfall_of(record: ShortfallRecord) -> Shortfall:
         tokens=record.tokens,
         budget=record.budget,
         cause=record.cause,
+        omissions=record.omissions,
     )
 
 

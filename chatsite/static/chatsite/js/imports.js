@@ -21,7 +21,7 @@ export async function looksLikeExport(file) {
   const start = (await file.slice(0, 2 ** 18).text()).replaceAll("\0", "");
   if (start.startsWith("PK")) {
     // "PK" starts a zip. Office documents and e-books are zips too, but are not exports.
-    return !/\.(docx|xlsx|pptx|od[tsp]|epub)$/i.test(file.name);
+    return !/\.(do[ct][xm]|xl[st][xmb]|p[po][ts][xm]|o[dt][tsp]|epub)$/i.test(file.name);
   }
   // The file must start like JSON, perhaps after a byte order mark.
   return /^\W{0,8}[[{]/.test(start.trimStart()) && EXPORT_KEYS.test(start);
