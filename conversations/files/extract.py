@@ -37,10 +37,14 @@ def _is_pdf(data: bytes) -> bool:
     return data[:1_024].lstrip(b"\xef\xbb\xbf\r\n\t ").startswith(b"%PDF-")
 
 
+def has_signature(data: bytes) -> bool:
+    """Return whether a file starts as a PDF, an image or a document does."""
+    return _is_pdf(data) or bool(_IMAGE_SIGNATURE.match(data) or _DOCUMENT_SIGNATURE.match(data))
+
+
 def is_quick_to_read(data: bytes) -> bool:
     """Return whether a file is short, and needs no parser that a broken file could crash."""
-    is_parsed = _is_pdf(data) or _IMAGE_SIGNATURE.match(data) or _DOCUMENT_SIGNATURE.match(data)
-    return len(data) <= _MAX_SHORT_TEXT_BYTES and not is_parsed
+    return len(data) <= _MAX_SHORT_TEXT_BYTES and not has_signature(data)
 
 
 def read(path: Path) -> FileInfo:

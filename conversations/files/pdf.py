@@ -3,34 +3,59 @@
 from pathlib import Path
 
 import pypdfium2
+from pypdfium2 import raw
 
 from conversations.files.info import MAX_CHARACTERS, MAX_PDF_PAGES, Fault, FileInfo, UnreadableFile
-from conversations.files.pdf_pictures import is_picture
-from conversations.files.pdf_text import text_of
-from conversations.values import FileKind
+from conversations.files.pdf_order import Directions
+from conversations.files.pdf_pictures import has_large_picture, is_picture
+from conversations.files.pdf_text import has_unnamed_glyphs, text_of
+from conversations.values import FileKind, Omission
 
 
 def read(path: Path) -> tuple[str, FileInfo]:
     """Return the PDF's text, with a mark above each page that has any, and its description."""
-    pages: list[str] = []
-    unread_pages = []
-    length = 0
     try:
         with pypdfium2.PdfDocument(path) as document:
-            if len(document) > MAX_PDF_PAGES:
-                raise UnreadableFile(Fault.TOO_LARGE)
-            for page in document:
-                page_text = text_of(page.get_textpage()).strip()
-                pages.append(page_text)
-                if is_picture(page, page_text):
-                    unread_pages.append(len(pages))
-                page.close()
-                length += len(page_text)
-                if length > MAX_CHARACTERS:
-                    raise UnreadableFile(Fault.TOO_LARGE)
+            return _read_pages(document)
     except pypdfium2.PdfiumError as error:
         fault = Fault.LOCKED if "password" in str(error) else Fault.BROKEN
         raise UnreadableFile(fault) from error
-    numbered = (f"[page {number}]\n{text}" for number, text in enumerate(pages, 1) if text)
-    info = FileInfo(FileKind.PDF, "application/pdf", pages=len(pages), unread_pages=unread_pages)
-    return "\n\n".join(numbered), info
+
+
+def _read_pages(document: pypdfium2.PdfDocument) -> tuple[str, FileInfo]:
+    if len(document) > MAX_PDF_PAGES:
+        raise UnreadableFile(Fault.TOO_LARGE)
+    document.init_forms()
+    directions = Directions()
+    texts = []
+    unread_pages = []
+    has_pictures = False
+    length = 0
+    for number, page in enumerate(document, 1):
+        text = text_of(page, directions).strip()
+        if has_unnamed_glyphs(page, text):
+            text = ""
+            unread_pages.append(number)
+        elif is_picture(page, text):
+            unread_pages.append(number)
+        elif not has_pictures:
+            has_pictures = has_large_picture(page)
+        page.close()
+        if text:
+            texts.append(f"[page {number}]\n{text}")
+        length += len(text)
+        if length > MAX_CHARACTERS:
+            raise UnreadableFile(Fault.TOO_LARGE)
+    omissions = [Omission.PICTURES] if has_pictures else []
+    if document.count_attachments():
+        omissions.append(Omission.EMBEDDED_FILES)
+    if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
+        omissions.append(Omission.DYNAMIC_FORM)
+    info = FileInfo(
+        FileKind.PDF,
+        "application/pdf",
+        pages=len(document),
+        unread_pages=unread_pages,
+        omissions=omissions,
+    )
+    return "\n\n".join(texts), info

@@ -10,6 +10,8 @@ _LEAST_COVERED_SHARE = 1 / 3
 # on a page with no text and on one with a stamp.
 _LEAST_STROKES_ALONE = 200
 _LEAST_STROKES_WITH_STAMP = 2_000
+# An image on a page of text is worth a mention if it covers this share of it. A logo covers less.
+_LEAST_SHARE_OF_A_FIGURE = 1 / 20
 
 
 def is_picture(page: PdfPage, text: str) -> bool:
@@ -30,6 +32,13 @@ def is_picture(page: PdfPage, text: str) -> bool:
     width, height = page.get_size()
     is_covered = image_area >= width * height * _LEAST_COVERED_SHARE
     return is_covered or strokes >= _LEAST_STROKES_WITH_STAMP
+
+
+def has_large_picture(page: PdfPage) -> bool:
+    """Return whether a page of text also has a photo or a figure. Drawn charts are not found."""
+    width, height = page.get_size()
+    images = page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE])
+    return any(_area_of(image) >= width * height * _LEAST_SHARE_OF_A_FIGURE for image in images)
 
 
 def _area_of(image: PdfObject) -> float:

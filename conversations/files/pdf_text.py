@@ -5,76 +5,101 @@ or Arabic with English or numbers is often wrong, so such lines are rebuilt from
 """
 
 import re
-import unicodedata
 
-from bidi import get_display
-from pypdfium2 import PdfTextPage, raw
+from pypdfium2 import PdfPage, PdfTextPage, raw
 
+from conversations.files.pdf_annotations import Annotation, annotations_on
+from conversations.files.pdf_lines import cells_of
+from conversations.files.pdf_order import RIGHT_TO_LEFT, Directions, in_reading_order
 from memory.text.cleaning import clean_text
-from memory.text.scripts import direction_of
 
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u06ff\ufb1d-\ufdff]")
-_BRACKET = re.compile(r"[()\[\]{}]")
-# Maps each bracket to its opening and closing pair.
-_PAIRS = {bracket: pair for pair in ("()", "[]", "{}") for bracket in pair}
-# A gap wider than this share of the line's height is a space between words.
-_GAP_BETWEEN_WORDS = 0.13
+_LINE = re.compile("[^\r\n]+")
 # A `str.translate` table that removes PDFium's marks for a hyphen at the end of a line.
 _SOFT_HYPHENS = {0x02: None, 0xFFFE: None}
+# Older Hebrew fonts put their letters where Western fonts have à to ú.
+_OLD_HEBREW_LETTERS = {0xE0 + offset: ord("א") + offset for offset in range(27)}
+# How many of a page's characters are checked for a font that does not name its letters.
+_CHARACTERS_CHECKED = 200
 
 
-def text_of(page: PdfTextPage) -> str:
-    text = page.get_text_range()
-    if _RIGHT_TO_LEFT.search(text):
+def text_of(page: PdfPage, directions: Directions) -> str:
+    """Return the page's text. `directions` must have been given the pages before it."""
+    text_page = page.get_textpage()
+    text = text_page.get_text_range()
+    has_old_font = _is_in_old_hebrew_font(text)
+    annotations = annotations_on(page)
+    needs_positions = RIGHT_TO_LEFT.search(text) or directions.is_in_table_from_right
+    if has_old_font or annotations or needs_positions:
         # The text is read again one character at a time, so that its indexes match PDFium's.
-        codes = (raw.FPDFText_GetUnicode(page.raw, index) for index in range(page.count_chars()))
+        indexes = range(text_page.count_chars())
+        codes = (raw.FPDFText_GetUnicode(text_page.raw, index) for index in indexes)
         text = "".join(chr(min(code, 0x10FFFF)) for code in codes)
-        text = re.sub("[^\r\n]+", lambda line: _reorder_line(page, line[0], line.start()), text)
+        if has_old_font:
+            text = text.translate(_OLD_HEBREW_LETTERS)
+        directions.start_page(text)
+        text = _rebuilt(text_page, text, annotations, directions)
     return clean_text(text.replace("\r\n", "\n").translate(_SOFT_HYPHENS))
 
 
-def _reorder_line(page: PdfTextPage, line: str, start: int) -> str:
-    """Return the line in reading order. `start` is the index of its first character on the page."""
-    if not _RIGHT_TO_LEFT.search(line):
-        return line
-    drawn = _line_as_drawn(page, line, start)
-    # The bidi algorithm turns reading order into drawn order, and also serves to turn it back.
-    logical = str(get_display(drawn, base_dir="R" if direction_of(drawn) == "rtl" else "L"))
-    return unicodedata.normalize("NFKC", _BRACKET.sub(_orient_bracket, logical)).strip()
+def has_unnamed_glyphs(page: PdfPage, text: str) -> bool:
+    """Return whether the page's font does not say which letters it draws, so its text is noise."""
+    # Such a font is harmless if it numbers its glyphs as ASCII does, which TeX's fonts do.
+    if len(re.findall("[a-z\u05d0-\u05ea]", text)) * 3 > len(text):
+        return False
+    text_page = page.get_textpage()
+    indexes = range(min(text_page.count_chars(), _CHARACTERS_CHECKED))
+    unnamed = sum(raw.FPDFText_HasUnicodeMapError(text_page.raw, index) == 1 for index in indexes)
+    return unnamed * 2 > len(indexes)
 
 
-def _line_as_drawn(page: PdfTextPage, line: str, start: int) -> str:
-    """Return the line's characters from left to right, with a space at each gap between words."""
-    glyphs = []
-    for index, character in enumerate(line, start):
-        left, bottom, right, top = page.get_charbox(index, loose=True)
-        # Vowel points have no position of their own, and nor do the spaces that PDFium adds.
-        if not unicodedata.combining(character) and (right > left or not character.isspace()):
-            glyphs.append(((left + right) / 2, index, left, right, top - bottom, character))
-    characters = []
-    previous_right = 0.0
-    for _middle, _index, left, right, height, character in sorted(glyphs):
-        if left - previous_right > height * _GAP_BETWEEN_WORDS:
-            characters.append(" ")
-        characters.append(character)
-        previous_right = right
-    return " ".join(clean_text("".join(characters)).split())
+def _is_in_old_hebrew_font(text: str) -> bool:
+    """Return whether most letters are accented ones, as they are in no Western language."""
+    accented = len(re.findall("[\xe0-\xfa]", text))
+    return accented > 10 and accented * 2 > sum(map(str.isalpha, text))
 
 
-def _orient_bracket(match: re.Match[str]) -> str:
-    """Return the opening or the closing bracket, whichever suits the characters around it.
+def _rebuilt(
+    page: PdfTextPage, text: str, annotations: list[Annotation], directions: Directions
+) -> str:
+    """Return the lines in reading order, with each annotation in the line that it lies on."""
+    lines = list(_LINE.finditer(text))
+    beside: dict[int | None, list[Annotation]] = {}
+    if annotations:
+        middles = [_middle_height(page, line.start()) for line in lines]
+        for annotation in annotations:
+            beside.setdefault(_line_beside(annotation, middles), []).append(annotation)
+    rebuilt = [
+        _line_text(page, line, beside.get(number, []), directions)
+        for number, line in enumerate(lines)
+    ]
+    alone = sorted(beside.get(None, []), key=lambda annotation: -annotation.top)
+    return "\n".join([*rebuilt, *(annotation.text for annotation in alone)])
 
-    Programs that write PDFs disagree on whether a mirrored bracket is stored as drawn or as typed,
-    so the stored direction cannot be trusted.
-    """
-    pair = _PAIRS[match[0]]
-    opening, closing = pair[0], pair[1]
-    before = match.string[: match.start()][-1:]
-    after = match.string[match.end() :][:1]
-    # The second bracket of an empty pair, as in "f()", closes it.
-    if _PAIRS.get(before) == pair and not after.isalnum():
-        return closing
-    starts_word = not before.strip() and bool(after.strip())
-    if after.isalnum() or after in _PAIRS or starts_word:
-        return opening
-    return closing
+
+def _middle_height(page: PdfTextPage, index: int) -> float:
+    _left, bottom, _right, top = page.get_charbox(index, loose=True)
+    return float(bottom + top) / 2
+
+
+def _line_beside(annotation: Annotation, middles: list[float]) -> int | None:
+    """Return the number of the line that is nearest to the annotation, given each line's height."""
+    middle = (annotation.bottom + annotation.top) / 2
+    return min(range(len(middles)), key=lambda line: abs(middles[line] - middle), default=None)
+
+
+def _line_text(
+    page: PdfTextPage, line: re.Match[str], annotations: list[Annotation], directions: Directions
+) -> str:
+    cells = cells_of(page, line[0], line.start())
+    is_from_right = directions.is_from_right([cell.drawn for cell in cells])
+    if not (is_from_right or annotations or RIGHT_TO_LEFT.search(line[0])):
+        return line[0]
+    pieces = [(annotation.left, annotation.text) for annotation in annotations]
+    for cell in cells:
+        # An English cell is read from the left, even in a table that is read from the right.
+        is_english_cell = (
+            len(cells) > 1 and cell.drawn.isascii() and re.search("[A-Za-z]", cell.drawn)
+        )
+        text = in_reading_order(cell.drawn, is_from_right and not is_english_cell)
+        pieces.append((cell.left, text))
+    return " ".join(text for _left, text in sorted(pieces, reverse=is_from_right))

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from conversations.files import storage
+from conversations.files.extract import TEXT_SUFFIX
 
 _CHUNK_CHARACTERS = 200_000
 # A search looks this far back into the chunk before, so that it finds a match across two chunks.
@@ -29,8 +30,14 @@ def _chunks_from(owner_id: int, digest: str, start: int) -> Iterator[str]:
         position += len(chunk)
 
 
-@lru_cache(maxsize=1_000)
 def length_of(owner_id: int, digest: str) -> int:
+    size = storage.path_of(owner_id, digest, TEXT_SUFFIX).stat().st_size
+    return _length_of(owner_id, digest, size)
+
+
+@lru_cache(maxsize=1_000)
+def _length_of(owner_id: int, digest: str, size: int) -> int:
+    """Count the characters. `size` is only for the cache, since a file can be read again."""
     return sum(map(len, _chunks(owner_id, digest)))
 
 

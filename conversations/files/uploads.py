@@ -4,6 +4,7 @@ A File is the content, stored once for each owner. An Attachment is one named us
 belongs to no message until the user sends it.
 """
 
+import filecmp
 import hashlib
 import logging
 import shutil
@@ -24,7 +25,7 @@ from conversations import token_count
 from conversations.exceptions import Invalid, NotFound, TooLarge, Unavailable
 from conversations.files import extract, isolated, storage
 from conversations.files.info import FileInfo, UnreadableFile
-from conversations.models import Attachment, File
+from conversations.models import Attachment, File, Shelf
 from conversations.models.file import MAX_FILE_NAME_LENGTH
 from conversations.runtime import tasks
 from conversations.search import indexer
@@ -92,7 +93,10 @@ def _save(owner_id: int, name: str, data: bytes, read: Callable[[Path], FileInfo
     """Store the content unless the owner already has it, and index its text for search."""
     digest = hashlib.sha256(data).hexdigest()
     try:
-        attachment = reuse_stored(owner_id, name, digest)
+        # Earlier releases misread some PDFs and RTF files, and uploading one again mends that.
+        older = File.objects.owned_by(owner_id).filter(digest=digest, omissions__isnull=True)
+        is_outdated = extract.has_signature(data) and older.exists()
+        attachment = None if is_outdated else reuse_stored(owner_id, name, digest)
         if attachment is None:
             attachment = _store_new(owner_id, name, digest, data, read)
     except OSError as error:
@@ -128,29 +132,39 @@ def _store_new(
         text = extracted.read_text("utf-8").strip() if extracted.exists() else ""
         if info.kind == FileKind.TEXT and not text:
             raise Invalid(_("“%(name)s” is empty.") % {"name": name})
-        text_tokens = token_count.estimate(text)
-        page_tokens = info.pages * _TOKENS_PER_PDF_PAGE if info.kind == FileKind.PDF else 0
-        columns = {
-            "kind": info.kind,
-            "media_type": info.media_type,
-            "pages": info.pages,
-            "unread_pages": info.unread_pages,
-            "pages_checked": True,
-            "size": len(data),
-            "encoding": info.encoding,
-            "omissions": info.omissions,
-            "text_tokens": text_tokens,
-            "native_tokens": info.image_tokens or (page_tokens + text_tokens),
-        }
+        columns = _columns_of(info, len(data), token_count.estimate(text))
         with storage.change_lock():
             destination = storage.path_of(owner_id, digest).parent
             destination.mkdir(parents=True, exist_ok=True)
+            stored_text = destination / extracted.name
+            is_changed = stored_text.exists() and not filecmp.cmp(
+                stored_text, extracted, shallow=False
+            )
             for written in Path(folder).iterdir():
                 written.replace(destination / written.name)
-            file, _created = File.objects.get_or_create(
+            file, _created = File.objects.update_or_create(
                 owner_id=owner_id, digest=digest, defaults=columns
             )
+            if is_changed:
+                indexer.remove_file(file)
+                Shelf.objects.filter(file=file).delete()
             return Attachment.objects.create(owner_id=owner_id, file=file, name=name)
+
+
+def _columns_of(info: FileInfo, size: int, text_tokens: int) -> dict[str, object]:
+    page_tokens = info.pages * _TOKENS_PER_PDF_PAGE if info.kind == FileKind.PDF else 0
+    return {
+        "kind": info.kind,
+        "media_type": info.media_type,
+        "pages": info.pages,
+        "unread_pages": info.unread_pages,
+        "pages_checked": True,
+        "size": size,
+        "encoding": info.encoding,
+        "omissions": info.omissions,
+        "text_tokens": text_tokens,
+        "native_tokens": info.image_tokens or (page_tokens + text_tokens),
+    }
 
 
 def check_pages(file: File) -> None:

@@ -38,7 +38,7 @@ class File(models.Model):
     # The code page that a text file was read as, such as "Windows-1255". Blank for Unicode.
     encoding = models.CharField(max_length=20, blank=True)
     # The `Omission` values of what the extracted text lacks. Null if an earlier release read the
-    # file. Such a PDF is read again when it is next uploaded.
+    # file. Such a PDF or RTF file is read again when it is next uploaded.
     omissions = models.JSONField(null=True)
 
     objects = OwnedQuerySet.as_manager()

@@ -1,8 +1,10 @@
 """Saves the sample documents with LibreOffice and Chromium: `python -m tests.samples.make`.
 
-The results are committed, so the tests need neither LibreOffice nor this script.
+The results are committed, so the tests need neither LibreOffice nor this script. `locked.docx` is
+`spec.docx`, encrypted by msoffcrypto-tool with the password "secret".
 """
 
+import json
 import shutil
 import subprocess
 import tempfile
@@ -12,12 +14,13 @@ from playwright.sync_api import sync_playwright
 from tests.samples import FOLDER
 
 SOURCES = FOLDER / "sources"
-_WITH_COMMENTS = '{"ExportNotes": {"type": "boolean", "value": "true"}}'
+_ON = {"type": "boolean", "value": "true"}
+_AS_A_FORM = json.dumps({"ExportNotes": _ON, "ExportFormFields": _ON})
 FORMATS = {
     "spec.fodt": ["docx", "odt", "rtf", "epub", "doc", "pdf"],
     "sales.fods": ["xlsx", "ods", "xls"],
     "plan.fodp": ["pptx", "odp"],
-    "form.fodt": [f"pdf:writer_pdf_Export:{_WITH_COMMENTS}"],
+    "form.fodt": [f"pdf:writer_pdf_Export:{_AS_A_FORM}"],
 }
 
 
