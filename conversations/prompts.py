@@ -243,6 +243,8 @@ UNREAD_PAGES = """\
 {count} of its pages are pictures with no text, so you were not sent them: {pages}. If your answer \
 may need them, say so."""
 
+SCANS_FOLLOW = "These of its pages are pictures, and follow as images, in order: {pages}."
+
 # How `about_omissions` names each `Omission`.
 _OMITTED = {
     "comments": "comments",

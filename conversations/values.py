@@ -103,6 +103,9 @@ class FilePage:
 # limits, with room for a second file.
 MAX_NATIVE_PDF_BYTES = 10 * 2**20
 MAX_NATIVE_PDF_PAGES = 100
+# When a PDF is sent as text, up to this many of its scanned pages go with it as images.
+MAX_SCANS = 50
+TOKENS_PER_SCAN = 1_600
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,10 @@ class Modalities:
                 and file.pages <= MAX_NATIVE_PDF_PAGES
             )
         return file.kind == FileKind.IMAGE and self.images
+
+    def scans_of(self, file: Attached) -> tuple[int, ...]:
+        """Return the numbers of the PDF's scanned pages that the model can be sent as images."""
+        return file.unread_pages[:MAX_SCANS] if self.images and file.kind == FileKind.PDF else ()
 
 
 @dataclass(frozen=True)

@@ -116,4 +116,5 @@ class TurnReader:
         # The summary model is sent only text, so it gets the text of a PDF that went as a PDF.
         modalities = replace(config.spec.modalities, pdfs=False)
         [turn] = with_files(config.conversation.owner_id, [turn], modalities, budget)
-        return turn_as_text(turn, budget)
+        files = tuple(replace(file, scans=()) for file in turn.files)
+        return turn_as_text(replace(turn, files=files), budget)

@@ -10,7 +10,7 @@ from pydantic_ai.messages import BinaryContent, UserContent
 from conversations import prompts, token_count
 from conversations.context import samples
 from conversations.context.samples import Sample, Span
-from conversations.values import Attached
+from conversations.values import TOKENS_PER_SCAN, Attached
 
 # The blank line after a file, and the placeholder of one that is sent as it is.
 _TOKENS_AROUND_A_FILE = 8
@@ -61,6 +61,22 @@ class SentFile:
     is_earlier: bool = False
     # Whether the model has the `read_file` tool.
     can_read_more: bool = False
+    # The scanned pages of a PDF that go as images when all of its text is sent.
+    scans: tuple[int, ...] = ()
+
+    @property
+    def sent_scans(self) -> tuple[int, ...]:
+        return self.scans if self.delivery == Delivery.WHOLE else ()
+
+    @property
+    def unread_pages(self) -> tuple[int, ...]:
+        """The scanned pages that the model misses if it is sent the text."""
+        return tuple(page for page in self.attached.unread_pages if page not in self.sent_scans)
+
+    @property
+    def has_bytes(self) -> bool:
+        """Whether anything but text is sent."""
+        return self.delivery == Delivery.NATIVE or bool(self.sent_scans)
 
     @property
     def spans(self) -> list[Span]:
@@ -72,11 +88,14 @@ class SentFile:
     @property
     def can_shrink(self) -> bool:
         """Whether a smaller form will do. A picture has none, unless it is only sent again."""
-        return bool(self.text.length) or (self.is_earlier and self.delivery == Delivery.NATIVE)
+        if self.text.length or self.sent_scans:
+            return True
+        return self.is_earlier and self.delivery == Delivery.NATIVE
 
     @cached_property
     def tokens(self) -> int:
         native_tokens = self.attached.native_tokens if self.delivery == Delivery.NATIVE else 0
+        native_tokens += len(self.sent_scans) * (TOKENS_PER_SCAN + _TOKENS_AROUND_A_FILE)
         return token_count.estimate(self.prompt_text) + native_tokens + _TOKENS_AROUND_A_FILE
 
     @cached_property
@@ -84,9 +103,10 @@ class SentFile:
         """The form that takes the fewest tokens. For a long file, that only names it."""
         if not self.can_shrink:
             return self
-        named = replace(self, delivery=Delivery.PART, samples=())
-        if self.delivery != Delivery.PART and self.tokens <= named.tokens:
-            return self
+        unscanned = replace(self, scans=())
+        named = replace(unscanned, delivery=Delivery.PART, samples=())
+        if self.delivery != Delivery.PART and unscanned.tokens <= named.tokens:
+            return unscanned
         return named
 
     @cached_property
@@ -105,7 +125,12 @@ class SentFile:
 
     def within(self, room: int) -> "SentFile":
         """Return the fullest form that takes at most `room` tokens, or else the smallest."""
-        for form in (self, self.as_text):
+        text = self.as_text
+        with_fewer_scans = [
+            replace(text, scans=text.scans[:count])
+            for count in reversed(range(len(text.sent_scans)))
+        ]
+        for form in (self, text, *with_fewer_scans):
             if form.delivery != Delivery.PART and form.tokens <= room:
                 return form
         if self.smallest.delivery != Delivery.PART:
@@ -141,11 +166,13 @@ class SentFile:
             lines.append(prompts.PART_OF_FILE.format(name=name, amount=amount, text=self._quoted()))
             if self.can_read_more and self.text.length:
                 lines.append(prompts.READ_MORE)
-        if pages := self.attached.unread_pages:
+        if pages := self.unread_pages:
             named = ", ".join(map(str, pages[:_MOST_PAGES_NAMED]))
             lines.append(prompts.UNREAD_PAGES.format(count=len(pages), pages=named))
         if self.attached.omissions:
             lines.append(prompts.about_omissions(self.attached.omissions))
+        if self.sent_scans:
+            lines.append(prompts.SCANS_FOLLOW.format(pages=", ".join(map(str, self.sent_scans))))
         return "\n".join(lines)
 
     def _amount_sent(self) -> str:
@@ -187,22 +214,31 @@ def share_room(files: Sequence[SentFile], room: int) -> list[SentFile]:
     return fitted
 
 
+def _placeholders(file: SentFile) -> list[BinaryContent]:
+    if file.delivery == Delivery.NATIVE:
+        metadata = {"attached": file.attached}
+        return [BinaryContent(b"", media_type=file.attached.media_type, vendor_metadata=metadata)]
+    scan = replace(file.attached, media_type="image/jpeg", native_tokens=TOKENS_PER_SCAN)
+    return [
+        BinaryContent(
+            b"", media_type=scan.media_type, vendor_metadata={"attached": scan, "page": page}
+        )
+        for page in file.sent_scans
+    ]
+
+
 def content_of(question: str, files: Sequence[SentFile]) -> str | list[UserContent]:
     """Return the content of a user's message: its files, then its text.
 
-    A native file gets an empty placeholder. `file_loader.with_bytes` fills that in just before the
-    request is sent, so counting or inspecting a request never reads the bytes.
+    A native file or a scan gets an empty placeholder. `file_loader.with_bytes` fills that in just
+    before the request is sent, so counting or inspecting a request never reads the bytes.
     """
     items: list[UserContent] = []
     texts: list[str] = []
     for file in files:
         texts.append(file.prompt_text)
-        if file.delivery == Delivery.NATIVE:
-            metadata = {"attached": file.attached}
-            placeholder = BinaryContent(
-                b"", media_type=file.attached.media_type, vendor_metadata=metadata
-            )
-            items += ["\n\n".join(texts), placeholder]
+        if file.has_bytes:
+            items += ["\n\n".join(texts), *_placeholders(file)]
             texts = []
     if question.strip():
         texts.append(question)

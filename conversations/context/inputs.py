@@ -265,7 +265,7 @@ class ContextInputs:
 
     @property
     def has_native_files(self) -> bool:
-        return any(file.delivery == Delivery.NATIVE for file in self.all_files)
+        return any(file.has_bytes for file in self.all_files)
 
     def pins_to_quote(self, dropped_count: int) -> list[Pin]:
         """Return the pins whose turns are compacted or dropped. The rest go in their turns."""

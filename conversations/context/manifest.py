@@ -31,6 +31,7 @@ class FileRecord:
     can_read_more: bool
     # Set if an earlier turn brought the file back, and it was sent in that turn.
     in_turn: int | None = None
+    scans: tuple[int, ...] = ()
 
     def to_json(self) -> dict[str, object]:
         return {
@@ -40,6 +41,7 @@ class FileRecord:
             "is_earlier": self.is_earlier,
             "can_read_more": self.can_read_more,
             "in_turn": self.in_turn,
+            "scans": list(self.scans),
         }
 
     @classmethod
@@ -51,6 +53,7 @@ class FileRecord:
             is_earlier=stored["is_earlier"],
             can_read_more=stored["can_read_more"],
             in_turn=stored.get("in_turn"),
+            scans=tuple(stored.get("scans", ())),
         )
 
 

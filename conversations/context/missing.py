@@ -11,7 +11,7 @@ from conversations.context.inputs import NOTES_SHARE, ContextInputs, Excerpt
 from conversations.context.results import ShortenedResult
 from conversations.context.samples import Span
 from conversations.shortfalls import Reason, Shortfall
-from conversations.values import Attached, FilePage
+from conversations.values import TOKENS_PER_SCAN, Attached, FilePage
 
 # A budget that is offered has this much to spare, for tool calls and for the error of an estimate.
 _SPARE_SHARE = 0.1
@@ -59,7 +59,8 @@ def in_files(
             part = _part_of(attached, spans, file.text.length, file.text.row_ends)
             if part and file.delivery == Delivery.PART:
                 missing.append(Missing(part, file.full_tokens - file.tokens, is_own))
-            missing += _unread_pages(inputs, attached, is_own) + _omissions(attached)
+            missing += _unread_pages(inputs, attached, file.unread_pages, is_own)
+            missing += _omissions(attached)
 
     sent_ids = {file.attached.id for file in files}
     only_read = {page.attached.id: page for page in pages if page.attached.id not in sent_ids}
@@ -67,7 +68,8 @@ def in_files(
         attached = page.attached
         if part := _part_of(attached, also_sent[attached.id], page.length, page.row_ends):
             missing.append(Missing(part, attached.text_tokens, is_own=True))
-        missing += _unread_pages(inputs, attached, is_own=True) + _omissions(attached)
+        missing += _unread_pages(inputs, attached, attached.unread_pages, is_own=True)
+        missing += _omissions(attached)
     return missing
 
 
@@ -91,7 +93,9 @@ def in_unsent_files(inputs: ContextInputs, pages: Sequence[FilePage]) -> list[Mi
 
 
 def _tokens_to_send(inputs: ContextInputs, attached: Attached) -> int:
-    return attached.native_tokens if inputs.modalities.accepts(attached) else attached.text_tokens
+    if inputs.modalities.accepts(attached):
+        return attached.native_tokens
+    return attached.text_tokens + len(inputs.modalities.scans_of(attached)) * TOKENS_PER_SCAN
 
 
 def _about(attached: Attached, reason: Reason) -> Shortfall:
@@ -114,19 +118,25 @@ def _part_of(
     return replace(_about(attached, Reason.PART_OF_FILE), sent=sent, total=length)
 
 
-def _unread_pages(inputs: ContextInputs, attached: Attached, is_own: bool) -> list[Missing]:
-    """Return what is missing from a PDF that is sent as text."""
-    if not attached.unread_pages:
+def _unread_pages(
+    inputs: ContextInputs, attached: Attached, unread: tuple[int, ...], is_own: bool
+) -> list[Missing]:
+    """Return what is missing from a PDF that is sent as text, without these scanned pages."""
+    if not unread:
         return []
     shortfall = replace(
         _about(attached, Reason.UNREAD_PAGES),
-        sent=attached.pages - len(attached.unread_pages),
+        sent=attached.pages - len(unread),
         total=attached.pages,
-        pages=attached.unread_pages,
+        pages=unread,
         tokens=attached.native_tokens,
     )
-    can_see = inputs.modalities.accepts(attached)
-    return [Missing(shortfall, attached.native_tokens if can_see else None, is_own)]
+    if inputs.modalities.accepts(attached):
+        return [Missing(shortfall, attached.native_tokens, is_own)]
+    if inputs.modalities.scans_of(attached) == attached.unread_pages:
+        tokens = attached.text_tokens + len(attached.unread_pages) * TOKENS_PER_SCAN
+        return [Missing(replace(shortfall, tokens=tokens), len(unread) * TOKENS_PER_SCAN, is_own)]
+    return [Missing(shortfall)]
 
 
 def _omissions(attached: Attached) -> list[Missing]:

@@ -67,6 +67,7 @@ def manifest_of(
                 file.is_earlier,
                 file.can_read_more,
                 in_turn.get(file.attached.id),
+                file.sent_scans,
             )
             for file in assembled.files
         ],
@@ -191,6 +192,7 @@ def _file_as_sent(owner_id: int, file: Attached, record: FileRecord) -> SentFile
         samples,
         is_earlier=record.is_earlier,
         can_read_more=record.can_read_more,
+        scans=record.scans,
     )
 
 

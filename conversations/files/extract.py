@@ -1,18 +1,14 @@
 """Identifies a file from its content, and writes beside it a version that a model can be sent.
 
-The server runs this module as a subprocess, so a broken file can only crash or stall that process.
-It takes a path, and prints the file's FileInfo, or a Fault, as JSON. Only a short text file is read
-in the server's own process.
+The server reads only a short text file in its own process. For any other, it goes through
+`isolated.py`, so that a broken file can only crash or stall a subprocess.
 """
 
-import json
 import re
-import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
-from conversations.files.info import MAX_MEMORY_BYTES, PLAIN_TEXT, Fault, FileInfo, UnreadableFile
+from conversations.files.info import PLAIN_TEXT, Fault, FileInfo, UnreadableFile
 from conversations.values import FileKind, Omission
 from memory.text.cleaning import clean_text
 from memory.text.decoding import decode
@@ -109,21 +105,3 @@ def pages_by_marks(text: str, pages: int = 0) -> tuple[int, list[int]]:
 def _write_text(path: Path, text: str) -> None:
     plain = text.replace("\r\n", "\n").replace("\r", "\n")
     path.with_suffix(TEXT_SUFFIX).write_bytes(plain.encode())
-
-
-def _limit_memory() -> None:
-    # Other systems do not enforce such a limit. There, the limits on size and time still hold.
-    if sys.platform == "linux":
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
-
-
-if __name__ == "__main__":
-    _limit_memory()
-    try:
-        print(json.dumps(asdict(read(Path(sys.argv[1])))))
-    except UnreadableFile as error:
-        print(json.dumps({"fault": error.fault}))
-    except (MemoryError, RecursionError):
-        print(json.dumps({"fault": Fault.TOO_COSTLY}))

@@ -12,9 +12,13 @@ MAX_CHARACTERS = 30_000_000
 MAX_UNPACKED_BYTES = 300 * 2**20
 MAX_MEMORY_BYTES = 2 * 2**30
 
+# The suffix of the image of a PDF's page, which is drawn when a model first needs it.
+PAGE_IMAGE_SUFFIX = ".page-{number}.jpg"
+
 # The media types of files that models are sent as text.
 PLAIN_TEXT = "text/plain"
 DOCUMENT = "text/markdown"
+WEB_PAGE = "text/markdown; variant=web-page"
 WORKBOOK = "text/markdown; variant=workbook"
 
 

@@ -4,12 +4,13 @@ import json
 import logging
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from conversations.files import extract
 from conversations.files.info import (
     MAX_MEMORY_BYTES,
     MAX_UNPACKED_BYTES,
@@ -25,7 +26,17 @@ _TIMEOUT_SECONDS = 120
 
 def read(path: Path) -> FileInfo:
     """Run `extract.read` in a subprocess. Raises UnreadableFile."""
-    command = [sys.executable, "-m", extract.__name__, str(path)]
+    return FileInfo(**_run("read", path))
+
+
+def draw_pages(path: Path, numbers: Iterable[int]) -> None:
+    """Run `pdf.draw_pages` in a subprocess. Raises UnreadableFile."""
+    _run("draw", path, *map(str, numbers))
+
+
+def _run(task: str, path: Path, *arguments: str) -> dict[str, Any]:
+    module = "conversations.files.reader_process"
+    command = [sys.executable, "-m", module, task, str(path), *arguments]
     try:
         process = subprocess.run(
             command, cwd=settings.CODE_DIR, capture_output=True, timeout=_TIMEOUT_SECONDS
@@ -39,10 +50,10 @@ def read(path: Path) -> FileInfo:
         # anydoc aborts with these words when it reaches the limit on memory.
         is_out_of_memory = b"memory allocation of" in process.stderr
         raise UnreadableFile(Fault.TOO_COSTLY if is_out_of_memory else Fault.BROKEN)
-    answer = json.loads(process.stdout)
+    answer: dict[str, Any] = json.loads(process.stdout)
     if "fault" in answer:
         raise UnreadableFile(Fault(answer["fault"]))
-    return FileInfo(**answer)
+    return answer
 
 
 def fault_message(fault: Fault, name: str) -> str:

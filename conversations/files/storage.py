@@ -1,7 +1,7 @@
 """The paths of attached files in the data folder, and the locks that guard them.
 
 A file is stored as `files/OWNER_ID/DIGEST`, where the digest is the SHA-256 of its content. Its
-extracted text, or the copy of an image that models are sent, lies beside it with a suffix.
+extracted text, and any images of it that models are sent, lie beside it with suffixes.
 """
 
 from io import TextIOWrapper
@@ -11,6 +11,7 @@ from django.conf import settings
 from filelock import FileLock
 
 from conversations.files.extract import TEXT_SUFFIX, VIEW_SUFFIX
+from conversations.files.info import PAGE_IMAGE_SUFFIX
 from conversations.values import Attached, FileKind
 
 
@@ -44,6 +45,17 @@ def path_for_model(owner_id: int, attached: Attached) -> Path:
     """Return the path of the bytes to send to a model: an image's copy, or else the original."""
     suffix = VIEW_SUFFIX if attached.kind == FileKind.IMAGE else ""
     return path_of(owner_id, attached.digest, suffix)
+
+
+def path_of_page(owner_id: int, digest: str, number: int) -> Path:
+    return path_of(owner_id, digest, PAGE_IMAGE_SUFFIX.format(number=number))
+
+
+def remove(owner_id: int, digest: str) -> None:
+    """Delete a file, with its text and its images."""
+    original = path_of(owner_id, digest)
+    for path in [original, *original.parent.glob(f"{digest}.*")]:
+        path.unlink(missing_ok=True)
 
 
 def change_lock() -> FileLock:

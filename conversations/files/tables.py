@@ -16,8 +16,8 @@ from pathlib import PurePosixPath
 from statistics import median_high
 
 from conversations.files import storage
-from conversations.files.info import PLAIN_TEXT, WORKBOOK
-from conversations.values import Attached
+from conversations.files.info import DOCUMENT, WEB_PAGE, WORKBOOK
+from conversations.values import Attached, FileKind
 
 # A file with one of these extensions is taken for a table, even if it has only one column.
 _TABLE_EXTENSIONS = {".csv", ".tsv", ".tab"}
@@ -62,7 +62,7 @@ def row_ends(owner_id: int, attached: Attached) -> Sequence[int]:
     """
     extension = PurePosixPath(attached.name).suffix.lower()
     is_workbook = attached.media_type == WORKBOOK
-    is_plain = attached.media_type == PLAIN_TEXT
+    is_plain = attached.kind == FileKind.TEXT and attached.media_type not in (DOCUMENT, WEB_PAGE)
     if not (is_workbook or (is_plain and extension in _TABLE_EXTENSIONS | _UNCLEAR_EXTENSIONS)):
         return ()
     key = (owner_id, attached.digest, extension)

@@ -234,8 +234,7 @@ def _remove(file: File) -> None:
         # The file may have been attached again since it was found to be unused.
         if file.attachments.exists():
             return
-        for suffix in ("", extract.TEXT_SUFFIX, extract.VIEW_SUFFIX):
-            storage.path_of(file.owner_id, file.digest, suffix).unlink(missing_ok=True)
+        storage.remove(file.owner_id, file.digest)
         indexer.remove_file(file)
         with transaction.atomic():
             file.delete()

@@ -185,7 +185,12 @@ def _require_readable(files: list[Attachment], modalities: Modalities, model: st
     """Raise Invalid for an image or a PDF that has no text and that this model cannot be sent."""
     for attachment in files:
         file = attachment.as_value()
-        if not file.kind or file.text_tokens or modalities.accepts(file):
+        if (
+            not file.kind
+            or file.text_tokens
+            or modalities.accepts(file)
+            or modalities.scans_of(file)
+        ):
             continue
         if file.kind == FileKind.IMAGE:
             text = _("%(model)s cannot see images. Remove “%(name)s”, or pick another model.")

@@ -1,12 +1,15 @@
 """Which pages of a PDF are pictures, whose content a model that is sent text would miss."""
 
+import io
+
 import pypdfium2
 import pytest
+from PIL import Image
 
 from conversations.files import extract, older_pdfs, uploads
-from conversations.models import File
+from conversations.models import ChatModel, File, Provider, Turn
 from tests.support.documents import Drawn, pdf, scan
-from tests.support.server import run
+from tests.support.server import eventually, run
 
 MIXED = pdf("The cover", scan(), "", scan("Page 4"))
 PAGES = {
@@ -63,3 +66,35 @@ def test_a_pdf_that_was_imported_as_text_keeps_its_unread_pages(api):
     stored.update(pages=0, unread_pages=None, pages_checked=False)
     run(older_pdfs.check_all())
     assert stored.values_list("pages", "unread_pages").get() == (3, [2])
+
+
+@pytest.fixture
+def seeing_model():
+    """A model that takes images, and not PDFs."""
+    server = Provider.objects.create(kind="local", prefix="local")
+    ChatModel.objects.create(provider=server, name="small", sees_images=True)
+
+
+def test_scanned_pages_go_as_images_to_a_model_that_can_see(api, chat, provider, seeing_model):
+    done = chat.say("Read", attachments=[api.attach("lease.pdf", MIXED)])[-1]
+    assert done["shortfalls"] == []
+    chat.say("And the rent?")
+    assert "The cover" in provider.last.text
+    assert "follow as images, in order: 2, 4." in provider.last.text
+    assert [Image.open(io.BytesIO(file.data)).width for file in provider.last.files] == [1_600] * 2
+    assert "in order: 2, 4." in str(chat.get(f"/turns/{done['turn_id']}/context"))
+
+    api.delete(chat.path).raise_for_status()
+    eventually(lambda: not list(api.server.data_dir.glob(f"files/{api.user.id}/*")))
+
+
+def test_scans_that_do_not_fit_are_a_shortfall_with_a_budget_that_sends_them(
+    api, provider, seeing_model
+):
+    chat = api.plain_chat(context_tokens=6_000)
+    done = chat.say("Read", attachments=[api.attach("scan.pdf", pdf(*[scan()] * 6))])[-1]
+    [shortfall] = Turn.objects.get(id=done["turn_id"]).shortfalls
+    assert 0 < len(provider.last.files) == shortfall["sent"] < 6
+    again = {"replaces": chat.messages()[0]["id"], "context_tokens": shortfall["budget"]}
+    assert chat.say("Read", **again)[-1]["shortfalls"] == []
+    assert len(provider.last.files) == 6

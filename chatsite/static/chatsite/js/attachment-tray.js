@@ -12,6 +12,10 @@ const list = document.getElementById("tray");
 const picker = document.getElementById("file-picker");
 const byteLimit = Number(document.getElementById("composer").dataset.fileLimit);
 
+function canSeeScans() {
+  return "pdfs" in chosenModel() || "images" in chosenModel();
+}
+
 // Returns the reason why the chosen model cannot read this file, or "" if it can.
 function whyUnreadable(file) {
   const model = chosenModel();
@@ -19,7 +23,7 @@ function whyUnreadable(file) {
     return gettext("This model cannot see images");
   }
   const isScan = file.kind === "pdf" && !file.text_tokens;
-  return isScan && !("pdfs" in model) ? gettext("This model cannot read a scanned PDF") : "";
+  return isScan && !canSeeScans() ? gettext("This model cannot read a scanned PDF") : "";
 }
 
 // The server can only guess a file's code page, so the user sees the guess before sending.
@@ -27,10 +31,10 @@ function encodingNote(file) {
   return file.encoding ? interpolate(gettext("Read as %s"), [file.encoding]) : "";
 }
 
-// A model that cannot take a PDF is sent its text, which lacks the pages that are pictures.
+// A model that cannot see is sent a PDF's text, which lacks the pages that are pictures.
 function unreadPagesNote(file) {
   const count = file.unread_pages?.length;
-  if (!count || "pdfs" in chosenModel()) {
+  if (!count || canSeeScans()) {
     return "";
   }
   const text = ngettext("Cannot read %s scanned page", "Cannot read %s scanned pages", count);
