@@ -36,6 +36,9 @@ class AttachmentOut(Schema):
         description="The pages of a PDF that are pictures, which a model that is sent text misses."
     )
     omissions: list[Omission] = Field(description="What the file has that its text leaves out.")
+    media_type: str = Field(
+        description="Of what a model is sent. A document's or a web page's is text/markdown."
+    )
     encoding: str = Field(description="The code page that it was read as. Blank for Unicode.")
     text_tokens: int = Field(
         description="Zero if it has no text, and so needs a model that can see."
@@ -74,6 +77,13 @@ async def download(request: Request, attachment_id: int, preview: bool = False) 
     disposition = content_disposition_header(as_attachment=not is_preview, filename=file.name)
     headers = _SANDBOX_HEADERS | {"Content-Disposition": disposition or ""}
     return HttpResponse(data, media_type, headers=headers)
+
+
+@router.post("/attachments/{int:attachment_id}/source", response=AttachmentOut)
+async def attach_source(request: Request, attachment_id: int) -> Attached:
+    """Make a new upload of a saved web page's HTML, to send instead of the text that it shows."""
+    attachment = await in_thread(_get_owned, request.auth, attachment_id)
+    return (await in_file_thread(uploads.save_source_of_page, attachment)).as_value()
 
 
 @router.delete("/attachments/{int:attachment_id}", response={204: None})

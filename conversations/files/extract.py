@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from conversations.files.info import PLAIN_TEXT, Fault, FileInfo, UnreadableFile
+from conversations.files.info import PLAIN_TEXT, WEB_PAGE, Fault, FileInfo, UnreadableFile
 from conversations.values import FileKind, Omission
 from memory.text.cleaning import clean_text
 from memory.text.decoding import decode
@@ -27,6 +27,18 @@ _IMAGE_SIGNATURE = re.compile(
 )
 # A zip, the container of older and of encrypted Office files, or RTF.
 _DOCUMENT_SIGNATURE = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0|\{\\rtf")
+# Office saves a sheet or a document "as a web page" with any of these tags first.
+_PAGE_START = re.compile(
+    rb"\W{0,3}?\s*(<\?xml[^>]*>\s*|<!--[^>]*-->\s*)*<(!doctype html|html|head|meta|table)\b",
+    re.IGNORECASE,
+)
+# A page that is saved as one file is stored as an email is, but is not addressed to anyone.
+_ARCHIVE_START = re.compile(
+    rb"(?!.*\nTo:)(From: .?Saved by|MIME-Version:).*multipart/related", re.DOTALL
+)
+_HEIC_SIGNATURE = re.compile(rb"....ftyp(hei[cxms]|hev[cx]|mif1|msf1)", re.DOTALL)
+# HTML with these marks is a template, whose author means its code.
+_TEMPLATE_MARK = re.compile(r"\{%|<%|<\?php|>\s*\{\{")
 
 
 def _is_pdf(data: bytes) -> bool:
@@ -35,12 +47,19 @@ def _is_pdf(data: bytes) -> bool:
 
 def has_signature(data: bytes) -> bool:
     """Return whether a file starts as a PDF, an image or a document does."""
-    return _is_pdf(data) or bool(_IMAGE_SIGNATURE.match(data) or _DOCUMENT_SIGNATURE.match(data))
+    signatures = (_IMAGE_SIGNATURE, _HEIC_SIGNATURE, _DOCUMENT_SIGNATURE)
+    return _is_pdf(data) or any(signature.match(data) for signature in signatures)
+
+
+def is_web_page(data: bytes) -> bool:
+    # Without its zero bytes, the ASCII in a UTF-16 file can be matched.
+    start = data[:2_000].replace(b"\0", b"")
+    return bool(_PAGE_START.match(start) or _ARCHIVE_START.match(start))
 
 
 def is_quick_to_read(data: bytes) -> bool:
     """Return whether a file is short, and needs no parser that a broken file could crash."""
-    return len(data) <= _MAX_SHORT_TEXT_BYTES and not has_signature(data)
+    return len(data) <= _MAX_SHORT_TEXT_BYTES and not has_signature(data) and not is_web_page(data)
 
 
 def read(path: Path) -> FileInfo:
@@ -53,17 +72,45 @@ def read(path: Path) -> FileInfo:
         text, info = pdf.read(path)
         _write_text(path, text)
         return info
-    if _IMAGE_SIGNATURE.match(data):
+    is_heic = bool(_HEIC_SIGNATURE.match(data))
+    if is_heic or _IMAGE_SIGNATURE.match(data):
         from conversations.files import images
 
-        return images.write_copy(path, path.with_suffix(VIEW_SUFFIX))
+        return images.write_copy(path, path.with_suffix(VIEW_SUFFIX), is_heic=is_heic)
     if _DOCUMENT_SIGNATURE.match(data):
         from conversations.files import documents
 
         text, info = documents.read(data)
         _write_text(path, text)
         return info
-    text, code_page = decode(data)
+    if is_web_page(data):
+        return _read_saved_page(path, data)
+    return _write_plain_text(path, *decode(data))
+
+
+def _read_saved_page(path: Path, data: bytes) -> FileInfo:
+    """Read the text that the page shows. A template, or a page that shows none, is read as code."""
+    from conversations.files import web_pages
+
+    source, code_page = source_of_page(data)
+    page = None if _TEMPLATE_MARK.search(source) else web_pages.read(source)
+    if page is None or not page.text:
+        return _write_plain_text(path, source, code_page)
+    _write_text(path, f"Title: {page.title}\n\n{page.text}" if page.title else page.text)
+    omissions = [Omission.PICTURES] if page.has_pictures else []
+    return FileInfo(FileKind.TEXT, WEB_PAGE, encoding=code_page, omissions=omissions)
+
+
+def source_of_page(data: bytes) -> tuple[str, str]:
+    """Return a saved page's HTML, and the code page that had to be guessed for it, if any."""
+    from conversations.files import web_pages
+
+    if _ARCHIVE_START.match(data[:2_000]):
+        return web_pages.source_in_archive(data), ""
+    return web_pages.decode_page(data)
+
+
+def _write_plain_text(path: Path, text: str, code_page: str) -> FileInfo:
     sample = text[:100_000]
     if len(_BINARY_CHARACTER.findall(sample)) * 100 > len(sample):
         raise UnreadableFile(Fault.UNKNOWN)

@@ -21,24 +21,35 @@ _MAX_IMAGE_TOKENS = 1_600
 _IMAGE_FORMATS = ["PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF"]
 
 
-def write_copy(path: Path, copy_path: Path) -> FileInfo:
+def _enable_heic() -> None:
+    try:
+        import pillow_heif
+    except ImportError as error:
+        raise UnreadableFile(Fault.NEEDS_HEIC) from error
+    pillow_heif.register_heif_opener()
+
+
+def write_copy(path: Path, copy_path: Path, *, is_heic: bool = False) -> FileInfo:
     """Write the copy of an image that models are sent.
 
     The copy is upright, is a PNG or JPEG because every provider takes those, and has no location or
     other metadata.
     """
+    if is_heic:
+        _enable_heic()
+    formats = ["HEIF", "AVIF"] if is_heic else _IMAGE_FORMATS
     Image.MAX_IMAGE_PIXELS = MAX_IMAGE_PIXELS
     try:
         with (
             warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning),
-            Image.open(path, formats=_IMAGE_FORMATS) as opened,
+            Image.open(path, formats=formats) as opened,
         ):
             as_png = opened.format in ("PNG", "GIF", "BMP")
             opened.thumbnail((_MAX_IMAGE_SIDE, _MAX_IMAGE_SIDE))
             upright = ImageOps.exif_transpose(opened).convert("RGBA")
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise UnreadableFile(Fault.TOO_LARGE) from error
-    except (OSError, ValueError, SyntaxError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise UnreadableFile(Fault.BROKEN) from error
     # Pasting onto a new white image removes both the transparency and the metadata.
     image = Image.new("RGB", upright.size, "white")

@@ -34,6 +34,7 @@ class Fault(StrEnum):
     # Reading it took too much time or memory.
     TOO_COSTLY = "too_costly"
     NO_TEXT = "no_text"
+    NEEDS_HEIC = "needs_heic"
 
 
 class UnreadableFile(Exception):

@@ -79,6 +79,10 @@ def fault_message(fault: Fault, name: str) -> str:
         Fault.NO_TEXT: _(
             "“%(name)s” has no text to read. If it holds pictures, save it as a PDF and send that."
         ),
+        Fault.NEEDS_HEIC: _(
+            "“%(name)s” is a HEIC photo. Save it as JPEG, or have an administrator install "
+            "Chatsite's heic extra: pip install pillow-heif"
+        ),
     }[fault]
     return sentence % {
         "name": name,

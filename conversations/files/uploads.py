@@ -24,13 +24,13 @@ from filelock import Timeout
 from conversations import token_count
 from conversations.exceptions import Invalid, NotFound, TooLarge, Unavailable
 from conversations.files import extract, isolated, storage
-from conversations.files.info import FileInfo, UnreadableFile
+from conversations.files.info import WEB_PAGE, FileInfo, UnreadableFile
 from conversations.models import Attachment, File, Shelf
 from conversations.models.file import MAX_FILE_NAME_LENGTH
 from conversations.runtime import tasks
 from conversations.search import indexer
 from conversations.values import Attached, FileKind, Omission
-from memory.text.cleaning import one_line
+from memory.text.cleaning import clean_text, one_line
 
 logger = logging.getLogger(__name__)
 
@@ -81,6 +81,16 @@ def save_text(
         extract.read_as_text, pages=pages, unread_pages=unread_pages, omissions=omissions
     )
     return _save(owner_id, name, text.encode(), read)
+
+
+def save_source_of_page(page: Attachment) -> Attachment:
+    """Return a new attachment that holds the HTML of an attachment that was read as a web page."""
+    if page.file is None or page.file.media_type != WEB_PAGE:
+        raise Invalid(_("“%(name)s” was not read as a web page.") % {"name": page.name})
+    data = storage.path_of(page.owner_id, page.file.digest).read_bytes()
+    source, _code_page = extract.source_of_page(data)
+    # A file has only one text, so this line makes the HTML a different file from the page.
+    return save_text(page.owner_id, page.name, clean_text(f"<!-- source -->\n{source}"))
 
 
 def save_error(name: str, error: OSError) -> Unavailable:

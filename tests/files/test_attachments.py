@@ -1,11 +1,14 @@
 """Files on messages: how each reaches a model, and who else can get at it."""
 
 import io
+import sys
 
+import pillow_heif
 import pytest
 from PIL import Image
 
-from conversations.files import uploads
+from conversations.files import isolated, uploads
+from conversations.files.info import UnreadableFile
 from conversations.models import ChatModel, Provider
 from tests.support.clients import PROTOCOLS, Visitor, load_turns, words
 from tests.support.commands import output_of
@@ -194,3 +197,23 @@ def test_a_file_is_served_to_its_owner_alone_and_never_as_a_page(api, stranger):
     assert stranger.chat().post("/messages", content="Mine", attachments=[id]).status_code == 404
     assert api.delete(f"/attachments/{id}").status_code == 204
     eventually(lambda: not stored_files(api))
+
+
+def heic_photo():
+    saved = io.BytesIO()
+    pillow_heif.from_pillow(Image.new("RGB", (64, 48), "teal")).save(saved)
+    return saved.getvalue()
+
+
+def test_a_heic_photo_is_sent_as_a_jpeg(api, provider):
+    api.chat(model=PROTOCOLS[0]).say("See", attachments=[api.attach("IMG_1.HEIC", heic_photo())])
+    sent = Image.open(io.BytesIO(provider.last.files[0].data))
+    assert (sent.format, sent.size) == ("JPEG", (64, 48))
+
+
+def test_without_the_extra_a_heic_photo_is_refused_with_the_way_to_get_it(read_file, monkeypatch):
+    photo = heic_photo()
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(UnreadableFile) as refused:
+        read_file(photo)
+    assert "pip install pillow-heif" in isolated.fault_message(refused.value.fault, "IMG_1.HEIC")
