@@ -81,6 +81,17 @@ def env_list(name: str) -> list[str]:
     return env_text(name).replace(",", " ").split()
 
 
+def env_hosts_and_ports(name: str) -> list[tuple[str, int]]:
+    """Return the variable's `host:port` pairs."""
+    pairs = []
+    for item in env_list(name):
+        host, _colon, port = item.lower().rpartition(":")
+        if not host or "/" in host or not port.isdecimal():
+            raise ImproperlyConfigured(f"{name} lists pairs such as wiki.lan:443, not {item!r}.")
+        pairs.append((host.strip("[]"), int(port)))
+    return pairs
+
+
 def env_int(name: str, *, least: int) -> int | None:
     """Return the variable as a whole number of at least `least`, or None if it is unset."""
     value = env_text(name)

@@ -71,6 +71,8 @@ def _sentence(reason: Reason, left_out: int) -> str:
             return _("Left out your memory notes, because there was no room for them.")
         case Reason.SHORTENED_RESULT:
             return _("Read %(share)s of what the tool %(name)s returned.")
+        case Reason.PART_OF_PAGE:
+            return _("Read %(share)s of the page %(name)s.")
         case Reason.NO_TOOLS:
             return _(
                 "This model cannot use tools, so it answers without them. It cannot search, "

@@ -51,6 +51,8 @@ class Reason(StrEnum):
     DROPPED_NOTES = "dropped_notes"
     # Estimated tokens of one tool's results.
     SHORTENED_RESULT = "shortened_result"
+    # Characters of a web page that `fetch_url` read. The model chose not to read on.
+    PART_OF_PAGE = "part_of_page"
     # Nothing. The model's server refuses or ignores tools.
     NO_TOOLS = "no_tools"
     # Tokens of the request, of which the server read only `sent`.
@@ -71,6 +73,7 @@ _KINDS = {
     Reason.SHORTENED_SUMMARY: ShortfallKind.HISTORY,
     Reason.DROPPED_NOTES: ShortfallKind.HISTORY,
     Reason.SHORTENED_RESULT: ShortfallKind.TOOL_RESULT,
+    Reason.PART_OF_PAGE: ShortfallKind.TOOL_RESULT,
     Reason.NO_TOOLS: ShortfallKind.TOOLS,
     Reason.CUT_BY_SERVER: ShortfallKind.TRUNCATED,
 }

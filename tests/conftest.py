@@ -20,7 +20,14 @@ from filelock import FileLock
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from conversations.models import ApiToken, Conversation, ModelRecord, Provider, ToolServer
+from conversations.models import (
+    ApiToken,
+    Conversation,
+    ModelRecord,
+    Provider,
+    ToolServer,
+    WebAccess,
+)
 from conversations.providers import embeddings
 from conversations.providers.encoder import files as encoder_files
 from conversations.providers.encoder.processes import EncoderError, Problem
@@ -32,6 +39,7 @@ from tests.support.exports import as_bytes, import_path
 from tests.support.model_hub import SMALL_MODEL, cached_model
 from tests.support.provider import ScriptedProvider
 from tests.support.server import TEST_SETTINGS, Server, eventually, run
+from tests.support.website import Website
 
 # A shell ignores it in what it runs in the background, and our subprocesses would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -123,9 +131,24 @@ def provider(_provider):
 
 
 @pytest.fixture(scope="session")
-def _server(database, _provider):
+def _website():
+    with closing(Website()) as website:
+        yield website
+
+
+@pytest.fixture
+def website(_website, database):
+    """A site on loopback that the shared server is allowed to fetch from."""
+    _website.reset()
+    yield _website
+    WebAccess.objects.all().delete()
+
+
+@pytest.fixture(scope="session")
+def _server(database, _provider, _website):
     User.objects.create_user("first")
-    server = Server(settings.DATA_DIR, _provider.environment | TEST_SETTINGS, forked=True).start()
+    environment = _provider.environment | TEST_SETTINGS | {"CHATSITE_FETCH_ALLOW": _website.host}
+    server = Server(settings.DATA_DIR, environment, forked=True).start()
     yield server
     server.stop()
 

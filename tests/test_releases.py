@@ -48,6 +48,9 @@ def test_its_data_folder_opens_and_every_conversation_goes_on(expected, fresh_se
             True,
             False,
         )
+    # Each of these sites was in use before it could fetch, so an upgrade leaves that off.
+    local_models = [model for model in api.get("/models").json()["items"] if model["local"]]
+    assert {model["can_use_web"] for model in local_models} == {False}
     read_key = "print(Provider.objects.get().read_key())"
     assert KEY in fresh_server.manage_forked("shell", "--command", read_key).stdout
 

@@ -1,7 +1,7 @@
 """The app's pages in Django's admin. Importing a module here registers its pages.
 
 `providers` and `tool_servers` (with `tool_server_forms`) set up models and MCP servers, and
-`search_by_meaning` leads to that switch.
+`search_by_meaning` leads to that switch. `web_access` sets up reading pages and web search.
 `conversations`, `usage`, `jobs` and `learning` show what the site is doing.
 `users` and `tokens` manage access.
 """
@@ -16,6 +16,7 @@ from conversations.admin import (
     tool_servers,
     usage,
     users,
+    web_access,
 )
 
 __all__ = [
@@ -28,4 +29,5 @@ __all__ = [
     "tool_servers",
     "usage",
     "users",
+    "web_access",
 ]

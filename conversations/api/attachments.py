@@ -13,6 +13,7 @@ from conversations.files import storage, uploads
 from conversations.jobs import cleanup
 from conversations.models import Attachment
 from conversations.runtime.threads import in_file_thread, in_thread
+from conversations.services import links
 from conversations.values import Attached, FileKind, Omission
 
 router = Router(tags=["Attachments"])
@@ -45,6 +46,10 @@ class AttachmentOut(Schema):
     )
 
 
+class LinkIn(Schema):
+    url: str
+
+
 def _get_owned(owner_id: int, attachment_id: int) -> Attachment:
     found = Attachment.objects.owned_by(owner_id).filter(id=attachment_id).select_related("file")
     if attachment := found.first():
@@ -57,6 +62,12 @@ async def upload(request: Request, name: str) -> Attached:
     """Upload a file of up to 25 MB as the request's body. Send its `id` with a message."""
     body: Any = request
     return (await in_file_thread(uploads.save_upload, request.auth, name, body)).as_value()
+
+
+@router.post("/attachments/from-link", response=AttachmentOut)
+async def attach_link(request: Request, link: LinkIn) -> Attached:
+    """Fetch a web page's main text, or the file that is at an address, as an upload."""
+    return (await links.attach(request.auth, link.url)).as_value()
 
 
 @router.get("/attachments/{int:attachment_id}", openapi_extra=returns("*/*"))

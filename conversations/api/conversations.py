@@ -7,7 +7,7 @@ from uuid import UUID
 from ninja import Field, Query, Router, Schema, Status
 
 from conversations.api.base import Request
-from conversations.models import Conversation
+from conversations.models import Conversation, WebAccess
 from conversations.models.conversation import (
     MAX_INSTRUCTIONS_LENGTH,
     MAX_TEMPERATURE,
@@ -56,7 +56,9 @@ class ConversationIn(Schema):
         False,
         description="Use neither memory nor search here, and hide this from the agent's search.",
     )
-    web_search: bool = Field(False, description="Let the provider search the web, if it can.")
+    web_search: bool = Field(
+        False, description="Let the model search the web and read pages, if it can."
+    )
     instructions: str = Field("", max_length=MAX_INSTRUCTIONS_LENGTH)
     tool_servers: list[Annotated[str, Field(max_length=24)]] = Field(
         [], max_length=100, description="Names of MCP servers."
@@ -115,7 +117,8 @@ class ModelOut(Schema):
     takes_thinking: bool
     takes_temperature: bool
     has_tools: bool
-    has_web_search: bool
+    has_web_search: bool = Field(description="Whether its provider has a search of its own.")
+    can_use_web: bool = Field(description="Whether `web_search` lets it search or read pages.")
     sees_images: bool
     reads_pdfs: bool = Field(
         description="Whether the model takes PDFs as files. Other models are sent their text."
@@ -180,6 +183,7 @@ async def list_models(request: Request) -> Any:
 
 def _listed_models() -> list[ModelOut]:
     catalog = Catalog.load()
+    has_web_tools = WebAccess.load().has_tools
     return [
         ModelOut(
             id=spec.key,
@@ -191,6 +195,7 @@ def _listed_models() -> list[ModelOut]:
             takes_temperature=spec.takes_temperature,
             has_tools=spec.has_tools,
             has_web_search=spec.has_web_search,
+            can_use_web=spec.has_web_search or (spec.has_tools and has_web_tools),
             sees_images=spec.modalities.images,
             reads_pdfs=spec.modalities.pdfs,
         )

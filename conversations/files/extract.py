@@ -88,6 +88,21 @@ def read(path: Path) -> FileInfo:
     return _write_plain_text(path, *decode(data))
 
 
+def read_fetched(path: Path, url: str, content_type: str, charset: str) -> FileInfo:
+    """Do what `read` does for a download. Of a web page, only the main text is kept."""
+    from conversations.files import web_pages
+
+    data = path.read_bytes()
+    if has_signature(data):
+        return read(path)
+    source, code_page = web_pages.decode_page(data, charset)
+    if "html" not in content_type and (content_type or not is_web_page(data)):
+        return _write_plain_text(path, source, code_page)
+    page = web_pages.read(source, url)
+    _write_text(path, page.text)
+    return FileInfo(FileKind.TEXT, WEB_PAGE, title=page.title or url[:200])
+
+
 def _read_saved_page(path: Path, data: bytes) -> FileInfo:
     """Read the text that the page shows. A template, or a page that shows none, is read as code."""
     from conversations.files import web_pages

@@ -55,3 +55,5 @@ class FileInfo:
     # The numbers of a PDF's pages that are pictures.
     unread_pages: list[int] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)
+    # The title of a page that was fetched.
+    title: str = ""

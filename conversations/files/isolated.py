@@ -29,6 +29,11 @@ def read(path: Path) -> FileInfo:
     return FileInfo(**_run("read", path))
 
 
+def read_fetched(path: Path, url: str, content_type: str, charset: str) -> FileInfo:
+    """Run `extract.read_fetched` in a subprocess. Raises UnreadableFile."""
+    return FileInfo(**_run("read_fetched", path, url, content_type, charset))
+
+
 def draw_pages(path: Path, numbers: Iterable[int]) -> None:
     """Run `pdf.draw_pages` in a subprocess. Raises UnreadableFile."""
     _run("draw", path, *map(str, numbers))

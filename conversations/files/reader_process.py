@@ -23,6 +23,8 @@ def _run(task: str, path: Path, arguments: list[str]) -> dict[str, object]:
 
         pdf.draw_pages(path, [int(number) for number in arguments])
         return {}
+    if task == "read_fetched":
+        return asdict(extract.read_fetched(path, *arguments))
     return asdict(extract.read(path))
 
 

@@ -2,9 +2,9 @@
 
 `conversation`, `turn` and `message` are the core. The first explains who may see what.
 `summary`, `file`, `search` and `expense` hold what is attached to or derived from conversations.
-`provider`, `tool_server` and `search_by_meaning` are an administrator's set-up, `preferences`,
-`recall` and `token` are a user's, and `job` and `learning` are the background queues. `bulk`,
-`encryption` and `owned` define no tables.
+`provider`, `tool_server`, `search_by_meaning` and `web_access` are an administrator's set-up,
+`preferences`, `recall` and `token` are a user's, and `job` and `learning` are the background
+queues. `bulk`, `encryption` and `owned` define no tables.
 """
 
 from conversations.models.conversation import Conversation
@@ -22,6 +22,7 @@ from conversations.models.summary import Summary, SummaryStep, Weakness, Wording
 from conversations.models.token import ApiToken
 from conversations.models.tool_server import ServerTool, ToolServer
 from conversations.models.turn import UNFINISHED, Status, Turn
+from conversations.models.web_access import WebAccess
 
 __all__ = [
     "UNFINISHED",
@@ -53,5 +54,6 @@ __all__ = [
     "Turn",
     "VocabularyWord",
     "Weakness",
+    "WebAccess",
     "Wording",
 ]

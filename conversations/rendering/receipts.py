@@ -271,7 +271,17 @@ def _place(shown: ShownTurn) -> tuple[Link | None, str]:
         "if the site is set up that way."
     )
     calls = [part for part in shown.parts if part.kind == Kind.TOOL_CALL]
-    if any(call.by_provider or call.tool_name not in tools.own_names() for call in calls):
+    outside = {
+        call.tool_name
+        for call in calls
+        if call.by_provider or call.tool_name not in tools.own_names()
+    }
+    if outside and outside <= tools.WEB_NAMES:
+        warning = _(
+            "It used the web, so its queries and the addresses that it read left this site."
+        )
+        return Link("globe", _("Local model, with the web")), f"{place} {warning}"
+    if outside:
         warning = _("It called tools that are not part of Chatsite, which may send text elsewhere.")
         return Link("tool", _("Local model, with outside tools")), f"{place} {warning}"
     return Link("lock", _("Local model")), place

@@ -94,7 +94,7 @@ def _remedy_besides_budget(shortfall: Shortfall) -> Remedy | None:
             return Remedy("retry", _("Retry"))
         case Reason.MISSING_FILE:
             return Remedy("attach", _("Attach it again"))
-        case Reason.OMISSIONS:
+        case Reason.OMISSIONS | Reason.PART_OF_PAGE:
             return None
     return None if shortfall.budget else Remedy("pick-model", _("Pick another model"))
 

@@ -52,6 +52,8 @@ in_turn_thread = _Pool("turns", 1 if connection.vendor == "sqlite" else 4)
 in_page_thread = _Pool("pages", 4)
 # Uploads are read here, which can take a minute each.
 in_file_thread = _Pool("files", 2)
+# Pages are fetched and searches made here, which is mostly waiting for other servers.
+in_web_thread = _Pool("web", 16)
 # Conversations are deleted, copied and exported here, which is slow for long ones.
 in_bulk_thread = _Pool("bulk", 3)
 

@@ -1,8 +1,9 @@
 """The agent's tools, and the choice of which ones a conversation is offered.
 
-`clock`, `search`, `memory` and `files` hold the built-in tools, `custom` loads the operator's own,
-and `mcp_tools` wraps those of MCP servers, which it calls through `mcp_client`. `deps` is what a
-tool knows of its turn. The model reads a tool's docstring, so every word there costs tokens.
+`clock`, `search`, `memory`, `files` and `web` hold the built-in tools, `custom` loads the
+operator's own, and `mcp_tools` wraps those of MCP servers, which it calls through `mcp_client`.
+`deps` is what a tool knows of its turn. The model reads a tool's docstring, so every word there
+costs tokens.
 `quoting` and `note_pages` word the results that `/mcp` gives too.
 Built-in tools are async, since a sync tool's thread would keep a database connection open.
 """
@@ -13,9 +14,9 @@ from typing import NoReturn
 
 from pydantic_ai import Tool, ToolFailed
 
-from conversations.models import Conversation
+from conversations.models import Conversation, WebAccess
 from conversations.providers.spec import ModelSpec
-from conversations.tools import custom, files, mcp_tools, memory, search
+from conversations.tools import custom, files, mcp_tools, memory, search, web
 from conversations.tools.clock import current_time
 from conversations.tools.deps import ToolDeps
 from conversations.values import Attached, VariantScope
@@ -42,8 +43,12 @@ _MEMORY: list[Tool[ToolDeps]] = [
     Tool(memory.forget_memory, sequential=True, metadata=TRUSTED),
 ]
 _READ_FILE: Tool[ToolDeps] = Tool(files.read_file)
+# A turn fetches one page at a time, so that it cannot take all the threads that users share.
+_FETCH_URL: Tool[ToolDeps] = Tool(web.fetch_url, sequential=True)
+_SEARCH_WEB: Tool[ToolDeps] = Tool(web.search_web, sequential=True)
+WEB_NAMES = {_FETCH_URL.name, _SEARCH_WEB.name}
 
-# A tool file may not use these names. It may have a `read_file`, which replaces Chatsite's own.
+# A tool file may not use these names. It may replace `read_file`, `fetch_url` and `search_web`.
 BUILT_IN_NAMES = {tool.name for tool in (*_ALWAYS, *_SEARCH, *_MEMORY)}
 
 
@@ -82,6 +87,12 @@ def tools_to_offer(
             has_text = earlier_files.filter(file__text_tokens__gt=0).exists()
         if has_text:
             tools.append(_READ_FILE)
+    if conversation.web_search:
+        access = WebAccess.load()
+        if access.allow_fetching:
+            tools.append(_FETCH_URL)
+        if access.search_service and not spec.has_web_search:
+            tools.append(_SEARCH_WEB)
     # If two tools have one name, the first is kept.
     by_name: dict[str, Tool[ToolDeps]] = {}
     for tool in tools:
@@ -95,7 +106,7 @@ def can_read_files(offered: Sequence[Tool[ToolDeps]]) -> bool:
 
 
 def own_names() -> set[str]:
-    """Return the names of Chatsite's own tools, without one that a tool file has replaced."""
+    """Return the names of the tools that stay on this machine, unless a tool file replaced one."""
     replaced = {tool.name for tool in custom.load(BUILT_IN_NAMES)}
     return BUILT_IN_NAMES | ({_READ_FILE.name} - replaced)
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from conversations.models import Conversation
 from conversations.providers.builtin.model import Caller
-from conversations.values import FilePage, Source, VariantScope
+from conversations.values import FilePage, Part, Source, VariantScope
+from conversations.web.pages import Page
 
 # In all, a reply waits no longer than this for its message and its tools' queries to be embedded.
 SECONDS_FOR_MEANING = 0.3
@@ -42,6 +43,9 @@ class ToolDeps(Caller):
     # What `read_file` has returned in this turn, by the text of each result. A page counts as read
     # for as long as its result is sent whole.
     pages_read: dict[str, FilePage] = field(default_factory=dict)
+    # The turn's messages so far, and the web pages that this run has fetched, by address.
+    parts: list[Part] = field(default_factory=list)
+    fetched: dict[str, Page] = field(default_factory=dict)
     # How much longer the turn may wait for the embedding model. After that, words are used.
     seconds_for_meaning: float = SECONDS_FOR_MEANING
 

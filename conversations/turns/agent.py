@@ -108,6 +108,7 @@ class AgentRun:
             report_progress=self._report_progress,
             time_zone=time_zone,
             variant_scope=started.variant_scope,
+            parts=draft.parts,
         )
         self._started_at = time.monotonic()
         self._last_chunk_at: float | None = None
@@ -185,6 +186,8 @@ class AgentRun:
         if isinstance(output, DeferredToolRequests):
             self._draft.hold_for_approval([call.tool_call_id for call in output.approvals])
             self._outcome.status = Status.WAITING
+        else:
+            self._draft.cite(citations.pages_from_tools(self._draft.parts))
         paused = isinstance(output, DeferredToolRequests)
         self._outcome.replay = history.replay_of(events.all_messages(), paused=paused)
 

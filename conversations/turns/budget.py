@@ -22,6 +22,7 @@ from conversations.providers.spec import ModelSpec
 from conversations.runtime.threads import in_thread
 from conversations.shortfalls import Reason, Shortfall, ShortfallKind
 from conversations.token_count import Calibration
+from conversations.tools import web_results
 from conversations.tools.deps import ToolDeps
 from conversations.turns import observing
 from conversations.turns.compacting import TurnCompactor, with_calibration_of
@@ -153,6 +154,7 @@ class ContextBudget(AbstractCapability[ToolDeps]):
             else shortfall
             for shortfall in assembled.shortfalls
         ]
+        shortfalls += web_results.shortfalls_in(self._draft.parts)
         if self._cut:
             shortfalls.append(self._cut)
         self._outcome.shortfalls = tuple(shortfalls)

@@ -1,4 +1,4 @@
-"""Finds the pages that a provider's web search used. Each provider nests them differently."""
+"""Finds the web pages that a reply used. Each provider's search nests them differently."""
 
 import json
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from django.utils.translation import gettext as _
 from pydantic_ai.messages import Citation, WebCitationSource
 
-from conversations.values import Source
+from conversations.values import Kind, Part, Source
 from memory.text.cleaning import one_line
 
 _LONGEST_TITLE = 200
@@ -21,6 +21,18 @@ def pages_cited(citations: list[Citation]) -> list[Source]:
             if isinstance(source, WebCitationSource) and (page := _page(source.url, source.title)):
                 pages.append(page)
     return pages
+
+
+def pages_from_tools(parts: list[Part]) -> list[Source]:
+    """Return the pages that `fetch_url` read in a turn, and then those that `search_web` found."""
+    results = [part for part in parts if part.kind == Kind.TOOL_RESULT and not part.by_provider]
+    return [
+        source
+        for tool_name in ("fetch_url", "search_web")
+        for result in results
+        if result.tool_name == tool_name
+        for source in result.sources
+    ]
 
 
 def pages_found(content: object) -> list[Source]:

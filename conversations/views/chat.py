@@ -17,7 +17,14 @@ from conversations import schemas, transcript
 from conversations.exceptions import ServiceError
 from conversations.files import uploads
 from conversations.i18n import zone_of
-from conversations.models import ChatModel, Conversation, Message, Preferences, ToolServer
+from conversations.models import (
+    ChatModel,
+    Conversation,
+    Message,
+    Preferences,
+    ToolServer,
+    WebAccess,
+)
 from conversations.models.conversation import MAX_INSTRUCTIONS_LENGTH, MAX_TEMPERATURE
 from conversations.providers.catalog import Catalog
 from conversations.rendering.comparison import comparison_html
@@ -146,6 +153,7 @@ def _render_page(request: HttpRequest, conversation_id: UUID | None) -> HttpResp
     context = {
         **shell_context(user_id_of(request)),
         "tool_servers": ToolServer.offered(),
+        "web_access": WebAccess.load(),
         "max_file_bytes": uploads.MAX_BYTES,
         "max_instructions": MAX_INSTRUCTIONS_LENGTH,
         "conversation": conversation,

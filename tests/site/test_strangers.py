@@ -38,7 +38,7 @@ OWN |= {
         *("conversations", "search", "models", "notes", "memory.md", "settings", "tool-servers"),
         *("attachments", "imports", "export", "delete-everything", "context", "search/status"),
         *("recall-blocks", "learning", "learning/retry", "learning/history"),
-        *("notes/all", "notes/news", "memory-changes"),
+        *("notes/all", "notes/news", "memory-changes", "attachments/from-link"),
     )
 }
 FOR_ADMINISTRATORS = ("admin/", "connect", "settings/search")

@@ -1,0 +1,103 @@
+"""Searches the web through the service that an administrator connected: SearXNG or Tavily."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+from django.utils.translation import gettext as _
+from pydantic import BaseModel, ValidationError
+
+from conversations.exceptions import UpstreamFailed
+from conversations.models import WebAccess
+from conversations.models.encryption import decrypt
+from memory.text.cleaning import one_line
+
+MAX_RESULTS = 6
+_TIMEOUT_SECONDS = 20
+_TAVILY_URL = "https://api.tavily.com"
+
+
+@dataclass(frozen=True)
+class Result:
+    url: str
+    title: str
+    snippet: str
+
+
+class _Found(BaseModel):
+    url: str | None = None
+    title: str | None = None
+    content: str | None = None
+
+
+class _Answer(BaseModel):
+    """The fields that are read from either service's answer."""
+
+    results: list[_Found]
+    # SearXNG lists each of its engines that failed, with the reason.
+    unresponsive_engines: list[list[Any]] = []
+
+
+def search(access: WebAccess, query: str) -> list[Result]:
+    """Return the best results. Raises UpstreamFailed, with what an administrator should check."""
+    details = {"service": access.get_search_service_display()}
+    try:
+        response = _ask(access, query)
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        text = _("%(service)s cannot be reached (%(cause)s).")
+        raise UpstreamFailed(text % (details | {"cause": type(error).__name__})) from error
+    if not response.is_success:
+        raise UpstreamFailed(_explain(access, response.status_code))
+    try:
+        answer = _Answer.model_validate_json(response.content)
+    except ValidationError as error:
+        text = _("The answer is not from %(service)s. Check its address.")
+        raise UpstreamFailed(text % details) from error
+    results = [
+        Result(
+            one_line(found.url).replace(" ", "%20"),
+            one_line(found.title or ""),
+            one_line(found.content or ""),
+        )
+        for found in answer.results
+        if found.url and found.url.startswith(("https://", "http://"))
+    ]
+    if not results and answer.unresponsive_engines:
+        failed = "; ".join(": ".join(map(str, engine)) for engine in answer.unresponsive_engines)
+        text = _("SearXNG found nothing, and its engines failed (%(cause)s).")
+        raise UpstreamFailed(text % {"cause": one_line(failed)[:300]})
+    return results[:MAX_RESULTS]
+
+
+def _ask(access: WebAccess, query: str) -> httpx2.Response:
+    # An administrator typed the address, so unlike a model's it may be a private one.
+    url = f"{(access.search_url or _TAVILY_URL).rstrip('/').removesuffix('/search')}/search"
+    if access.search_service == WebAccess.Service.SEARXNG:
+        return httpx2.get(url, params={"q": query, "format": "json"}, timeout=_TIMEOUT_SECONDS)
+    key = decrypt(access.sealed_key)
+    if not key:
+        raise UpstreamFailed(
+            _("Tavily's key cannot be read. An administrator must enter it again.")
+        )
+    return httpx2.post(
+        url,
+        json={"query": query, "max_results": MAX_RESULTS},
+        headers={"Authorization": f"Bearer {key}"},
+        timeout=_TIMEOUT_SECONDS,
+    )
+
+
+def _explain(access: WebAccess, status: int) -> str:
+    is_searxng = access.search_service == WebAccess.Service.SEARXNG
+    if is_searxng and status == 403:
+        text = _(
+            "SearXNG refuses to answer in JSON. Add json to search.formats in its settings.yml."
+        )
+    elif not is_searxng and status == 401:
+        text = _("Tavily refused the key.")
+    # Tavily answers with 432 or 433 when a plan's credits are used up.
+    elif status in (429, 432, 433):
+        text = _("%(service)s refused the search, because a limit on its use was reached.")
+    else:
+        text = _("%(service)s answered with the error %(status)d. Check its address.")
+    return text % {"service": access.get_search_service_display(), "status": status}
