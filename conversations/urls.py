@@ -9,6 +9,7 @@ from conversations.consumers import ConversationConsumer
 from conversations.views import (
     chat,
     connect,
+    file_text,
     learning,
     mcp,
     memory,
@@ -24,6 +25,8 @@ urlpatterns = [
     path("c/<uuid:conversation_id>/request", chat.inspector),
     path("c/<uuid:conversation_id>/request/<int:turn_id>", chat.inspector),
     path("c/<uuid:conversation_id>/comparison/<int:comparison_id>", chat.comparison),
+    path("files/<int:attachment_id>/text", file_text.fragment),
+    path("files/<int:attachment_id>/text/<int:start>", file_text.fragment),
     path("settings", settings.preferences, name="settings"),
     path(
         "settings/recall-blocks/<int:message_id>/remove",

@@ -10,6 +10,7 @@ from ninja import Field, Router, Schema, Status
 from conversations.api.base import RAW_BODY, Request, returns
 from conversations.exceptions import Busy, NotFound
 from conversations.files import storage, uploads
+from conversations.files.extract import TEXT_SUFFIX
 from conversations.jobs import cleanup
 from conversations.models import Attachment
 from conversations.runtime.threads import in_file_thread, in_thread
@@ -88,6 +89,17 @@ async def download(request: Request, attachment_id: int, preview: bool = False) 
     disposition = content_disposition_header(as_attachment=not is_preview, filename=file.name)
     headers = _SANDBOX_HEADERS | {"Content-Disposition": disposition or ""}
     return HttpResponse(data, media_type, headers=headers)
+
+
+@router.get("/attachments/{int:attachment_id}/text", openapi_extra=returns("text/plain"))
+async def download_text(request: Request, attachment_id: int) -> HttpResponse:
+    """Get the text that was read from a file, which is what models are sent and search finds."""
+    file = (await in_thread(_get_owned, request.auth, attachment_id)).as_value()
+    try:
+        data = await in_thread(storage.path_of(request.auth, file.digest, TEXT_SUFFIX).read_bytes)
+    except OSError as error:
+        raise NotFound(_("This file has no text.")) from error
+    return HttpResponse(data, "text/plain; charset=utf-8", headers=_SANDBOX_HEADERS)
 
 
 @router.post("/attachments/{int:attachment_id}/source", response=AttachmentOut)

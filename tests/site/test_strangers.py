@@ -84,6 +84,7 @@ def owned(api):
     return {
         **{"id": chat.id, "conversation_id": chat.id, "turn_id": turn_id, "change_id": change_id},
         "message_id": question["id"],
+        "start": 0,
         "attachment_id": question["attachments"][0]["id"],
         "comparison_id": comparison["id"],
         "summary_id": chat.post("/compact", through=turn_id).json()["summary_id"],

@@ -1,5 +1,5 @@
-// The tray of files that will be attached to the next message. Each file is uploaded as soon as it
-// is added.
+// A tray of the files that a message will have: the next message, or one that is being edited. Each
+// file is uploaded as soon as it is added.
 
 import { saveDraft, readDraft } from "./drafts.js";
 import { api, request } from "./http.js";
@@ -7,9 +7,8 @@ import { chosenModel } from "./options.js";
 import { clearProblem, showProblem } from "./problems.js";
 
 const MAX_FILES = 20;
+const WEB_PAGE = "text/markdown; variant=web-page";
 
-const list = document.getElementById("tray");
-const picker = document.getElementById("file-picker");
 const byteLimit = Number(document.getElementById("composer").dataset.fileLimit);
 
 function canSeeScans() {
@@ -22,13 +21,17 @@ function whyUnreadable(file) {
   if (file.kind === "image" && !("images" in model)) {
     return gettext("This model cannot see images");
   }
-  const isScan = file.kind === "pdf" && !file.text_tokens;
+  const isScan = file.kind === "pdf" && file.text_tokens === 0;
   return isScan && !canSeeScans() ? gettext("This model cannot read a scanned PDF") : "";
 }
 
-// The server can only guess a file's code page, so the user sees the guess before sending.
-function encodingNote(file) {
-  return file.encoding ? interpolate(gettext("Read as %s"), [file.encoding]) : "";
+// The server can only guess a file's code page, and whether HTML is meant as a page or as code, so
+// the user sees the guess before sending.
+function readingNote(file) {
+  if (file.encoding) {
+    return interpolate(gettext("Read as %s"), [file.encoding]);
+  }
+  return file.media_type === WEB_PAGE ? gettext("Read as a web page") : "";
 }
 
 // A model that cannot see is sent a PDF's text, which lacks the pages that are pictures.
@@ -41,16 +44,63 @@ function unreadPagesNote(file) {
   return interpolate(text, [count]);
 }
 
-class Tray {
+// Each tray, by its message box.
+const trays = new WeakMap();
+
+export class Tray {
   // Maps each list item to its file as the server stored it, or to a promise of that while it
   // uploads.
   #files = new Map();
+  #list;
+  #box;
+  #onChange;
+
+  // `scope` holds the tray's list, its message box, and the button and the input that pick files.
+  // `onChange` is called with the uploaded files.
+  constructor(scope, onChange = () => {}) {
+    this.#list = scope.querySelector(".tray");
+    this.#box = scope.querySelector("textarea");
+    this.#onChange = onChange;
+    const picker = scope.querySelector("input[type=file]");
+    scope.querySelector(".attach").addEventListener("click", () => picker.click());
+    picker.addEventListener("change", () => {
+      this.attach([...picker.files]);
+      picker.value = "";
+    });
+    this.#box.addEventListener("paste", (event) => {
+      const { files, types } = event.clipboardData;
+      // Text copied from a spreadsheet or a document comes with a picture of itself, which should
+      // not be attached.
+      if (files.length && !(types.includes("text/plain") && types.includes("text/html"))) {
+        event.preventDefault();
+        this.attach([...files]);
+      }
+    });
+    trays.set(this.#box, this);
+  }
 
   get isEmpty() {
     return this.#files.size === 0;
   }
 
-  async add(file) {
+  // Uploads the files, and shows the errors of any that fail.
+  attach(files) {
+    clearProblem();
+    const errors = [];
+    for (const file of files) {
+      this.#addFile(file).catch((error) => {
+        errors.push(error.message);
+        showProblem(errors.join(" "));
+      });
+    }
+    this.#box.focus();
+  }
+
+  async addLink(url) {
+    await this.#add(url, () => api("POST", "/attachments/from-link", { url }));
+  }
+
+  async #addFile(file) {
     // U+2068 and U+2069 isolate the name, so that its direction does not reorder the sentence.
     const name = `\u2068${file.name}\u2069`;
     if (file.size > byteLimit) {
@@ -62,14 +112,20 @@ class Tray {
         ),
       );
     }
+    const address = `/api/attachments?${new URLSearchParams({ name: file.name })}`;
+    await this.#add(file.name, async () => {
+      const response = await request(address, { method: "POST", body: file });
+      return response.json();
+    });
+  }
+
+  // `upload` resolves to the file as the server stored it.
+  async #add(name, upload) {
     if (this.#files.size >= MAX_FILES) {
       throw new Error(interpolate(gettext("A message may have %s files."), [MAX_FILES]));
     }
-    const item = this.#show(file.name);
-    const address = `/api/attachments?${new URLSearchParams({ name: file.name })}`;
-    const uploading = request(address, { method: "POST", body: file }).then((response) =>
-      response.json(),
-    );
+    const item = this.#show(name);
+    const uploading = upload();
     this.#files.set(item, uploading);
     try {
       const stored = await uploading;
@@ -83,7 +139,7 @@ class Tray {
     this.refresh();
   }
 
-  // Puts back files that are already uploaded, from a draft or from the queue.
+  // Puts back files that are already uploaded, from a draft, the queue or a sent message.
   restore(files) {
     for (const file of files) {
       this.#files.set(this.#show(file.name), file);
@@ -113,37 +169,64 @@ class Tray {
     }
   }
 
-  // Redraws each file's note and preview, and saves the uploaded files as a draft.
+  // Empties the tray, and deletes its uploads.
+  async discardAll() {
+    await Promise.all([...this.#files.keys()].map((item) => this.#discard(item)));
+  }
+
+  // Redraws each file's note, buttons and preview.
   refresh() {
     for (const [item, file] of this.#files) {
       const isUploaded = Boolean(file.id);
       const note = isUploaded ? whyUnreadable(file) : gettext("Reading…");
-      item.querySelector("small").textContent = note || unreadPagesNote(file) || encodingNote(file);
+      item.querySelector("small").textContent = note || unreadPagesNote(file) || readingNote(file);
       item.classList.toggle("unreadable", isUploaded && note !== "");
+      if (isUploaded) {
+        item.querySelector("bdi").textContent = file.name;
+        const showText = item.querySelector("[data-show-text]");
+        Object.assign(showText.dataset, { showText: file.id, name: file.name });
+        showText.hidden = !file.text_tokens;
+        item.querySelector(".as-code").hidden = file.media_type !== WEB_PAGE;
+      }
       const image = item.querySelector("img");
       if (file.kind === "image" && image.hidden) {
         Object.assign(image, { src: `/api/attachments/${file.id}?preview=true`, hidden: false });
       }
     }
-    saveDraft(
-      "files",
-      [...this.#files.values()].filter((file) => file.id),
-    );
+    this.#onChange([...this.#files.values()].filter((file) => file.id));
   }
 
   #show(name) {
     const item = document.getElementById("attached").content.firstElementChild.cloneNode(true);
     item.querySelector("bdi").textContent = name;
     item.querySelector("small").textContent = gettext("Reading…");
-    item.querySelector("button").addEventListener("click", async () => {
-      const file = this.#files.get(item);
-      this.#remove(item);
+    item.querySelector(".remove").addEventListener("click", async () => {
       clearProblem();
-      document.getElementById("message").focus();
-      await discard(await file);
+      this.#box.focus();
+      await this.#discard(item);
     });
-    list.append(item);
+    item.querySelector(".as-code").addEventListener("click", () => this.#replaceWithCode(item));
+    this.#list.append(item);
     return item;
+  }
+
+  async #replaceWithCode(item) {
+    const page = this.#files.get(item);
+    this.#remove(item);
+    this.#box.focus();
+    try {
+      await this.#add(page.name, () => api("POST", `/attachments/${page.id}/source`));
+    } catch (error) {
+      this.restore([page]);
+      throw error;
+    }
+    await discard(page);
+  }
+
+  async #discard(item) {
+    const uploading = this.#files.get(item);
+    this.#remove(item);
+    await discard(await uploading);
   }
 
   #remove(item) {
@@ -153,8 +236,11 @@ class Tray {
   }
 }
 
-// Deletes an uploaded file that will not be sent.
+// Deletes an uploaded file that will not be sent. A file of the edited message stays with it.
 export async function discard(file) {
+  if (file.isSent) {
+    return;
+  }
   try {
     await api("DELETE", `/attachments/${file.id}`);
   } catch (error) {
@@ -165,36 +251,14 @@ export async function discard(file) {
   }
 }
 
-export const tray = new Tray();
+// The tray of the next message, which is saved with its draft.
+export const tray = new Tray(document.getElementById("composer"), (files) =>
+  saveDraft("files", files),
+);
 tray.restore(readDraft("files", []));
-
-// Uploads the files into the tray, and shows the errors of any that fail.
-export function attach(files) {
-  clearProblem();
-  const errors = [];
-  for (const file of files) {
-    tray.add(file).catch((error) => {
-      errors.push(error.message);
-      showProblem(errors.join(" "));
-    });
-  }
-  document.getElementById("message").focus();
-}
-
-document.getElementById("attach").addEventListener("click", () => picker.click());
 document.getElementById("model").addEventListener("change", () => tray.refresh());
 
-picker.addEventListener("change", () => {
-  attach([...picker.files]);
-  picker.value = "";
-});
-
-document.getElementById("message").addEventListener("paste", (event) => {
-  const { files, types } = event.clipboardData;
-  // Text copied from a spreadsheet or a document comes with a picture of itself, which should not
-  // be attached.
-  if (files.length && !(types.includes("text/plain") && types.includes("text/html"))) {
-    event.preventDefault();
-    attach([...files]);
-  }
-});
+// Attaches the files to the message that is being edited, if it has the focus, or else to the next.
+export function attach(files) {
+  (trays.get(document.activeElement) ?? tray).attach(files);
+}

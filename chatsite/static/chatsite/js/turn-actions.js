@@ -1,5 +1,6 @@
 // Handles the buttons on a turn, such as edit, regenerate, pin, fork and delete.
 
+import { Tray } from "./attachment-tray.js";
 import { checkLength } from "./composer.js";
 import { compact } from "./compaction.js";
 import { offerComparison, showComparison } from "./compare.js";
@@ -18,6 +19,17 @@ function questionOf(turn) {
   const question = turn.querySelector(".question");
   const content = question.querySelector("[data-source]").dataset.source;
   return { replaces: Number(question.dataset.message), content };
+}
+
+// Returns the files of the turn's question, in the form that a tray holds them.
+function filesOf(turn) {
+  return [...turn.querySelectorAll(".question [data-file]")].map(({ dataset }) => ({
+    id: Number(dataset.file),
+    name: dataset.name,
+    kind: dataset.kind,
+    text_tokens: Number(dataset.textTokens),
+    isSent: true,
+  }));
 }
 
 // Swaps the element's contents for a text box, until `save` succeeds or the user cancels. Returns
@@ -53,19 +65,29 @@ function openEditor(element, text, label, save, maySave = () => true) {
 }
 
 async function ask(conversation, turn, question) {
-  const hasFiles = Boolean(turn.querySelector(".attachments"));
-  checkLength(question.content, hasFiles);
+  checkLength(question.content, (question.attachments ?? filesOf(turn)).length > 0);
   await conversation.sendMessage(question);
   goToBottom();
 }
 
 function edit(conversation, turn) {
   const { replaces, content } = questionOf(turn);
-  const save = (edited) => ask(conversation, turn, { replaces, content: edited });
+  const sentFiles = filesOf(turn);
+  const save = async (edited) => {
+    const files = await tray.ready();
+    const isSame = files.length === sentFiles.length && files.every((file) => file.isSent);
+    // Null keeps the files, and lets the server refuse to send those of an excluded turn.
+    const attachments = isSame ? null : files.map((file) => file.id);
+    await ask(conversation, turn, { replaces, content: edited, attachments });
+  };
   const box = openEditor(turn.querySelector(".question"), content, gettext("Send"), save, () =>
     mayEdit(turn),
   );
   submitOnEnter(box);
+  box.form.querySelector(".attach").hidden = false;
+  const tray = new Tray(box.form);
+  tray.restore(sentFiles);
+  box.form.addEventListener("reset", () => tray.discardAll());
 }
 
 function summaryPath(turn) {
