@@ -6,16 +6,16 @@ import unicodedata
 from ctypes import addressof
 from dataclasses import dataclass
 
-from pypdfium2 import PdfTextPage, raw
+from pypdfium2 import PdfPage, PdfTextPage, raw
 
 from memory.text.cleaning import clean_text
 
 # These are gaps between glyphs, as shares of the height of the text.
 _GAP_BETWEEN_WORDS = 0.13
-_GAP_IN_A_TIGHT_TABLE = 0.2
 _GAP_BETWEEN_CELLS = 1.0
 # Chromium gives some glyphs, such as mirrored brackets, a box that is only as large as their ink.
-_GAP_BESIDE_A_TIGHT_BOX = 0.35
+_GAP_BESIDE_A_TIGHT_BOX = 0.2
+_GAP_BESIDE_A_POINTED_LETTER = 0.3
 _TIGHT_BOX_HEIGHT = 0.85
 
 
@@ -27,7 +27,7 @@ class Glyph:
     left: float
     right: float
     height: float
-    # Glyphs that the PDF draws with one command share this number.
+    # The number of the command that draws it, counting through the page.
     run: int
 
     @property
@@ -43,9 +43,15 @@ class Cell:
     left: float
 
 
-def cells_of(page: PdfTextPage, line: str, start: int) -> list[Cell]:
+def number_runs(page: PdfPage) -> dict[int, int]:
+    """Return the number of each command that draws text on the page, by its address in PDFium."""
+    runs = page.get_objects(filter=[raw.FPDF_PAGEOBJ_TEXT])
+    return {addressof(run.raw.contents): number for number, run in enumerate(runs)}
+
+
+def cells_of(page: PdfTextPage, runs: dict[int, int], line: str, start: int) -> list[Cell]:
     """Return a line's cells from left to right. `start` is the index of its first character."""
-    glyphs = _with_vowel_points(_glyphs_of(page, line, start))
+    glyphs = _with_vowel_points(_glyphs_of(page, runs, line, start))
     if not glyphs:
         return []
     height = max(glyph.height for glyph in glyphs)
@@ -53,9 +59,10 @@ def cells_of(page: PdfTextPage, line: str, start: int) -> list[Cell]:
     for glyph in glyphs[1:]:
         previous = groups[-1][-1]
         gap = glyph.left - previous.right
-        if gap > height * _GAP_BETWEEN_CELLS or _are_two_cells(previous, glyph, gap, height):
+        is_space = gap > _narrowest_space(previous, glyph, height)
+        if gap > height * _GAP_BETWEEN_CELLS or (is_space and _are_two_cells(previous, glyph)):
             groups.append([])
-        elif gap > _narrowest_space(previous, glyph, height):
+        elif is_space:
             glyph.text = f" {glyph.text}"
         groups[-1].append(glyph)
     cells = []
@@ -65,24 +72,24 @@ def cells_of(page: PdfTextPage, line: str, start: int) -> list[Cell]:
     return cells
 
 
-def _are_two_cells(previous: Glyph, glyph: Glyph, gap: float, height: float) -> bool:
-    """Return whether a narrow gap parts a number from an English word, in a table with no padding.
+def _are_two_cells(left: Glyph, right: Glyph) -> bool:
+    """Return whether a narrow gap parts two cells of English or numbers, in a table from the right.
 
-    Prose would have a space there. Joined, the two would stay in the order in which they are drawn.
+    One phrase would be drawn from the left, and two such cells are drawn from the right.
     """
-    if previous.run == glyph.run or gap <= height * _GAP_IN_A_TIGHT_TABLE:
-        return False
-    return bool(re.fullmatch("[0-9][A-Za-z]|[A-Za-z][0-9]", previous.text[-1] + glyph.text[0]))
+    is_english = re.fullmatch("[0-9A-Za-z][-.0-9A-Za-z]", left.text[-1] + right.text[0])
+    return bool(is_english) and left.run > right.run
 
 
-def _narrowest_space(previous: Glyph, glyph: Glyph, height: float) -> float:
-    is_tight = min(previous.height, glyph.height) < height * _TIGHT_BOX_HEIGHT
-    if is_tight and previous.run != glyph.run:
-        return height * _GAP_BESIDE_A_TIGHT_BOX
-    return glyph.height * _GAP_BETWEEN_WORDS
+def _narrowest_space(left: Glyph, right: Glyph, height: float) -> float:
+    is_tight = min(left.height, right.height) < height * _TIGHT_BOX_HEIGHT
+    if not is_tight or left.run == right.run:
+        return right.height * _GAP_BETWEEN_WORDS
+    has_points = len(left.text.strip()) > 1 or len(right.text) > 1
+    return height * (_GAP_BESIDE_A_POINTED_LETTER if has_points else _GAP_BESIDE_A_TIGHT_BOX)
 
 
-def _glyphs_of(page: PdfTextPage, line: str, start: int) -> list[Glyph]:
+def _glyphs_of(page: PdfTextPage, runs: dict[int, int], line: str, start: int) -> list[Glyph]:
     matrix = raw.FS_MATRIX()
     raw.FPDFText_GetMatrix(page.raw, start, matrix)
     angle = math.atan2(matrix.b, matrix.a)
@@ -96,7 +103,7 @@ def _glyphs_of(page: PdfTextPage, line: str, start: int) -> list[Glyph]:
             continue
         ends = [x * cosine + y * sine for x in (left, right) for y in (bottom, top)]
         height = abs((top - bottom) * cosine) + abs((right - left) * sine)
-        run = addressof(text_object.contents) if text_object else 0
+        run = runs.get(addressof(text_object.contents), 0) if text_object else 0
         glyphs.append(Glyph(character, min(ends), max(ends), height, run))
     return glyphs
 

@@ -9,7 +9,7 @@ import re
 from pypdfium2 import PdfPage, PdfTextPage, raw
 
 from conversations.files.pdf_annotations import Annotation, annotations_on
-from conversations.files.pdf_lines import cells_of
+from conversations.files.pdf_lines import Cell, cells_of, number_runs
 from conversations.files.pdf_order import RIGHT_TO_LEFT, Directions, in_reading_order
 from memory.text.cleaning import clean_text
 
@@ -68,10 +68,11 @@ def _rebuilt(
         middles = [_middle_height(page, line.start()) for line in lines]
         for annotation in annotations:
             beside.setdefault(_line_beside(annotation, middles), []).append(annotation)
-    rebuilt = [
-        _line_text(page, line, beside.get(number, []), directions)
-        for number, line in enumerate(lines)
-    ]
+    runs = number_runs(page.page)
+    rebuilt = []
+    for number, line in enumerate(lines):
+        cells = cells_of(page, runs, line[0], line.start())
+        rebuilt.append(_line_text(line[0], cells, beside.get(number, []), directions))
     alone = sorted(beside.get(None, []), key=lambda annotation: -annotation.top)
     return "\n".join([*rebuilt, *(annotation.text for annotation in alone)])
 
@@ -88,12 +89,11 @@ def _line_beside(annotation: Annotation, middles: list[float]) -> int | None:
 
 
 def _line_text(
-    page: PdfTextPage, line: re.Match[str], annotations: list[Annotation], directions: Directions
+    line: str, cells: list[Cell], annotations: list[Annotation], directions: Directions
 ) -> str:
-    cells = cells_of(page, line[0], line.start())
     is_from_right = directions.is_from_right([cell.drawn for cell in cells])
-    if not (is_from_right or annotations or RIGHT_TO_LEFT.search(line[0])):
-        return line[0]
+    if not (is_from_right or annotations or RIGHT_TO_LEFT.search(line)):
+        return line
     pieces = [(annotation.left, annotation.text) for annotation in annotations]
     for cell in cells:
         # An English cell is read from the left, even in a table that is read from the right.

@@ -48,7 +48,11 @@ def test_a_hebrew_pdf_is_read_in_reading_order(page, api, provider):
         "The words שלום עולם mean hello (world).",
     ]
     printer = page.context.new_page()
-    printer.set_content(f'<p dir="rtl">{lines[0]}</p><p>{lines[1]}</p>')
+    tight_table = "<tr><td>שם הפריט<td>כמות<td>מחיר<tr><td>USB cable<td>7<td>-20"
+    printer.set_content(
+        f'<p dir="rtl">{lines[0]}</p><p>{lines[1]}</p><table dir="rtl">{tight_table}</table>'
+    )
+    lines += ["שם הפריט כמות מחיר", "USB cable 7 -20"]
     api.chat().say("Read", attachments=[api.attach("a.pdf", printer.pdf())])
     assert "\n".join(lines) in provider.last.text
 
