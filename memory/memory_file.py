@@ -21,12 +21,14 @@ MAX_BYTES = 2 * 2**20
 # The two direction marks and the byte order mark.
 _INVISIBLE_MARKS = "\u200e\u200f\ufeff"
 # A dash, number or Hebrew letter that starts a list item, with any tick box, or a bullet symbol.
-_BULLET = re.compile(r"(?:[-*+–—]|\d{1,4}[.)]|[א-ת][.)])(?:\s+|$)(?:\[[ xX]\]\s+)?|[•·●◦▪‣]\s*")
+_BULLET = re.compile(r"(?:[-*+–—]|(\d{1,4}|[א-ת])[.)])(?:\s+|$)(?:\[[ xX]\]\s+)?|[•·●◦▪‣]\s*")
+_LIST_LETTERS = "אבגדהוזחטיכלמנסעפצקרשת"
 _TICK_BOX = re.compile(r"\[[ xX]\]\s")
 # A bullet with no space after it, as in "-likes tea".
 _TIGHT_BULLET = re.compile(r"[-*](?=[^\W\d])")
-# A Markdown heading, a rule or a comment.
-_DECORATION = re.compile(r"#{1,6}(?:\s.*)?|[-*_=]{3,}|<!--.*-->")
+# A Markdown heading. A line such as "# of kids" or "# ילדים: 3" is a note instead.
+_HEADING = re.compile(r"#{1,6}(?!\s+of\b|.*:\s*\S)(?:\s.*)?")
+_RULE_OR_COMMENT = re.compile(r"[-*_=]{3,}|<!--.*-->")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _BINARY = re.compile("[\x00-\x08\x0e-\x19]")
 # An edit with more pairs of added and removed notes than this is not searched for rewordings.
@@ -86,19 +88,49 @@ def parse(text: str) -> list[str]:
     return list(by_fingerprint.values())
 
 
+def headings_in(text: str) -> list[str]:
+    """Return the lines that `parse` skips as headings, so that the user can be told of them."""
+    stripped = map(_strip, _lines_of(text))
+    return [line for line in stripped if _HEADING.fullmatch(line) and line.strip("#")]
+
+
+def _lines_of(text: str) -> list[str]:
+    return [line.strip(_INVISIBLE_MARKS) for line in _COLOUR_CODE.sub("", text).splitlines()]
+
+
+def _strip(line: str) -> str:
+    return line.strip().strip(_INVISIBLE_MARKS).strip()
+
+
+def _is_part_of_note(label: str, labels: set[str]) -> bool:
+    """Return whether what looks like a list's label is an initial or a year, given the others."""
+    if label.isdigit():
+        return len(label) == 4 and "999" not in labels
+    position = _LIST_LETTERS.find(label)
+    neighbours = set(_LIST_LETTERS[max(position - 1, 0) : position + 2]) - {label}
+    return not neighbours & labels
+
+
 def _split_items(text: str) -> list[tuple[int, str]]:
     """Return each item's line number and its text without the bullet. Skip headings and rules."""
-    lines = [line.strip(_INVISIBLE_MARKS) for line in _COLOUR_CODE.sub("", text).splitlines()]
+    lines = _lines_of(text)
+    labels = {bullet[1] for line in lines if (bullet := _BULLET.match(_strip(line))) and bullet[1]}
     # One line such as "-v is for verbose" may be about a flag. Several such lines make a list.
     has_tight_bullets = sum(1 for line in lines if _TIGHT_BULLET.match(line)) > 1
     items: list[tuple[int, str]] = []
     in_bullet = False
     for line_number, line in enumerate(lines, 1):
-        stripped = line.strip().strip(_INVISIBLE_MARKS).strip()
+        stripped = _strip(line)
         bullet = _BULLET.match(stripped)
+        if bullet and bullet[1] and "." in bullet[0] and _is_part_of_note(bullet[1], labels):
+            bullet = None
         if not bullet and has_tight_bullets:
             bullet = _TIGHT_BULLET.match(stripped)
-        if is_blank(stripped) or _DECORATION.fullmatch(stripped):
+        if (
+            is_blank(stripped)
+            or _HEADING.fullmatch(stripped)
+            or _RULE_OR_COMMENT.fullmatch(stripped)
+        ):
             in_bullet = False
         elif bullet:
             items.append((line_number, stripped[bullet.end() :]))

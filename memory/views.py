@@ -4,6 +4,7 @@ from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 
@@ -43,7 +44,8 @@ def _save_file(request: HttpRequest, owner_id: int) -> None:
     original = memory_file.parse(request.POST.get("original", ""))
     code_page = ""
     if "text" in request.POST:
-        edited = memory_file.parse(request.POST["text"])
+        text = request.POST["text"]
+        edited = memory_file.parse(text)
         if original and not edited and "empty" not in request.POST:
             raise NoteError(_would_empty_error())
     elif upload := request.FILES.get("file"):
@@ -57,6 +59,9 @@ def _save_file(request: HttpRequest, owner_id: int) -> None:
     else:
         raise NoteError(_("Choose a file first."))
     memory_file.apply_edit(owner_id, original, edited)
+    if headings := memory_file.headings_in(text):
+        notice = _("These lines were taken for headings, and are not notes: %(lines)s")
+        messages.info(request, notice % {"lines": Truncator(" · ".join(headings)).chars(300)})
     if code_page:
         notice = _(
             "The file was read as %(encoding)s. If its notes look wrong, save it as UTF-8 and "

@@ -192,6 +192,17 @@ def test_the_file_gives_back_the_notes_that_made_it(texts):
     assert memory_file.parse(memory_file.as_file(stored)) == stored
 
 
+def test_an_initial_a_year_and_a_number_sign_are_not_taken_for_markup():
+    lines = ["א. כהן הוא הרופא שלי", "2019. was when I moved", "# of kids: 3"]
+    assert memory_file.parse("\n".join(lines)) == lines
+    assert memory_file.parse("# Family\nא. נשוי\nב. שני ילדים") == ["נשוי", "שני ילדים"]
+
+
+def test_the_editor_names_the_lines_that_it_took_for_headings(api):
+    page = Visitor(api.server, api.user).submit("/memory/file", text="# Allergic to nuts\n- Tea")
+    assert "are not notes: # Allergic to nuts" in page.text
+
+
 def test_a_stale_edit_wipes_nothing(api):
     first = api.put("/memory.md", content="- Drinks green tea daily\n- Has a cat\n- Owns a bike\n")
     notes.add(api.user.id, "Saved meanwhile")
