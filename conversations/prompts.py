@@ -258,6 +258,8 @@ _OMITTED = {
     "unchecked": "any comments, pictures, text boxes or hidden parts",
 }
 
+GENERATED_FILE = "(The next file is not from me. You made it yourself, as part of a reply.)"
+
 # Introduces a compacted file that is sent again.
 EARLIER_FILE = "(I attached the next file earlier in our conversation.)"
 

@@ -67,6 +67,7 @@ class Attached:
     # The numbers of a PDF's pages that are pictures, whose content is not in the extracted text.
     unread_pages: tuple[int, ...] = ()
     omissions: tuple[Omission, ...] = ()
+    generated: bool = False
 
     def to_json(self) -> dict[str, object]:
         """Return the form that events publish."""
@@ -83,6 +84,7 @@ class Attached:
             "encoding": self.encoding,
             "unread_pages": list(self.unread_pages),
             "omissions": list(self.omissions),
+            "generated": self.generated,
         }
 
 

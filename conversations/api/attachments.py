@@ -41,6 +41,7 @@ class AttachmentOut(Schema):
     media_type: str = Field(
         description="Of what a model is sent. A document's or a web page's is text/markdown."
     )
+    generated: bool = Field(description="Whether a model made it, in an imported reply.")
     encoding: str = Field(description="The code page that it was read as. Blank for Unicode.")
     text_tokens: int = Field(
         description="Zero if it has no text, and so needs a model that can see."

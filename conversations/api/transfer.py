@@ -38,7 +38,9 @@ class ImportOut(Schema):
     done: int = Field(description="Bytes uploaded, and later bytes read, of `total`.")
     total: int
     report: str
-    result: dict[str, Any] = Field(description="`imported`, `updated`, `skipped` and `reasons`.")
+    result: dict[str, Any] = Field(
+        description="`imported`, `updated`, `skipped`, `reasons` and `not_brought`."
+    )
     created_at: datetime
 
     @staticmethod

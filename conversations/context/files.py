@@ -154,9 +154,13 @@ class SentFile:
     def prompt_text(self) -> str:
         """The text that presents this file in the prompt."""
         name = self.attached.name
+        lines = []
+        if self.attached.generated:
+            lines.append(prompts.GENERATED_FILE)
         if self.delivery in (Delivery.UNREAD, Delivery.MISSING):
-            return prompts.UNREAD_FILE.format(name=name)
-        lines = [prompts.EARLIER_FILE] if self.is_earlier else []
+            return "\n".join([*lines, prompts.UNREAD_FILE.format(name=name)])
+        if self.is_earlier and not lines:
+            lines.append(prompts.EARLIER_FILE)
         if self.delivery == Delivery.NATIVE:
             return "\n".join([*lines, prompts.FILE_FOLLOWS.format(name=name)])
         if self.delivery == Delivery.WHOLE:

@@ -68,6 +68,9 @@ class Attachment(models.Model):
     # Null if an imported export named the file but did not contain it.
     file = models.ForeignKey(File, models.CASCADE, null=True, related_name="attachments")
     name = models.CharField(max_length=MAX_FILE_NAME_LENGTH)
+    # Whether a model made the file, in an imported reply to `message`. It is kept on the user's
+    # message because providers take files only there.
+    generated = models.BooleanField(default=False, db_default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = AttachmentQuerySet.as_manager()
@@ -81,7 +84,7 @@ class Attachment(models.Model):
     def as_value(self) -> Attached:
         file = self.file
         if file is None:
-            return Attached(self.id, self.name)
+            return Attached(self.id, self.name, generated=self.generated)
         return Attached(
             self.id,
             self.name,
@@ -95,4 +98,5 @@ class Attachment(models.Model):
             file.encoding,
             tuple(file.unread_pages or ()),
             tuple(map(Omission, file.omissions or ())),
+            self.generated,
         )

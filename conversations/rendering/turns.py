@@ -123,6 +123,8 @@ def turn_context(
         "shown": shown,
         "turn": shown.turn,
         "question": question,
+        "own_files": [file for file in question.attachments if not file.generated],
+        "generated_files": [file for file in question.attachments if file.generated],
         "question_html": part_html(question, direction),
         "reply": [
             part_html(

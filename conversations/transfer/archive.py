@@ -32,6 +32,8 @@ _SUSPECT_RATIO = 500
 # Chatsite names an attached file by its digest, and ChatGPT by an id that starts with "file". Such
 # a file may itself be JSON or a zip, and must not be read as part of the export.
 _ATTACHMENT_NAME = re.compile(r"[0-9a-f]{64}$|file[-_][A-Za-z0-9]{16,}")
+# These are ChatGPT's files too, whatever the length of their ids.
+_SHORT_ATTACHMENT_NAME = re.compile(r"file[-_][A-Za-z0-9]+(?=.*\.(?:dat|png|jpe?g|webp)$)")
 _ENCODING_SAMPLE_BYTES = 2**20
 # The first bytes of an ordinary zip, an empty zip and a split zip.
 _ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08")
@@ -127,7 +129,7 @@ def _add_members(archive: Archive, members: list[Member], depth: int, stack: Exi
     """Add the files of a folder or zip, except the metadata files that macOS puts beside them."""
     for member in sorted(members, key=lambda member: member.name.lower()):
         path = PurePosixPath(member.name.replace("\\", "/"))
-        if attached := _ATTACHMENT_NAME.match(path.name):
+        if attached := _ATTACHMENT_NAME.match(path.name) or _SHORT_ATTACHMENT_NAME.match(path.name):
             archive.attached[attached[0]] = member
         elif not path.name.startswith("._") and "__MACOSX" not in path.parts:
             archive.names.add(path.name.lower())

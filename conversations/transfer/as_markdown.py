@@ -27,12 +27,13 @@ def _blocks(record: ConversationRecord) -> Iterator[str]:
         if question.content != prompts.CONTINUE:
             if question.content or question.attachments:
                 yield f"## {_('You')} · {question.created_at:%Y-%m-%d %H:%M} UTC"
-            yield from (f"📎 {file.name}" for file in question.attachments)
+            yield from (f"📎 {file.name}" for file in question.attachments if not file.generated)
             yield question.content
             if reply:
                 heading = f"## {_('Assistant')}"
                 yield f"{heading} · {turn.model}" if turn.model else heading
         yield from map(_reply_block, reply)
+        yield from (f"📎 {file.name}" for file in question.attachments if file.generated)
         for shortfall in turn.shortfalls:
             yield _quoted(shortfall_text.describe(shortfall_of(shortfall)))
         if not turn.shortfalls:

@@ -108,7 +108,7 @@ def _message_record(
 
 
 def _file_record(owner_id: int, attached: Attached, with_text: bool) -> FileRecord:
-    record = FileRecord(name=attached.name, digest=attached.digest)
+    record = FileRecord(name=attached.name, digest=attached.digest, generated=attached.generated)
     if with_text and attached.text_tokens and storage.path_of(owner_id, attached.digest).exists():
         record.text = clean_text(storage.text_of(owner_id, attached.digest))
         record.pages = attached.pages

@@ -22,7 +22,7 @@ from conversations.models import UNFINISHED, Attachment, Conversation, Status
 from conversations.transfer import archive, note_importer, records
 from conversations.transfer.archive import Archive, Member
 from conversations.transfer.entries import BrokenEntry, entries_of
-from conversations.transfer.foreign import chatgpt, claude, loose, open_webui
+from conversations.transfer.foreign import chatgpt, chatgpt_extras, claude, loose, open_webui
 from conversations.transfer.foreign.loose import UnusableEntry
 from conversations.transfer.records import ConversationRecord, FileRecord, MemoryRecord, TurnRecord
 from conversations.transfer.report import Report
@@ -59,7 +59,8 @@ def run(owner_id: int, path: Path, report: Report, on_progress: Progress, name: 
 
         newest_id = exclusion.newest_turn_id()
         try:
-            for member in export.documents:
+            # The library comes first, because conversations take files from it.
+            for member in sorted(export.documents, key=lambda member: not _is_library(member)):
                 importer.read(member, report_position)
                 finished_bytes += member.size
             importer.finish()
@@ -67,6 +68,10 @@ def run(owner_id: int, path: Path, report: Report, on_progress: Progress, name: 
             # An export can hold a copy of a turn that the user has excluded since.
             exclusion.exclude_new_copies(owner_id, newest_id)
         on_progress(total_bytes, total_bytes)
+
+
+def _is_library(member: Member) -> bool:
+    return PurePosixPath(member.name).name.lower() == chatgpt_extras.LIBRARY_NAME
 
 
 class _Importer:
@@ -82,6 +87,9 @@ class _Importer:
         self._batch_weight = 0
         # Memory is imported last, because a note may refer to a conversation in the same export.
         self._memories: list[MemoryRecord] = []
+        self._library = chatgpt_extras.Library()
+        # The ids of the files in the export that some conversation refers to.
+        self._used_pointers: set[str] = set()
         self._is_an_export = False
         # What to tell the user if the input turns out not to be an export.
         self._advice = ""
@@ -92,6 +100,9 @@ class _Importer:
         Exports also hold unrelated JSON, such as account details, so broken and unrecognised
         entries count as skipped only in a file that holds conversations.
         """
+        if _is_library(member):
+            self._read_library(member)
+            return
         holds_conversations = PurePosixPath(member.name).name.lower().startswith("conversations")
         # The reason and the name of each entry that is yet to be reported as skipped.
         unrecognised: list[tuple[str, str]] = []
@@ -119,6 +130,13 @@ class _Importer:
             if entry_count == 0 and member.size <= _MAX_EMPTY_EXPORT_BYTES:
                 self._is_an_export = True
             self._report_skipped(unrecognised)
+
+    def _read_library(self, member: Member) -> None:
+        for entry, _position in self._entries_in(member):
+            if isinstance(entry, BrokenEntry):
+                self._report.add_problem(member.name, entry.reason)
+            else:
+                self._library.add(loose.mapping(entry))
 
     def _entries_in(self, member: Member) -> Iterator[tuple[object, int]]:
         """Yield each entry with the bytes read so far. If the file is damaged, note it and stop."""
@@ -163,7 +181,7 @@ class _Importer:
     def _import_entry(self, entry: dict[str, Any], where: str) -> bool:
         """Queue an entry, or report why it is unusable. Return False if its format is unknown."""
         try:
-            record = _convert(entry)
+            record = _convert(entry, self._library)
         except UnusableEntry as error:
             self._report.skip(str(error), _describe_entry(entry, where))
             return True
@@ -186,6 +204,8 @@ class _Importer:
         """Add a conversation to the batch, storing the batch first if there is no room in it."""
         for turn in record.turns:
             _sanitise(turn)
+        self._report.not_brought.update(record.losses)
+        self._check_files(record)
         # The conversation's own rows weigh about as much as two messages.
         weight = sum(map(weight_of, record.turns)) + 2
         # A second copy of a conversation goes in the next batch, to be merged with the first.
@@ -193,6 +213,31 @@ class _Importer:
             self._flush()
         self._batch[record.origin] = record
         self._batch_weight += weight
+
+    def _check_files(self, record: ConversationRecord) -> None:
+        """Note which files the record refers to, and drop generated ones that the export lacks.
+
+        Such a file's name would tell the user nothing, and be a shortfall under every later reply.
+        """
+        lacking = set()
+        for turn in record.turns:
+            question = turn.messages[0]
+            kept = []
+            for file in question.attachments:
+                self._used_pointers.add(file.pointer)
+                is_here = (
+                    file.digest
+                    or file.data
+                    or file.text.strip()
+                    or file.pointer in self._export.attached
+                )
+                if not is_here:
+                    # Every version of a reply has a copy of its question's files.
+                    lacking.add((file.pointer or question.created_at, file.name))
+                if is_here or not file.generated:
+                    kept.append(file)
+            question.attachments = tuple(kept)
+        self._report.not_brought[_("Files that the export names but does not hold")] += len(lacking)
 
     def _flush(self) -> None:
         """Store the batch and start an empty one."""
@@ -279,6 +324,8 @@ class _Importer:
             self._report.add_problem(
                 name, _("Only its name was kept. %(cause)s") % {"cause": error}
             )
+            if not file.text.strip():
+                self._report.not_brought[_("Files that could not be read")] += 1
         if file.text.strip():
             return uploads.save_text(
                 self._owner_id, name, file.text, file.pages, file.unread_pages, file.omissions
@@ -290,6 +337,12 @@ class _Importer:
         self._flush()
         for memory in self._memories:
             note_importer.restore(self._owner_id, memory, self._report)
+        # Chatsite's own files are named by digest, and each belongs to a conversation.
+        in_export = {pointer for pointer in self._export.attached if pointer.startswith("file")}
+        unused = (in_export | self._library.names.keys()) - self._used_pointers
+        self._report.not_brought[_("Files that belong to no conversation in the export")] += len(
+            unused
+        )
         for name, reason in self._export.unreadable:
             self._report.add_problem(name, reason)
             self._report.incomplete = True
@@ -329,7 +382,9 @@ def _sanitise(turn: TurnRecord) -> None:
             turn.measured = None
 
 
-def _convert(entry: dict[str, Any]) -> ConversationRecord | MemoryRecord | None:
+def _convert(
+    entry: dict[str, Any], library: chatgpt_extras.Library
+) -> ConversationRecord | MemoryRecord | None:
     """Return the entry as a record, or None if it is in no known format.
 
     Raises UnusableEntry or ValidationError if the format is known but the entry is faulty.
@@ -346,11 +401,11 @@ def _convert(entry: dict[str, Any]) -> ConversationRecord | MemoryRecord | None:
         if not record.origin:
             raise UnusableEntry(_("It is malformed."))
         return record
-    for product in (claude, open_webui, chatgpt):
-        if product.recognises(entry):
-            converted: ConversationRecord = product.convert(entry)
-            return converted
-    return None
+    if claude.recognises(entry):
+        return claude.convert(entry)
+    if open_webui.recognises(entry):
+        return open_webui.convert(entry)
+    return chatgpt.convert(entry, library) if chatgpt.recognises(entry) else None
 
 
 def _describe_entry(entry: object, where: str) -> str:

@@ -97,12 +97,24 @@ def insert_turns(owner_id: int, turns: list[tuple[Target, PreparedTurn]]) -> Non
     insert_messages(owner_id, turns)
 
 
-def insert_messages(owner_id: int, turns: list[tuple[Target, PreparedTurn]], skip: int = 0) -> None:
-    """Insert and index the turns' messages, except the first `skip` of each, which exist."""
+def index_entries(owner_id: int, messages: Sequence[MessageRecord]) -> list[list[Entry]]:
+    """Analyse the messages' words. This is slow, so call it before a transaction."""
+    return [
+        indexer.entries_of(
+            owner_id, message.role, message.kind, message.content, message.created_at
+        )
+        for message in messages
+    ]
+
+
+def insert_messages(
+    owner_id: int, turns: list[tuple[Target, PreparedTurn]], first_position: int = 0
+) -> None:
+    """Insert and index the turns' messages, after the `first_position` of each that exist."""
     messages = [
         (target, turn, position, message)
         for target, turn in turns
-        for position, message in enumerate(turn.record.messages[skip:], start=skip)
+        for position, message in enumerate(turn.record.messages, start=first_position)
     ]
     rows = [
         _message_row(target, turn, position, message)
@@ -114,7 +126,9 @@ def insert_messages(owner_id: int, turns: list[tuple[Target, PreparedTurn]], ski
     question_ids: dict[int, int] = {}
     for message_id, (target, turn, position, message) in zip(message_ids, messages, strict=True):
         turn_id = target.turn_ids[turn.record.uid]
-        passages += indexer.assign_places(target.shelf, turn.entries[position], message_id)
+        passages += indexer.assign_places(
+            target.shelf, turn.entries[position - first_position], message_id
+        )
         if position == 0:
             question_ids[turn_id] = message_id
             for attachment in turn.attachments:

@@ -85,6 +85,8 @@ class FileRecord(BaseModel):
     unread_pages: PageNumbers = ()
     # What the file has that the text lacks.
     omissions: Omissions = ()
+    # Whether the model made the file in its reply. It is listed with the user's message even so.
+    generated: bool = False
     # Only other products' exports set these two. `pointer` is the start of the file's name in the
     # archive, and `data` is the content of a file that was embedded in the JSON.
     pointer: Text = Field(default="", exclude=True)
@@ -122,6 +124,8 @@ class MessageRecord(BaseModel):
     attachments: tuple[FileRecord, ...] = ()
     change: ChangeRecord | None = None
     created_at: Timestamp
+    # Whether this is another product's document or report, which a repeated import may add.
+    is_document: bool = Field(default=False, exclude=True)
 
 
 class ShortfallRecord(BaseModel):
@@ -230,6 +234,8 @@ class ConversationRecord(BaseModel):
     # The turns of every branch, each after its parent.
     turns: list[TurnRecord]
     summaries: list[SummaryRecord] = []
+    # What another product's conversation has that could not be converted, counted by reason.
+    losses: dict[Text, Count] = Field(default={}, exclude=True)
 
     @model_validator(mode="after")
     def _is_a_tree(self) -> Self:

@@ -25,6 +25,8 @@ class Report:
     notes: int = 0
     # How many entries were skipped for each reason.
     reasons: Counter[str] = field(default_factory=Counter)
+    # How many files, edits and recordings could not be brought, for each reason.
+    not_brought: Counter[str] = field(default_factory=Counter)
     # The first things that the user should look at, such as broken entries and unreadable files.
     problems: list[str] = field(default_factory=list)
     # True if part of the input could not be read at all.
@@ -51,6 +53,7 @@ class Report:
         return {
             **self._counts(),
             "reasons": dict(self.reasons),
+            "not_brought": dict(+self.not_brought),
             "problems": self.problems,
             "incomplete": self.incomplete,
         }
@@ -73,6 +76,11 @@ class Report:
         for reason, count in self.reasons.most_common():
             lines.append(
                 _("Skipped %(count)s: %(reason)s")
+                % {"count": f"{count:,}", "reason": one_line(reason)}
+            )
+        for reason, count in (+self.not_brought).most_common():
+            lines.append(
+                _("Not brought (%(count)s): %(reason)s.")
                 % {"count": f"{count:,}", "reason": one_line(reason)}
             )
         return "\n".join([*lines, *self.problems])

@@ -5,7 +5,7 @@ transaction starts. This module decides what to store and when, and `inserts` wr
 """
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from django.db import transaction
 
@@ -21,15 +21,13 @@ from conversations.models import (
 )
 from conversations.runtime.threads import let_others_write
 from conversations.search import indexer
-from conversations.transfer import inserts, serializers
+from conversations.transfer import additions, inserts, serializers
+from conversations.transfer.additions import StoreAttachment
 from conversations.transfer.inserts import PreparedTurn, Target
-from conversations.transfer.records import ConversationRecord, FileRecord, TurnRecord
+from conversations.transfer.records import ConversationRecord, FileRecord, MessageRecord, TurnRecord
 
 # The weight that one transaction should hold. See `weight_of`.
 MESSAGES_PER_TRANSACTION = 400
-
-# Stores as much of a file as is available, and returns an attachment that is on no message yet.
-StoreAttachment = Callable[[FileRecord], Attachment]
 
 
 class ConversationWriter:
@@ -109,16 +107,24 @@ class ConversationWriter:
             changed = changed or added_summary
         return added if changed else None
 
-    def _prepare(self, turn: TurnRecord, *, with_files: bool = True) -> PreparedTurn:
+    def _prepare(self, turn: TurnRecord) -> PreparedTurn:
         """Analyse the turn's text and store its files. This is slow, so call it before locking."""
-        entries = [
-            indexer.entries_of(
-                self._owner_id, message.role, message.kind, message.content, message.created_at
-            )
-            for message in turn.messages
-        ]
-        files = turn.messages[0].attachments if with_files else ()
-        return PreparedTurn(turn, entries, [self._store_attachment(file) for file in files])
+        entries = inserts.index_entries(self._owner_id, turn.messages)
+        files = turn.messages[0].attachments
+        return PreparedTurn(turn, entries, [self._store_file(file) for file in files])
+
+    def _store_file(self, file: FileRecord) -> Attachment:
+        attachment = self._store_attachment(file)
+        if file.generated:
+            attachment.generated = True
+            attachment.save(update_fields=["generated"])
+        return attachment
+
+    def _add_missing(self, target: Target, turn: TurnRecord, messages: list[MessageRecord]) -> int:
+        """Give a stored turn what it lacks of these messages and of its files. Return how many."""
+        added = additions.append_messages(self._owner_id, target, turn, messages)
+        files = turn.messages[0].attachments
+        return added + additions.add_files(target.turn_ids[turn.uid], files, self._store_file)
 
     def _reconcile(
         self, conversation: Conversation, target: Target, record: ConversationRecord
@@ -141,6 +147,8 @@ class ConversationWriter:
             if turn.uid in target.turn_ids:
                 if turn.uid in interrupted_uids and turn.status != Status.INTERRUPTED:
                     added += self._replace_reply(target, turn)
+                documents = [message for message in turn.messages if message.is_document]
+                added += self._add_missing(target, turn, documents)
                 continue
             if not deleted_uids.isdisjoint((turn.uid, *turn.earlier_uids)):
                 replacements[turn.uid] = turn.parent
@@ -159,7 +167,8 @@ class ConversationWriter:
 
         Return the number of messages in the new reply.
         """
-        prepared = self._prepare(turn, with_files=False)
+        reply = turn.model_copy(update={"messages": turn.messages[1:]})
+        prepared = PreparedTurn(reply, inserts.index_entries(self._owner_id, reply.messages), [])
         with transaction.atomic():
             Conversation.objects.lock(target.id)
             stored = Turn.objects.filter(id=target.turn_ids[turn.uid])
@@ -170,7 +179,7 @@ class ConversationWriter:
                 return 0
             Message.objects.filter(turn__in=stored, position__gt=0).delete()
             target.shelf = indexer.lock_shelf(target.id)
-            inserts.insert_messages(self._owner_id, [(target, prepared)], skip=1)
+            inserts.insert_messages(self._owner_id, [(target, prepared)], first_position=1)
         return len(turn.messages) - 1
 
     def _extend_reply(self, target: Target, turn: TurnRecord) -> int | None:
@@ -183,18 +192,16 @@ class ConversationWriter:
         if not stored_uids:
             return None
         old_uid = stored_uids[0]
-        prepared = self._prepare(turn, with_files=False)
         with transaction.atomic():
             Conversation.objects.lock(target.id)
             stored = Turn.objects.filter(id=target.turn_ids[old_uid], children=None).first()
             if stored is None:
                 return None
-            stored_count = stored.messages.count()
-            target.shelf = indexer.lock_shelf(target.id)
             Turn.objects.filter(id=stored.id).update(uid=turn.uid, model=turn.model)
             target.turn_ids[turn.uid] = target.turn_ids.pop(old_uid)
-            inserts.insert_messages(self._owner_id, [(target, prepared)], skip=stored_count)
-        return max(len(turn.messages) - stored_count, 0)
+            # The new uid says that the reply is whole, so the two must be stored together.
+            added = additions.append_messages(self._owner_id, target, turn, turn.messages[1:])
+        return added + self._add_missing(target, turn, [])
 
 
 def _current_branch(record: ConversationRecord) -> set[str]:
@@ -236,7 +243,11 @@ def _is_start_of_stored_turn(target: Target, turn: TurnRecord) -> bool:
     if turn.parent is not None and turn.parent not in target.turn_ids:
         return False
     siblings = Turn.objects.filter(conversation_id=target.id, parent_id=target.turn_id(turn.parent))
-    incoming = [(message.content, message.created_at) for message in turn.messages]
+    incoming = [
+        (message.content, message.created_at)
+        for message in turn.messages
+        if not message.is_document
+    ]
     for parts in transcript.parts_by_turn(siblings.values_list("id", flat=True)).values():
         stored_start = [(part.content, part.created_at) for part in parts[: len(incoming)]]
         if len(parts) > len(incoming) and stored_start == incoming:

@@ -144,7 +144,7 @@ def _replaced_message(conversation: Conversation, message_id: int | None) -> Mes
 def _files_of(owner_id: int, message: NewMessage, replaced: Message | None) -> list[Attachment]:
     """Return the attachments that the message names, or else those of the message it replaces."""
     if message.attachments is None and replaced:
-        return list(replaced.attachments.select_related("file"))
+        return list(replaced.attachments.filter(generated=False).select_related("file"))
     return uploads.get_attachments(owner_id, message.attachments) if message.attachments else []
 
 

@@ -2,14 +2,17 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from django.utils.translation import gettext as _
 
-from conversations.transfer.foreign import loose
+from conversations.transfer.foreign import chatgpt_extras, loose
+from conversations.transfer.foreign.chatgpt_extras import Library, LibraryFile
+from conversations.transfer.foreign.documents import Document, Write
 from conversations.transfer.foreign.loose import UnusableEntry, mapping, objects, text
 from conversations.transfer.foreign.tree import Node, build_conversation
-from conversations.transfer.records import ConversationRecord
+from conversations.transfer.records import ConversationRecord, SourceRecord
 from conversations.values import Kind
 
 # ChatGPT embeds citations and other references in its text, between private-use characters.
@@ -21,6 +24,9 @@ _MARKERS = re.compile("[\ue200-\ue206]| ?【[^【】]{0,200}†[^【】]{0,200}�
 _MARKER_START = re.compile("[\ue200-\ue206【]")
 # The lines that open and close a canvas document, such as ":::writing{…}" and ":::".
 _CANVAS = re.compile(r"^:::\w+\{[^\n]*\}[ \t]*$\n?|^:::[ \t]*$\n?", re.MULTILINE)
+# The name of a file that the reply links to, in the sandbox where ChatGPT runs code.
+_SANDBOX_FILE = re.compile(r"\(sandbox:/mnt/data/(?:[^()\n/]+/)*([^()\n/]+)\)")
+_RECORDING_TYPES = ("audio_asset_pointer", "real_time_user_audio_video_asset_pointer")
 _HIDDEN_CONTENT_TYPES = ("user_editable_context", "model_editable_context", "reasoning_recap")
 
 
@@ -31,18 +37,27 @@ def recognises(entry: dict[str, Any]) -> bool:
     return "title" in entry and ("current_node" in entry or "create_time" in entry)
 
 
-def convert(entry: dict[str, Any]) -> ConversationRecord:
+def convert(entry: dict[str, Any], library: Library) -> ConversationRecord:
     if not isinstance(entry.get("mapping"), dict):
         raise UnusableEntry(_("Its messages are missing (it has no “mapping”)."))
+    foreign_id = loose.key(entry.get("conversation_id")) or loose.key(entry.get("id"))
+    raw_nodes = {node_id: mapping(raw) for node_id, raw in entry["mapping"].items() if node_id}
+    messages = {node_id: mapping(raw.get("message")) for node_id, raw in raw_nodes.items()}
+    # The message that follows each node, which for a tool's call is its result.
+    following = {
+        loose.key(raw.get("parent")): messages[node_id] for node_id, raw in raw_nodes.items()
+    }
+    nodes = {node_id: _read_node(node_id, raw) for node_id, raw in raw_nodes.items()}
+    for node in nodes.values():
+        _read_extras(node, messages[node.id], following.get(node.id, {}), library)
+    current_id = loose.key(entry.get("current_node"))
+    _add_library_files(nodes, current_id, library.by_conversation.get(foreign_id, []))
     return build_conversation(
         "chatgpt",
-        foreign_id=loose.key(entry.get("conversation_id")) or loose.key(entry.get("id")),
-        nodes=[
-            _read_node(node_id, mapping(raw))
-            for node_id, raw in entry["mapping"].items()
-            if node_id
-        ],
-        current_id=loose.key(entry.get("current_node")),
+        foreign_id=foreign_id,
+        nodes=list(nodes.values()),
+        losses=_losses_in(messages.values(), library),
+        current_id=current_id,
         created_at=loose.timestamp(entry.get("create_time")),
         updated_at=loose.timestamp(entry.get("update_time")),
         title=text(entry.get("title")),
@@ -79,6 +94,66 @@ def _read_node(node_id: str, raw: dict[str, Any]) -> Node:
     return node
 
 
+def _read_extras(
+    node: Node, message: dict[str, Any], following: dict[str, Any], library: Library
+) -> None:
+    """Read the documents and images of an assistant's or a tool's message, even a hidden one."""
+    if mapping(message.get("author")).get("role") not in ("assistant", "tool"):
+        return
+    content, metadata = mapping(message.get("content")), mapping(message.get("metadata"))
+    recipient = text(message.get("recipient"))
+    if recipient.startswith("canmore."):
+        arguments = loose.as_arguments(_text_of(content))
+        node.edits += chatgpt_extras.canvas_edits(node.id, recipient, arguments, following)
+    if report := chatgpt_extras.research_report(metadata):
+        report_text = _without_markers(_text_of(mapping(report.get("content"))))
+        sources = _sources_in(mapping(report.get("metadata")))
+        node.edits.append(Write(node.id, Document("", report_text, sources=sources)))
+    for pointer in chatgpt_extras.image_pointers(content, metadata):
+        name = library.names.get(pointer, "image")
+        node.generated_files.append({"name": name, "pointer": pointer, "generated": True})
+
+
+def _add_library_files(nodes: dict[str, Node], current_id: str, files: list[LibraryFile]) -> None:
+    """Add the conversation's files that only the library names, each to its own turn."""
+    if not files or not nodes:
+        return
+    named = {file["pointer"] for node in nodes.values() for file in node.generated_files}
+    for node in nodes.values():
+        if node.messages:
+            named.update(file["pointer"] for file in node.messages[0].get("attachments", []))
+    last_node = nodes.get(current_id) or next(reversed(nodes.values()))
+    for file in files:
+        if file.id not in named:
+            node = nodes.get(file.message_id, last_node)
+            is_users = node.id == file.message_id and node.messages and node.is_question
+            fields = {"name": file.name, "pointer": file.id, "generated": not is_users}
+            node.generated_files.append(fields)
+
+
+def _losses_in(messages: Iterable[dict[str, Any]], library: Library) -> dict[str, int]:
+    """Count what the messages refer to that cannot be imported."""
+    recordings = 0
+    linked_names = set()
+    for message in messages:
+        for part in loose.items(mapping(message.get("content")).get("parts")):
+            if mapping(part).get("content_type") in _RECORDING_TYPES:
+                recordings += 1
+            linked_names.update(_SANDBOX_FILE.findall(text(part)))
+    if linked_names:
+        linked_names -= set(library.names.values())
+    return {
+        _("Voice recordings, of which only the words were kept"): recordings,
+        _("Files that ChatGPT's code made, which it does not export"): len(linked_names),
+    }
+
+
+def _sources_in(metadata: dict[str, Any]) -> tuple[SourceRecord, ...]:
+    references = objects(metadata.get("content_references"))
+    nested = [page for reference in references for page in objects(reference.get("items"))]
+    return loose.sources_in(references + nested)
+
+
 def _read_tool_result(node: Node, tool_name: str, content: dict[str, Any]) -> None:
     result = _without_markers(_text_of(content, image_placeholder="[image]"))
     # The "DALL·E displayed" notice is addressed to the model, and the user never saw it.
@@ -103,9 +178,7 @@ def _read_reply(
         if content_type == "code" and reply:
             language = text(content.get("language")).replace("unknown", "")
             reply = f"```{language}\n{reply}\n```"
-        references = objects(metadata.get("content_references"))
-        nested = [page for reference in references for page in objects(reference.get("items"))]
-        node.add_reply(reply, sources=loose.sources_in(references + nested))
+        node.add_reply(reply, sources=_sources_in(metadata))
 
 
 def _text_of(content: dict[str, Any], image_placeholder: str = "") -> str:

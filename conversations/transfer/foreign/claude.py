@@ -1,12 +1,15 @@
 """Converts Claude's export: `chat_messages` is a list, which newer exports link into a tree."""
 
+import json
 import re
+from pathlib import PurePosixPath
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from conversations.transfer.fences import fenced
 from conversations.transfer.foreign import loose
+from conversations.transfer.foreign.documents import Document, Edit, Replace, Write
 from conversations.transfer.foreign.loose import UnusableEntry, mapping, objects, text
 from conversations.transfer.foreign.tree import Node, build_conversation
 from conversations.transfer.records import ConversationRecord
@@ -18,6 +21,12 @@ _UNSUPPORTED = re.compile(r"```\s*This block is not supported on your current de
 _ARTIFACT = re.compile(r"<antArtifact\b([^<>]*)>(.*?)(?:</antArtifact>|\Z)", re.DOTALL)
 _PLANNING = re.compile(r"<antThinking>.*?(?:</antThinking>|\Z)", re.DOTALL)
 _ATTRIBUTE = re.compile(r'\b(title|language)="([^"]*)"')
+_ARTIFACT_LANGUAGES = {
+    "text/html": "html",
+    "image/svg+xml": "svg",
+    "application/vnd.ant.react": "jsx",
+    "application/vnd.ant.mermaid": "mermaid",
+}
 
 
 def recognises(entry: dict[str, Any]) -> bool:
@@ -92,7 +101,12 @@ def _files(message: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _read_reply(node: Node, message: dict[str, Any]) -> None:
-    for block in _blocks(message):
+    blocks = _blocks(message)
+    node.generated_files = [file | {"generated": True} for file in _files(message)]
+    failed_ids = {
+        text(block.get("tool_use_id")) for block in blocks if block.get("is_error") is True
+    }
+    for block in blocks:
         match block.get("type"):
             case "text" | "voice_note":
                 reply = _PLANNING.sub("", text(block.get("text")))
@@ -105,6 +119,8 @@ def _read_reply(node: Node, message: dict[str, Any]) -> None:
             case "tool_use":
                 arguments = loose.as_arguments(block.get("input"))
                 node.add_tool_call(text(block.get("name")), arguments, text(block.get("id")))
+                if not block.get("id") or text(block.get("id")) not in failed_ids:
+                    node.edits += _edits_of(text(block.get("name")), json.loads(arguments))
             case "tool_result":
                 content = block.get("content")
                 result = "\n\n".join(map(_result_item_text, objects(content))) or text(content)
@@ -114,6 +130,30 @@ def _read_reply(node: Node, message: dict[str, Any]) -> None:
                     call_id=text(block.get("tool_use_id")),
                     failed=block.get("is_error") is True,
                 )
+
+
+def _edits_of(tool_name: str, call: dict[str, Any]) -> list[Edit]:
+    """Return what a call did to an artifact, or to a file in Claude's own workspace."""
+    key = text(call.get("id")) or text(call.get("path")) or text(call.get("title"))
+    if tool_name == "str_replace" or (tool_name == "artifacts" and call.get("command") == "update"):
+        return [Replace(key, text(call.get("old_str")), text(call.get("new_str")))]
+    if tool_name == "create_file":
+        path = PurePosixPath(key)
+        language = None if path.suffix in (".md", ".txt") else path.suffix.lstrip(".")
+        return [Write(key, Document(path.name, text(call.get("file_text")), language))]
+    if tool_name == "artifacts":
+        kind = text(call.get("type"))
+        is_prose = kind in ("text/markdown", "text/plain", "") and not call.get("language")
+        language = text(call.get("language")) or _ARTIFACT_LANGUAGES.get(kind, "")
+        sources = loose.sources_in(objects(call.get("md_citations")))
+        content = text(call.get("content"))
+        return [
+            Write(
+                key,
+                Document(text(call.get("title")), content, None if is_prose else language, sources),
+            )
+        ]
+    return []
 
 
 def _result_item_text(item: dict[str, Any]) -> str:

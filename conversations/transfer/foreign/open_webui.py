@@ -65,6 +65,8 @@ def _read_node(node_id: str, message: dict[str, Any]) -> Node:
         files = [_file(file) for file in objects(message.get("files"))]
         node.set_question(_text_of(message.get("content")), files)
     elif message.get("role") == "assistant":
+        files = objects(message.get("files"))
+        node.generated_files = [_file(file) | {"generated": True} for file in files]
         _read_output(node, objects(message.get("output")))
         # `content` repeats `output`, so it supplies only what `output` did not have.
         has_text = any(added["kind"] == Kind.TEXT for added in node.messages)

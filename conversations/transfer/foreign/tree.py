@@ -2,7 +2,7 @@
 
 import hashlib
 import heapq
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -11,6 +11,7 @@ from typing import Any
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from conversations.transfer.foreign.documents import Documents, Edit, Editor
 from conversations.transfer.foreign.loose import UnusableEntry
 from conversations.transfer.records import ConversationRecord, MessageRecord, TurnRecord
 from conversations.values import Kind, Role
@@ -36,6 +37,11 @@ class Node:
     model: str = ""
     # The fields of each MessageRecord, apart from `created_at`.
     messages: list[dict[str, Any]] = field(default_factory=list)
+    # What the model did to documents here, and the FileRecord fields of the files that it made.
+    edits: list[Edit] = field(default_factory=list)
+    generated_files: list[dict[str, Any]] = field(default_factory=list)
+    # The documents that `edits` changed, as they then stood. `build_conversation` sets this.
+    documents: Documents = field(default_factory=dict)
 
     # Most nodes have no tool calls, so these two collections are created only on first use.
     @cached_property
@@ -64,6 +70,11 @@ class Node:
             self.messages.append(
                 {"role": Role.ASSISTANT, "kind": kind, "content": text.strip(), **fields}
             )
+
+    def take_extras_of(self, other: "Node") -> None:
+        """Take on the documents and files of a node that is in no turn. Later versions win."""
+        self.documents = self.documents | other.documents
+        self.generated_files = self.generated_files + other.generated_files
 
     def add_tool_call(self, name: str, arguments: str, call_id: str = "") -> None:
         self._tools_awaiting_results.append(name)
@@ -109,6 +120,11 @@ def build_conversation(
     times = [node.created_at for node in nodes if node.created_at]
     if created_at is None:
         created_at = min(times, default=updated_at or timezone.now())
+    editor = Editor()
+    if any(node.edits or node.generated_files for node in nodes):
+        _place_extras(nodes, editor)
+    losses = Counter(fields.pop("losses", {}))
+    losses[_("Edits that could not be applied to their documents")] += editor.failed_count
     visible, nearest_visible = _visible_nodes(nodes, created_at)
     if not visible:
         raise UnusableEntry(_("It has no messages."))
@@ -123,8 +139,40 @@ def build_conversation(
         updated_at=updated_at or max(times, default=created_at),
         turns=turns,
         head=head,
+        losses=+losses,
         **fields,
     )
+
+
+def _place_extras(nodes: list[Node], editor: Editor) -> None:
+    """Apply each branch's edits, and move documents and files on to nodes that have messages.
+
+    They must not make a node visible. That would change its turn's uid, and a repeated import would
+    no longer recognise the turn.
+    """
+    ids = {node.id for node in nodes}
+    children: dict[str, list[Node]] = defaultdict(list)
+    for node in {node.id: node for node in nodes}.values():
+        children[node.parent if node.parent in ids else _ROOT].append(node)
+    # Each entry has a node, the documents before it, its parent and the nearest visible node above.
+    to_visit: list[tuple[Node, Documents, Node | None, Node | None]]
+    to_visit = [(node, {}, None, None) for node in children.pop(_ROOT, [])]
+    while to_visit:
+        node, documents, parent, visible = to_visit.pop()
+        if node.edits:
+            documents, node.documents = editor.apply(documents, node.edits)
+        if parent and not parent.messages:
+            if not (node.messages and node.is_question):
+                node.documents = parent.documents | node.documents
+                node.generated_files = parent.generated_files + node.generated_files
+            elif visible:
+                visible.take_extras_of(parent)
+        its_children = children.pop(node.id, [])
+        if node.messages:
+            visible = node
+        elif visible and not its_children:
+            visible.take_extras_of(node)
+        to_visit += [(child, documents, node, visible) for child in its_children]
 
 
 def _digest(text: str, length: int) -> str:
@@ -221,6 +269,20 @@ def _turn_record(path: list[Node], end_ids: set[str], product: str) -> TurnRecor
     if not first.is_question:
         # The assistant spoke first, but a turn must start with a message from the user.
         messages.insert(0, {"role": Role.USER, "created_at": first.created_at})
+    documents: Documents = {}
+    generated: list[dict[str, Any]] = []
+    for node in path:
+        documents |= node.documents
+        generated += [file for file in node.generated_files if file not in generated]
+    if generated:
+        messages[0]["attachments"] = [*messages[0].get("attachments", []), *generated]
+    # A reply ends with the last version of each document that it changed.
+    reply = {"role": Role.ASSISTANT, "is_document": True, "created_at": path[-1].created_at}
+    for document in documents.values():
+        if not is_blank(document.text):
+            messages.append(
+                reply | {"content": document.as_markdown(), "sources": document.sources}
+            )
     models = [node.model for node in path if node.model]
     return TurnRecord(
         uid=_turn_uid(path[-1].id),

@@ -1,0 +1,78 @@
+"""Adds what a later import has, and an earlier one lacked, to turns that are already stored."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from django.db import transaction
+
+from conversations.models import Attachment, Conversation, Message
+from conversations.search import indexer
+from conversations.transfer import inserts
+from conversations.transfer.inserts import PreparedTurn, Target
+from conversations.transfer.records import FileRecord, MessageRecord, TurnRecord
+
+# Stores as much of a file as is available, and returns an attachment that is on no message yet.
+StoreAttachment = Callable[[FileRecord], Attachment]
+
+
+def missing_from(turn_id: int, messages: Iterable[MessageRecord]) -> list[MessageRecord]:
+    """Return those of the messages that the stored turn's reply does not have."""
+    reply = Message.objects.filter(turn_id=turn_id, position__gt=0)
+    stored = Counter(reply.values_list("kind", "content", "tool_args"))
+    missing = []
+    for message in messages:
+        key = (message.kind.value, message.content, message.tool_args)
+        if stored[key]:
+            stored[key] -= 1
+        else:
+            missing.append(message)
+    return missing
+
+
+def append_messages(
+    owner_id: int, target: Target, turn: TurnRecord, messages: Sequence[MessageRecord]
+) -> int:
+    """Put those of the messages that the stored turn lacks at its end, and return how many."""
+    turn_id = target.turn_ids[turn.uid]
+    missing = missing_from(turn_id, messages) if messages else []
+    if not missing:
+        return 0
+    addition = turn.model_copy(update={"messages": missing})
+    prepared = PreparedTurn(addition, inserts.index_entries(owner_id, missing), [])
+    with transaction.atomic():
+        Conversation.objects.lock(target.id)
+        stored_count = Message.objects.filter(turn_id=turn_id).count()
+        # The user may have deleted the turn meanwhile, or another import may have added these.
+        if not stored_count or missing_from(turn_id, messages) != missing:
+            return 0
+        target.shelf = indexer.lock_shelf(target.id)
+        inserts.insert_messages(owner_id, [(target, prepared)], first_position=stored_count)
+    return len(missing)
+
+
+def add_files(turn_id: int, files: Sequence[FileRecord], store: StoreAttachment) -> int:
+    """Give the turn the files that it lacks, or has only the names of. Return how many it got."""
+    if not files:
+        return 0
+    question = Message.objects.filter(turn_id=turn_id, position=0)
+    stored = Attachment.objects.filter(message__in=question)
+    whole = stored.exclude(file=None)
+    if whole.count() >= len(files):
+        return 0
+    added = 0
+    for file in files:
+        attachment = store(file)
+        with transaction.atomic():
+            message = question.select_for_update().first()
+            if message and attachment.file and not whole.filter(file=attachment.file).exists():
+                added += 1
+                # A file that could not be read before keeps its place, and so its id.
+                name_only = stored.filter(file=None, name=attachment.name).first()
+                if name_only is None:
+                    attachment.message = message
+                    attachment.save(update_fields=["message"])
+                    continue
+                name_only.file = attachment.file
+                name_only.save(update_fields=["file"])
+            attachment.delete()
+    return added
