@@ -19,6 +19,7 @@ from conversations.files import storage
 from conversations.files.info import DOCUMENT, WEB_PAGE, WORKBOOK
 from conversations.values import Attached, FileKind
 
+_ROWS_ABOVE_A_SHEETS_HEADER = 10
 # A file with one of these extensions is taken for a table, even if it has only one column.
 _TABLE_EXTENSIONS = {".csv", ".tsv", ".tab"}
 # A file with one of these is a table only if it looks like one. Excel saves tabs as ".txt", and
@@ -96,14 +97,25 @@ def _remember(key: tuple[int, str, str], ends: Sequence[int]) -> None:
 def _row_ends_of_sheet(lines: Iterable[str]) -> Sequence[int]:
     """Return the row ends in a workbook's Markdown. A workbook of several sheets has none."""
     ends = array("I")
+    # The filled cells of the first rows, among which the header is.
+    first_rows: list[list[str]] = []
     position = 0
+    previous_line = ""
     for line in lines:
         position += len(line)
-        is_under_header = line.startswith("| --- |")
-        if is_under_header and ends:
+        is_rule = line.startswith("| --- |")
+        if is_rule and ends:
             return ()
-        if is_under_header or (ends and line.strip("| \n")):
+        if is_rule or (ends and line.strip("| \n")):
             ends.append(position)
+            if len(first_rows) < _ROWS_ABOVE_A_SHEETS_HEADER:
+                cells = (previous_line if is_rule else line).split("|")
+                first_rows.append([cell.strip() for cell in cells if cell.strip()])
+        previous_line = line
+    # Under a title, the reader leaves its own header blank, and the real one is the fullest row.
+    fullest = max(first_rows, key=len, default=[])
+    if first_rows and not first_rows[0] and not any(cell[-1].isdigit() for cell in fullest):
+        return ends[first_rows.index(fullest) :]
     return ends
 
 

@@ -1,6 +1,7 @@
 """Documents that real programs saved reach the model as text, and what is left out is said."""
 
 import io
+import re
 import zipfile
 
 import pytest
@@ -68,7 +69,8 @@ def test_a_formula_that_was_saved_without_its_result_is_named(read_file):
     assert "formulas" in read_file(edited("sales.xlsx", drop_result))[1].omissions
 
 
-def test_a_long_sheet_is_counted_in_rows(api, provider):
+@pytest.mark.parametrize("has_title", [False, True])
+def test_a_long_sheet_is_counted_in_rows(api, provider, has_title):
     def lengthen(parts):
         rows = "".join(
             f'<row r="{n}"><c r="A{n}"><v>{n}</v></c><c r="B{n}"><v>7</v></c></row>'
@@ -76,6 +78,10 @@ def test_a_long_sheet_is_counted_in_rows(api, provider):
         )
         sheet = "xl/worksheets/sheet1.xml"
         parts[sheet] = parts[sheet].replace(b"</sheetData>", f"{rows}</sheetData>".encode())
+        if has_title:
+            title = b'<row><c t="inlineStr"><is><t>Sales report</t></is></c></row>'
+            unnumbered = re.sub(rb' r="[A-Z]*\d+"', b"", parts[sheet])
+            parts[sheet] = unnumbered.replace(b"<sheetData>", b"<sheetData>" + title)
         book = parts["xl/workbook.xml"]
         parts["xl/workbook.xml"] = book.replace(
             b'state="visible" r:id="rId3"', b'state="hidden" r:id="rId3"'
