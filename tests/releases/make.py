@@ -12,6 +12,7 @@ from pathlib import Path
 import benchmarks  # noqa: F401 - it sets Django up
 from benchmarks.site import running_site
 from conversations.models import Provider
+from tests.samples import sample
 from tests.support.clients import PROTOCOLS
 from tests.support.conversations import lived_in
 from tests.support.learning import all_notes, extract_with, teach, turn_on
@@ -24,6 +25,7 @@ def main(name):
         stored.set_key(KEY)
         stored.save()
         chats = [lived_in(api, provider, model) for model in PROTOCOLS]
+        chats[0].say("And this?", attachments=[api.attach("sales.xlsx", sample("sales.xlsx"))])
         extract_with(provider)
         turn_on(api)
         learned_from = [teach(api, "I live in Tel Aviv."), teach(api, "I moved to Haifa.")]
@@ -31,6 +33,7 @@ def main(name):
         expected = {
             "token": api.token,
             "notes": api.notes(),
+            "allows_fetching": True,
             "learned_from": [chat.id for chat in learned_from],
             "all_notes": all_notes(api),
             "messages": {chat.id: chat.messages() for chat in chats},
