@@ -1,6 +1,7 @@
 """The files that users attach to messages.
 
 `uploads` saves, attaches and removes them, and `storage` says where they are on disk. `extract`
-identifies a file and prepares it for a model, with help from `pdf_text` and `pdf_pictures` for
-PDFs. `older_pdfs` brings the PDFs of earlier releases up to date. `tables` finds a table's rows.
+identifies a file and hands it to a reader: `pdf`, `documents`, `web_pages` or `images`. `isolated`
+runs that in a subprocess, and `info` is what comes back. `older_pdfs` brings the PDFs of earlier
+releases up to date. `reading` gets part of a file's text, and `tables` finds a table's rows.
 """

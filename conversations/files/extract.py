@@ -27,10 +27,12 @@ _IMAGE_SIGNATURE = re.compile(
 )
 # A zip, the container of older and of encrypted Office files, or RTF.
 _DOCUMENT_SIGNATURE = re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0|\{\\rtf")
-# Office saves a sheet or a document "as a web page" with any of these tags first.
+# Office saves a sheet or a document "as a web page" with any of these tags first. XML may have a
+# `table` too, but not with a web page's rows or columns.
 _PAGE_START = re.compile(
-    rb"\W{0,3}?\s*(<\?xml[^>]*>\s*|<!--[^>]*-->\s*)*<(!doctype html|html|head|meta|table)\b",
-    re.IGNORECASE,
+    rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*(<\?xml[^>]*>\s*|<!--[^>]*-->\s*)*"
+    rb"<((!doctype html|html|head|meta)[\s>]|table[\s>].*<(tr|col)[\s>])",
+    re.IGNORECASE | re.DOTALL,
 )
 # A page that is saved as one file is stored as an email is, but is not addressed to anyone.
 _ARCHIVE_START = re.compile(

@@ -13,23 +13,28 @@ from bs4 import BeautifulSoup, Tag
 from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
 
+from conversations.files import web_page_edits
 from memory.text.cleaning import clean_text, one_line
 from memory.text.decoding import decode
 
 _LONGEST_TITLE = 200
 _TITLE = re.compile(r"<title[^<>]*>([^<]*)</title>", re.IGNORECASE)
 # These elements are removed with all that is in them.
-_NOT_CONTENT = {"script", "style", "template", "title", "svg", "nav", "select"}
+_NOT_CONTENT = {"script", "style", "template", "title", "svg", "nav", "select", "iframe"}
+# No script is run, so what a page shows in that case is content.
+_NOSCRIPT_TAG = re.compile(r"</?noscript\b[^<>]*>", re.IGNORECASE)
 # Around a fetched page's main text, these are the site's own.
 _SITE_FURNITURE = "body > header, body > footer, aside, [role=banner], [role=contentinfo]"
-_TAGS = (nh3.ALLOWED_TAGS | {"main", "section", "tfoot"}) - _NOT_CONTENT
+# The marks of a page's main text, each with the least share of all the text that it must hold. A
+# page may mark a mere teaser, and an article may be a question whose answers follow it.
+_MAIN_PARTS = {"main, [role=main]": 1 / 4, "article": 3 / 4}
+_TAGS = (nh3.ALLOWED_TAGS | {"main", "section", "tfoot"} | web_page_edits.TAGS) - _NOT_CONTENT
 _ATTRIBUTES = {
     "*": {"role"},
     "a": {"href"},
     "img": {"alt"},
     "ol": {"start"},
-    "td": {"colspan"},
-    "th": {"colspan"},
+    **web_page_edits.ATTRIBUTES,
 }
 
 
@@ -68,6 +73,7 @@ def source_in_archive(data: bytes) -> str:
 
 def read(source: str, url: str = "") -> WebPage:
     """Return all of a page but its menus. Given the `url` that it came from, only its main text."""
+    source = _NOSCRIPT_TAG.sub("", source)
     # nh3 parses as a browser does, so it closes the cells and paragraphs that a page leaves open.
     tidy = nh3.clean(source, tags=_TAGS, clean_content_tags=_NOT_CONTENT, attributes=_ATTRIBUTES)
     content: Tag = BeautifulSoup(f"<body>{tidy}</body>", "html.parser")
@@ -80,6 +86,7 @@ def read(source: str, url: str = "") -> WebPage:
         picture.replace_with(f"[picture: {picture['alt']}]" if picture.get("alt") else "")
     for link in content.select("a[href]"):
         link["href"] = _whole_address(url, str(link["href"]))
+    web_page_edits.edit(content)
     converter = MarkdownConverter(
         heading_style="ATX", escape_asterisks=False, escape_underscores=False, bullets="-"
     )
@@ -95,10 +102,9 @@ def _main_part(page: Tag) -> Tag:
         if not furniture.find_parent(["main", "article"]):
             furniture.decompose()
     length = len(page.get_text(strip=True))
-    for selector in ("main, [role=main]", "article"):
+    for selector, least_share in _MAIN_PARTS.items():
         marked = page.select(selector)
-        # Some pages mark a mere teaser in this way.
-        if len(marked) == 1 and len(marked[0].get_text(strip=True)) * 4 >= length:
+        if len(marked) == 1 and len(marked[0].get_text(strip=True)) >= length * least_share:
             return marked[0]
     return page
 

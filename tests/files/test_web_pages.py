@@ -2,6 +2,7 @@
 
 import pytest
 
+from conversations.files import web_pages
 from tests.samples import sample
 
 pytestmark = pytest.mark.any_database
@@ -34,6 +35,8 @@ def test_a_page_is_read_without_its_menu_and_scripts(read_file, data):
         "<!doctype html><p>Hello {% if user %}you{% endif %}</p>",
         '<!doctype html><div id="app"></div><script src="app.js"></script>',
         '<button class="primary">Send</button>',
+        '<?xml version="1.0"?><table name="users"><column type="int">id</column></table>',
+        "```\n<html><p>Hello</p></html>\n```",
     ],
 )
 def test_a_template_an_empty_shell_and_a_fragment_stay_code(read_file, code):
@@ -46,3 +49,18 @@ def test_the_code_of_a_page_can_be_sent_instead(api, chat, provider):
     chat.say("Why is the table so wide?", attachments=[source["id"]])
     assert PAGE.strip() in provider.last.text
     assert api.post(f"/attachments/{api.attach('a.txt', b'Hi')}/source").status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ("<table><tr><td rowspan=2>Haifa<td>5<tr><td>7|8</table>", "| Haifa | 5 |\n|  | 7\\|8 |"),
+        ("10<sup>3</sup> for <strike>50</strike> 40", "10^3 for ~~50~~ 40"),
+        ("<label>Flat 1</label><input value=2><input type=hidden value=3>", "Flat 1 2"),
+        ("<math alttext='x^2'><msup><mi>x</mi><mn>2</mn></msup></math>", "[formula: x^2]"),
+        ("<noscript><p>The <b>thread</b></p></noscript>", "The **thread**"),
+        ("<article>The question</article><div>The answer</div>", "question\n\nThe answer"),
+    ],
+)
+def test_the_markdown_says_what_the_page_does(markup, text):
+    assert web_pages.read(markup, "https://a.test/").text.endswith(text)
