@@ -23,6 +23,10 @@ _DIGITS_AS_SIGNS = {digit: sign for sign, digit in _SIGNS_AS_DIGITS.items()}
 # Reversing a word leaves its vowel points in front of their letters.
 _POINTS_AND_LETTER = re.compile("([\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u0652\u0670]+)(.)")
 
+# Ligatures, and the shaped forms of Hebrew and Arabic letters. Only these become plain letters,
+# since the same conversion would turn 10³ into 103.
+_PRESENTATION_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]+")
+
 
 class Directions:
     """Works out whether each line of a document is read from the right. Give it them in order."""
@@ -96,23 +100,34 @@ def in_reading_order(drawn: str, is_from_right: bool) -> str:
     # The bidi algorithm turns reading order into drawn order, and also serves to turn it back.
     text = str(get_display(guarded, base_dir="R" if is_from_right else "L"))
     text = _POINTS_AND_LETTER.sub(r"\2\1", text.translate(_DIGITS_AS_SIGNS))
-    return unicodedata.normalize("NFKC", _BRACKET.sub(_orient_bracket, text)).strip()
+    text = _PRESENTATION_FORMS.sub(lambda forms: unicodedata.normalize("NFKC", forms[0]), text)
+    return unicodedata.normalize("NFC", _with_brackets_oriented(text)).strip()
 
 
-def _orient_bracket(match: re.Match[str]) -> str:
-    """Return the opening or the closing bracket, whichever suits the characters around it.
+def _with_brackets_oriented(text: str) -> str:
+    """Return the text with each bracket opening or closing, whichever suits its place.
 
     Programs that write PDFs disagree on whether a mirrored bracket is stored as drawn or as typed,
     so the stored direction cannot be trusted.
     """
-    pair = _PAIRS[match[0]]
+    for bracket in _BRACKET.finditer(text):
+        before, after = text[: bracket.start()], text[bracket.end() :]
+        text = before + _oriented(_PAIRS[bracket[0]], before, after) + after
+    return text
+
+
+def _oriented(pair: str, before: str, after: str) -> str:
+    """Return the bracket of the pair that belongs between these two texts."""
     opening, closing = pair[0], pair[1]
-    before = match.string[: match.start()][-1:]
-    after = match.string[match.end() :][:1]
-    # The second bracket of an empty pair, as in "f()", closes it.
-    if _PAIRS.get(before) == pair and not after.isalnum():
-        return closing
-    starts_word = not before.strip() and bool(after.strip())
-    if after.isalnum() or after in _PAIRS or starts_word:
+    if after[:1].isalnum():
         return opening
-    return closing
+    if not before[-1:].strip():
+        return opening if after[:1].strip() else closing
+    if after[:1] not in _PAIRS:
+        return closing
+    # Brackets meet. This one closes in "5(a)(2)" and "(a (b))", and opens in "(see f() here)".
+    open_count = before.count(opening) - before.count(closing)
+    rest = after.lstrip(pair)
+    if open_count > 0 and (rest[:1].isalnum() or len(after) - len(rest) < open_count):
+        return closing
+    return opening

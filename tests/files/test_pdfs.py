@@ -4,8 +4,9 @@ import io
 
 import pypdfium2
 import pytest
+from bidi import get_display
 
-from conversations.files import extract, storage
+from conversations.files import extract, pdf_order, storage
 from conversations.models import File
 from tests.samples import sample
 from tests.support.documents import Drawn, pdf, scan
@@ -46,6 +47,19 @@ def test_tables_numbers_and_columns_that_chromium_printed_are_in_order(read_file
 def test_a_table_that_libreoffice_saved_is_in_order(read_file):
     text, _described = read_file(sample("spec.pdf"))
     assert "השרת רץ על Python 3.11 (בלי Docker), ועולה בתוך 20 שניות.\nכמות מחיר\n3 50" in text
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "סעיף 5(א)(2) לחוק",
+        "זה (ראה (א)) נכון",
+        "זה (ראה ערך() כאן) נכון",
+        "שטח של 3½ דונם או 10³ מ²",
+    ],
+)
+def test_brackets_that_meet_and_small_figures_are_kept(line):
+    assert pdf_order.in_reading_order(get_display(line), is_from_right=True) == line
 
 
 def test_a_page_that_is_stored_on_its_side_is_in_order(read_file):
