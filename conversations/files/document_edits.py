@@ -12,6 +12,7 @@ SLIDE_MARK = re.compile(r"^\[slide \d+(?:, hidden)?\]$", re.MULTILINE)
 
 # A mark goes into the XML in this form, which Markdown does not escape.
 _MARK_AS_READ = re.compile("^(?:#+ )?\ue000(slide \\d+(?:, hidden)?)\ue000$", re.MULTILINE)
+_START_OF_SHAPES = re.compile(rb"<(?:\w+:)?spTree\b[^>]*>")
 _NAMESPACES = {
     "a": "http://schemas.openxmlformats.org/drawingml/2006/main",
     "p": "http://schemas.openxmlformats.org/presentationml/2006/main",
@@ -53,9 +54,9 @@ def _tag(prefix: str, name: str) -> str:
     return f"{{{_NAMESPACES[prefix]}}}{name}"
 
 
-def _mark(template: str, number: int, is_hidden: bool) -> ElementTree.Element:
+def _mark(template: str, number: int, is_hidden: bool) -> str:
     label = f"slide {number}, hidden" if is_hidden else f"slide {number}"
-    return ElementTree.fromstring(template.format(mark=f"\ue000{label}\ue000", **_NAMESPACES))
+    return template.format(mark=f"\ue000{label}\ue000", **_NAMESPACES)
 
 
 def _marked_powerpoint_slides(parts: dict[str, bytes]) -> dict[str, bytes]:
@@ -66,11 +67,12 @@ def _marked_powerpoint_slides(parts: dict[str, bytes]) -> dict[str, bytes]:
     for number, listed in enumerate(presentation.iterfind("p:sldIdLst/p:sldId", _NAMESPACES), 1):
         target = targets[listed.get(_tag("r", "id"))]
         name = posixpath.normpath(posixpath.join("/ppt", target)).lstrip("/")
-        slide = ElementTree.fromstring(parts[name])
-        is_hidden = slide.get("show") in ("0", "false")
-        for shapes in slide.iterfind("p:cSld/p:spTree", _NAMESPACES):
-            shapes.insert(0, _mark(_POWERPOINT_MARK, number, is_hidden))
-        edited[name] = ElementTree.tostring(slide, "utf-8")
+        slide = parts[name]
+        is_hidden = ElementTree.fromstring(slide).get("show") in ("0", "false")
+        # ElementTree would rename the XML's prefixes, and a shape with an equation depends on them.
+        if shapes := _START_OF_SHAPES.search(slide):
+            mark = _mark(_POWERPOINT_MARK, number, is_hidden).encode()
+            edited[name] = slide[: shapes.end()] + mark + slide[shapes.end() :]
     return edited
 
 
@@ -83,7 +85,7 @@ def _mark_opendocument_slides(content: ElementTree.Element) -> None:
     }
     for number, slide in enumerate(content.iter(_tag("draw", "page")), 1):
         is_hidden = slide.get(_tag("draw", "style-name")) in hidden_styles
-        slide.insert(0, _mark(_OPENDOCUMENT_MARK, number, is_hidden))
+        slide.insert(0, ElementTree.fromstring(_mark(_OPENDOCUMENT_MARK, number, is_hidden)))
 
 
 def _empty_comments(content: ElementTree.Element) -> None:

@@ -124,3 +124,18 @@ def test_a_reader_that_takes_too_long_is_stopped(tmp_path, monkeypatch):
         isolated.read(tmp_path / "file")
     assert refused.value.fault == Fault.TOO_COSTLY
     assert not (tmp_path / "file").with_suffix(extract.TEXT_SUFFIX).exists()
+
+
+def test_a_shape_that_needs_a_newer_powerpoint_is_read(read_file):
+    shape = (
+        b'<AlternateContent xmlns="http://schemas.openxmlformats.org/markup-compatibility/2006">'
+        b'<Choice xmlns:a14="http://schemas.microsoft.com/office/drawing/2010/main" Requires="a14">'
+        b"<p:sp><p:txBody><a:p><a:r><a:t>The growth is</a:t></a:r></a:p></p:txBody></p:sp>"
+        b"</Choice><Fallback/></AlternateContent></p:spTree>"
+    )
+
+    def add_shape(parts):
+        name = "ppt/slides/slide1.xml"
+        parts[name] = parts[name].replace(b"</p:spTree>", shape)
+
+    assert "The growth is" in read_file(edited("plan.pptx", add_shape))[0]
