@@ -38,7 +38,7 @@ def _load_file(owner_id: int, file: Attached, modalities: Modalities, budget: in
     scans = modalities.scans_of(file)
     room_for_scans = max(budget - file.text_tokens, 0) // TOKENS_PER_SCAN
     if not file.text_tokens:
-        if modalities.accepts(file):
+        if modalities.accepts(file) and (file.native_tokens <= budget or not scans):
             return SentFile(file, Delivery.NATIVE)
         delivery = Delivery.WHOLE if scans else Delivery.UNREAD
         return SentFile(file, delivery, scans=scans[:room_for_scans])

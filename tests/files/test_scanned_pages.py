@@ -8,6 +8,7 @@ from PIL import Image
 
 from conversations.files import extract, older_pdfs, uploads
 from conversations.models import ChatModel, File, Provider, Turn
+from tests.support.clients import PROTOCOLS
 from tests.support.documents import Drawn, pdf, scan
 from tests.support.server import eventually, run
 
@@ -98,3 +99,10 @@ def test_scans_that_do_not_fit_are_a_shortfall_with_a_budget_that_sends_them(
     again = {"replaces": chat.messages()[0]["id"], "context_tokens": shortfall["budget"]}
     assert chat.say("Read", **again)[-1]["shortfalls"] == []
     assert len(provider.last.files) == 6
+
+
+def test_a_scan_that_is_too_long_to_go_as_a_pdf_goes_as_its_first_pages(api, provider):
+    chat = api.plain_chat(model=PROTOCOLS[0], context_tokens=6_000)
+    done = chat.say("Read", attachments=[api.attach("scan.pdf", pdf(*[scan()] * 12))])[-1]
+    [shortfall] = Turn.objects.get(id=done["turn_id"]).shortfalls
+    assert 0 < len(provider.last.files) == shortfall["sent"] < 12
