@@ -20,7 +20,10 @@ from conversations.web import download
 
 # An address runs to a space, a quote, a direction mark or the middle of a Markdown link.
 _REST_OF_ADDRESS = r'(?:(?!\]\()[^\s<>"`\u200e\u200f\u202a-\u202e\u2066-\u2069])*'
+# "my-site.com" does not name "site.com", though a Hebrew prefix and a hyphen may come before it.
+_NOT_INSIDE_A_NAME = r"(?<![a-z0-9./@])(?<![a-z0-9-]-)"
 _CLOSING_PUNCTUATION = ".,;:!?)]}*_'”’»"
+_MOST_CLOSING_MARKS = 5
 
 
 def find(deps: ToolDeps, wanted: httpx2.URL) -> str | None:
@@ -28,7 +31,7 @@ def find(deps: ToolDeps, wanted: httpx2.URL) -> str | None:
 
     Open what this returns, since the model's own spelling of the address could carry a message.
     """
-    for url in _known_on_host(deps, wanted):
+    for url in _candidates(deps, wanted):
         try:
             if _identity(download.parse(url)) == _identity(wanted):
                 return url
@@ -42,7 +45,8 @@ def _identity(url: httpx2.URL) -> tuple[object, ...]:
     return url.scheme, url.host, url.port, url.path.rstrip("/"), unquote(url.query.decode())
 
 
-def _known_on_host(deps: ToolDeps, wanted: httpx2.URL) -> Iterator[str]:
+def _candidates(deps: ToolDeps, wanted: httpx2.URL) -> Iterator[str]:
+    """Yield every source on the branch, and the addresses that the user typed on this host."""
     for part in deps.parts:
         yield from (source.url for source in part.sources)
     messages = Message.objects.filter(
@@ -58,9 +62,11 @@ def _known_on_host(deps: ToolDeps, wanted: httpx2.URL) -> Iterator[str]:
 
 def _addresses_in(text: str, host: str) -> Iterator[str]:
     """Yield each address on this host in the text, with and without the punctuation after it."""
-    pattern = rf"(?:(https?://)|(?<![a-z0-9./@]))(\[?{re.escape(host)}{_REST_OF_ADDRESS})"
+    pattern = rf"(?:(https?://)|{_NOT_INSIDE_A_NAME})(\[?{re.escape(host)}{_REST_OF_ADDRESS})"
     for scheme, address in re.findall(pattern, text, re.IGNORECASE):
-        shortest = max(len(address.rstrip(_CLOSING_PUNCTUATION)), len(address) - 5)
+        shortest = max(
+            len(address.rstrip(_CLOSING_PUNCTUATION)), len(address) - _MOST_CLOSING_MARKS
+        )
         for length in range(shortest, len(address) + 1):
             for start in [scheme] if scheme else ["https://", "http://"]:
                 yield start + address[:length]

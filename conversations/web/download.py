@@ -6,6 +6,7 @@ one reason that the library's version is pinned.
 """
 
 import asyncio
+import re
 import unicodedata
 from dataclasses import dataclass
 
@@ -20,6 +21,8 @@ from conversations.files.uploads import MAX_BYTES
 MAX_SECONDS = 30
 MAX_URL_LENGTH = 4_000
 MAX_REDIRECTS = 10
+# httpx's own reading of this can hold a NUL, which cannot be passed to the reader's subprocess.
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([-\w.:]+)""", re.IGNORECASE)
 _HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; Chatsite)",
     "Accept": "text/html, application/pdf, text/plain;q=0.9, */*;q=0.5",
@@ -122,4 +125,5 @@ async def _follow(address: httpx2.URL, *, among_listed_hosts: bool) -> Download:
         per_request_headers=before_each_request,
     )
     content_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    return Download(visited[-1], response.content, content_type, response.charset_encoding or "")
+    charset = _CHARSET.search(response.headers.get("content-type", ""))
+    return Download(visited[-1], response.content, content_type, charset[1] if charset else "")

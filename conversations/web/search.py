@@ -43,7 +43,7 @@ def search(access: WebAccess, query: str) -> list[Result]:
     details = {"service": access.get_search_service_display()}
     try:
         response = _ask(access, query)
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
         text = _("%(service)s cannot be reached (%(cause)s).")
         raise UpstreamFailed(text % (details | {"cause": type(error).__name__})) from error
     if not response.is_success:
@@ -71,16 +71,17 @@ def search(access: WebAccess, query: str) -> list[Result]:
 
 def _ask(access: WebAccess, query: str) -> httpx2.Response:
     # An administrator typed the address, so unlike a model's it may be a private one.
-    url = f"{(access.search_url or _TAVILY_URL).rstrip('/').removesuffix('/search')}/search"
+    address = access.search_url.rstrip("/").removesuffix("/search")
     if access.search_service == WebAccess.Service.SEARXNG:
-        return httpx2.get(url, params={"q": query, "format": "json"}, timeout=_TIMEOUT_SECONDS)
+        parameters = {"q": query, "format": "json"}
+        return httpx2.get(f"{address}/search", params=parameters, timeout=_TIMEOUT_SECONDS)
     key = decrypt(access.sealed_key)
     if not key:
         raise UpstreamFailed(
             _("Tavily's key cannot be read. An administrator must enter it again.")
         )
     return httpx2.post(
-        url,
+        f"{address or _TAVILY_URL}/search",
         json={"query": query, "max_results": MAX_RESULTS},
         headers={"Authorization": f"Bearer {key}"},
         timeout=_TIMEOUT_SECONDS,

@@ -70,6 +70,7 @@ def test_the_users_spelling_of_an_address_is_opened_and_not_the_models(chat, pro
         ("(https://a.test/Go_(game))", "https://a.test/Go_(game)", "https://a.test/Go_"),
         ("[https://a.test/1](https://a.test/2)", "https://a.test/2", "https://a.test/"),
         ("תקרא את a.test/שלום\u200f בבקשה", "https://a.test/שלום", "https://a.test"),
+        ("my-a.test/x או ב-a.test/y", "https://a.test/y", "https://a.test/x"),
         ("www.a.test or dana@a.test/x or a.test/y", "http://a.test/y", "https://a.test/x"),
     ],
 )
@@ -107,6 +108,7 @@ def test_a_pdf_is_read_and_failures_name_their_cause(chat, provider, website):
     expected = {
         website.serve("/a.pdf", sample("invoice.pdf"), "application/pdf"): "כמות מחיר\n3 50",
         website.serve("/app", "<div id=app></div><script>draw()</script>"): "without JavaScript",
+        website.serve("/odd", "Hello", "text/plain; charset*=utf-8''a%00b"): "Hello",
         f"{website.url}/gone": "404 Not Found",
         f"{chat.api.server.url}/healthz": "private network",
     }
