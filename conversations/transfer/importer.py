@@ -192,6 +192,11 @@ class _Importer:
             name = f"{_describe_entry(entry, where)} ({detail[:100]})"
             self._report.skip(_("It is malformed."), name)
             return True
+        except Exception:
+            # Other products' formats are not published, so no converter foresees every entry.
+            logger.exception("Converting %s failed", where)
+            self._report.skip(_("It is malformed."), _describe_entry(entry, where))
+            return True
         if record is None:
             return False
         if isinstance(record, MemoryRecord):
@@ -320,6 +325,9 @@ class _Importer:
                     return uploads.save_upload(self._owner_id, name, stream)
             if file.data:
                 return uploads.save_upload(self._owner_id, name, io.BytesIO(file.data))
+            # `_check_files` could not count this, since the user might have had a copy.
+            if file.digest and not file.text.strip():
+                self._report.not_brought[_("Files that the export names but does not hold")] += 1
         except (Invalid, TooLarge, *archive.READ_ERRORS) as error:
             self._report.add_problem(
                 name, _("Only its name was kept. %(cause)s") % {"cause": error}

@@ -91,6 +91,8 @@ class FileRecord(BaseModel):
     # archive, and `data` is the content of a file that was embedded in the JSON.
     pointer: Text = Field(default="", exclude=True)
     data: bytes = Field(default=b"", exclude=True)
+    # Whether the export names only the file's conversation, so that its turn is a guess.
+    is_unplaced: bool = Field(default=False, exclude=True)
 
     @model_validator(mode="after")
     def _has_its_unread_pages(self) -> Self:

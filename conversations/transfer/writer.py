@@ -69,8 +69,9 @@ class ConversationWriter:
     def merge(self, conversation: Conversation, record: ConversationRecord) -> int | None:
         """Add what the conversation lacks from the record, without undoing the user's changes.
 
-        Return the number of messages added, or None if the conversation lacked nothing.
+        Return the number of messages and files added, or None if the conversation lacked nothing.
         """
+        additions.drop_stored_unplaced_files(conversation, record)
         known_ids: dict[str, int] = dict(conversation.turns.values_list("uid", "id"))
         incoming_uids = {uid for turn in record.turns for uid in (turn.uid, *turn.earlier_uids)}
         # The empty Shelf is a placeholder. Each transaction loads and locks the real row.

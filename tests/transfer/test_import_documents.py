@@ -93,11 +93,14 @@ def test_an_edit_that_cannot_be_applied_is_counted(api, bring):
         update("absent", "x"),
         update("(", "x"),
         update("", "x"),
+        update("(?a)(?u)a", "x"),
+        update("a", r"\U99999999"),
+        update("(?:a{1000}){1000}|a", "x"),
         update("a", "b" * 50_000, multiple=True),
     ]
     start = [said("user", "Go"), canvas("create", name="A", content="a" * 60)]
     report = bring([chatgpt("Faulty", *start, *edits)])
-    assert "Not brought (4): Edits that could not be applied" in report.as_text()
+    assert "Not brought (7): Edits that could not be applied" in report.as_text()
     assert documents_in(api.chats()["Faulty"]) == [f"**A**\n\n{'a' * 60}"]
 
 
@@ -116,7 +119,9 @@ def test_claudes_artifacts_and_files_are_part_of_the_reply(api, bring):
         ("str_replace", {"path": script["path"], "old_str": "1", "new_str": "2"}),
     )
     third = reply(("artifacts", {"command": "rewrite", "id": "essay", "content": "Gone."}))
-    bring([claude("Made", question, first, question, second, question, third)])
+    cut_off = reply(("artifacts", {"id": "essay"}), ("str_replace", {"new_str": "Stray"}))
+    turns = [question, first, question, second, question, third, question, cut_off]
+    assert "Not brought (2): Edits" in bring([claude("Made", *turns)]).as_text()
     assert documents_in(api.chats()["Made"])[2:] == [
         "**Okapis**\n\nThey are rare.",
         "**count.py**\n\n```py\nprint(2)\n```",
@@ -197,3 +202,38 @@ def test_importing_again_adds_what_an_earlier_import_left_out(api, bring, monkey
     assert len(api.search("hum")) == 1
     files = Attachment.objects.owned_by(api.user.id).values_list("name", "file__kind")
     assert sorted(files) == [("Stripes.png", "image"), ("image", "image"), ("spec.docx", "text")]
+
+
+@pytest.mark.any_database
+def test_a_later_export_neither_repeats_a_library_file_nor_takes_an_image_for_the_users(api, bring):
+    question = generated("file-TheUsersOwnLostPhoto") | {"author": {"role": "user"}}
+    start = [question, generated(IMAGE_ID), said("assistant", "Here.")]
+    later = [said("user", "Thanks"), said("assistant", "Welcome.")]
+    bring([chatgpt("Drawing", *start)])
+    for messages in (start, start + later):
+        bring(zipped(drawing_export() | {"conversations.json": [chatgpt("Drawing", *messages)]}))
+    files = Attachment.objects.owned_by(api.user.id).order_by("id")
+    assert list(files.values_list("name", "generated", "file__kind")) == [
+        ("image", False, None),
+        ("image", True, "image"),
+        ("Stripes.png", True, "image"),
+    ]
+
+
+@pytest.mark.any_database
+def test_a_file_that_came_as_text_is_not_added_again_from_the_zip(api, bring, new_user):
+    files = [api.attach("spec.docx", sample("spec.docx")), api.attach("okapi.png", picture())]
+    chat = api.chat(model=PROTOCOLS[0])
+    chat.say("Read", attachments=files)
+    other = new_user()
+    report = bring(api.get(f"{chat.path}/export", params={"format": "json"}).content, user=other)
+    assert report.as_json()["not_brought"] == {"Files that the export names but does not hold": 1}
+    bring(api.get("/export").content, user=other)
+    stored = Attachment.objects.owned_by(other.id).order_by("id").values_list("name", "file__kind")
+    assert list(stored) == [("spec.docx", "text"), ("okapi.png", "image")]
+
+
+@pytest.mark.any_database
+def test_a_conversation_that_breaks_its_converter_does_not_end_the_import(bring, monkeypatch):
+    monkeypatch.setattr("conversations.transfer.foreign.claude.convert", lambda entry: entry["?"])
+    assert counts(bring([claude("Odd"), ESSAY])) == (1, 0, 1)

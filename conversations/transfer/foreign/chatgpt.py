@@ -115,7 +115,10 @@ def _read_extras(
 
 
 def _add_library_files(nodes: dict[str, Node], current_id: str, files: list[LibraryFile]) -> None:
-    """Add the conversation's files that only the library names, each to its own turn."""
+    """Add the conversation's files that only the library names, each to its own turn.
+
+    A file whose message is not known goes with the turn that was on screen.
+    """
     if not files or not nodes:
         return
     named = {file["pointer"] for node in nodes.values() for file in node.generated_files}
@@ -126,9 +129,10 @@ def _add_library_files(nodes: dict[str, Node], current_id: str, files: list[Libr
     for file in files:
         if file.id not in named:
             node = nodes.get(file.message_id, last_node)
-            is_users = node.id == file.message_id and node.messages and node.is_question
+            is_placed = node.id == file.message_id
+            is_users = is_placed and node.messages and node.is_question
             fields = {"name": file.name, "pointer": file.id, "generated": not is_users}
-            node.generated_files.append(fields)
+            node.generated_files.append(fields | {"is_unplaced": not is_placed})
 
 
 def _losses_in(messages: Iterable[dict[str, Any]], library: Library) -> dict[str, int]:

@@ -54,12 +54,12 @@ def canvas_edits(
         return [Write(key or node_id, Document(text(call.get("name")), content, language))]
     if tool_name != "canmore.update_textdoc":
         return []
-    # An update that cannot be read stands as one that matches nothing, so that it is counted.
+    # An update that cannot be read stands as one with no pattern, so that it is counted.
     updates = objects(call.get("updates")) or [{}]
     return [
         Replace(
             key,
-            text(update.get("pattern")) or "(?!)",
+            text(update.get("pattern")),
             text(update.get("replacement")),
             is_pattern=True,
             everywhere=update.get("multiple") is True,

@@ -3,6 +3,7 @@
 An export holds only the tool calls: one with the first text, and then one for each edit.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 
 import regex
@@ -15,6 +16,9 @@ from memory.text.cleaning import one_line
 MAX_CHARACTERS = 1_000_000
 _MAX_CHARACTERS_IN_ALL_VERSIONS = 50_000_000
 _SECONDS_FOR_A_PATTERN = 1
+# Compiling a pattern writes out each repeat such as `a{1000}`, and no timeout covers that.
+_MAX_REPEATS = 100_000
+_REPEAT_COUNT = regex.compile(r"\{0*([1-9]\d{0,9})")
 
 
 @dataclass(frozen=True)
@@ -82,25 +86,28 @@ class Editor:
 
     def _edited(self, document: Document | None, edit: Edit) -> Document | None:
         if isinstance(edit, Write):
+            # A call that was cut off has no text, and must not wipe the document.
+            if not edit.document.text:
+                return None
             if document and not edit.document.title:
                 return replace(document, text=edit.document.text)
             return edit.document
         if edit.is_pattern and edit.old == ".*":
             # This rewrites the whole text, so it needs no earlier one. It has no groups either.
             return replace(document or Document("", ""), text=edit.new)
-        if document is None:
+        if document is None or not edit.old:
             return None
         if edit.is_pattern:
             text = self._with_matches_replaced(document.text, edit)
-        else:
-            text = (
-                document.text.replace(edit.old, edit.new, 1) if edit.old in document.text else None
-            )
-        return None if text is None else replace(document, text=text)
+            return None if text is None else replace(document, text=text)
+        if edit.old not in document.text:
+            return None
+        return replace(document, text=document.text.replace(edit.old, edit.new, 1))
 
     def _with_matches_replaced(self, text: str, edit: Replace) -> str | None:
         """Return the edited text, or None if the pattern is faulty, too slow or matches nothing."""
-        if self._has_timed_out:
+        repeats = math.prod(map(int, _REPEAT_COUNT.findall(edit.old)))
+        if self._has_timed_out or repeats > _MAX_REPEATS:
             return None
         pieces: list[str] = []
         position = length = 0
@@ -122,6 +129,6 @@ class Editor:
         except TimeoutError:
             self._has_timed_out = True
             return None
-        except (regex.error, IndexError, RecursionError):
+        except (regex.error, IndexError, OverflowError, RecursionError, ValueError):
             return None
         return "".join(pieces) + text[position:] if pieces else None
