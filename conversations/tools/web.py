@@ -1,5 +1,7 @@
 """The tools that read a web page and search the web. What they return is untrusted."""
 
+import re
+
 from django.utils.translation import gettext as _
 from pydantic_ai import ApprovalRequired, RunContext, ToolFailed, ToolReturn
 
@@ -15,6 +17,8 @@ from conversations.web import download, pages, search
 # Tavily refuses a longer query.
 _LONGEST_QUERY = 400
 _LONGEST_TITLE = 200
+# Some search engines open an address that they are given, which would get round asking the user.
+_ADDRESS_OR_BANG = re.compile(r"://|(?<!\S)!\w|\w\.[a-z]{2,}/\S*\?\S*=", re.IGNORECASE)
 _MOST_TOKENS_IN_A_SNIPPET = 300
 
 
@@ -57,6 +61,8 @@ async def search_web(context: RunContext[ToolDeps], query: str) -> ToolReturn[st
     """Search the web, for recent events and for facts that you are not sure of."""
     if not 0 < len(query.strip()) <= _LONGEST_QUERY:
         raise ToolFailed(f"A query has 1 to {_LONGEST_QUERY} characters.")
+    if _ADDRESS_OR_BANG.search(query):
+        raise ToolFailed("Search with words. A query may not hold a web address or a !bang.")
     access = await in_thread(WebAccess.load)
     if not access.search_service:
         raise ToolFailed(_("No search service is connected."))

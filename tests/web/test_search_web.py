@@ -87,3 +87,13 @@ def test_a_failure_is_explained_in_the_admin_and_in_the_chat(
     [result] = of_type(api.chat(web_search=True).say("Will it rain?"), "tool_result")
     assert result["failed"]
     assert advice in result["content"]
+
+
+@pytest.mark.any_database
+def test_a_query_cannot_have_the_service_open_an_address(api, provider, website, connect):
+    connect("searxng")
+    queries = ["!tineye notes.png", f"{website.url}/notes"]
+    provider.script(Reply(*(Call("search_web", {"query": query}) for query in queries)))
+    results = of_type(api.chat(web_search=True).say("Search"), "tool_result")
+    assert [result["failed"] for result in results] == [True, True]
+    assert len(website.visits) == 1
