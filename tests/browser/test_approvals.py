@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browser import last_reply, press, say
+from tests.support.browser import last_reply, say
 from tests.support.provider import Call, Reply
 
 
@@ -18,8 +18,9 @@ def test_a_call_waits_on_its_card_across_a_reload(workshop, page, provider, tmp_
         expect(page.locator(".approval")).to_contain_text(str(log))
         page.reload()
         page.wait_for_selector("#meter:visible")
-        press(page, answer)
+        page.get_by_role("button", name=answer, exact=True).dblclick()
         expect(last_reply(page)).to_contain_text("Over")
         expect(page.locator("#stop")).to_be_hidden()
+        expect(page.locator("#problem")).to_be_hidden()
     assert log.read_text() == "Allow"
     expect(page.locator(".card-state")).to_have_text(["Denied", "Allowed"])

@@ -191,6 +191,7 @@ const ONCE_A_DOUBLE_CLICK = [
   "continue",
   "regenerate",
   "fork",
+  "approve",
   "decide-on-note",
   "toggle-recall",
   "redo-summary",
