@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from conversations.models import Attachment
 from tests.samples import sample
-from tests.support.browser import drop, press, say
+from tests.support.browser import drop, last_reply, press, say
 from tests.support.clients import words
 from tests.support.provider import Call, Reply
 from tests.support.shortfalls import chat_without_tools
@@ -63,6 +63,57 @@ def test_files_are_added_and_removed_while_editing(page, api, chat, provider):
         False,
         True,
     ]
+
+
+def test_an_edit_keeps_its_files_on_escape_and_is_not_sent_once_cancelled(page, chat):
+    chat.say("Hello")
+    page.goto(f"/c/{chat.id}")
+    editor = page.locator(".editor")
+    uploads = []
+    page.route("**/api/attachments?*", lambda route: uploads.append(route))
+    page.get_by_title("Edit").click()
+    last_reply(page).click()
+    drop(page, "late.txt", b"Late")
+    expect(editor).to_contain_text("late.txt")
+    page.keyboard.press("Escape")
+    press(editor, "Send")
+    press(editor, "Cancel")
+    with page.expect_response(lambda response: response.request.method == "DELETE"):
+        uploads[0].continue_()
+    say(page, "Next")
+    expect(page.locator(".versions")).to_have_count(0)
+
+
+def test_an_excluded_turn_is_edited_only_without_its_files(page, api, chat, provider):
+    chat.say("Read", attachments=[api.attach("a.txt", b"Secret")])
+    page.goto(f"/c/{chat.id}")
+    page.get_by_title("More").click()
+    page.click("[data-action=exclude]")
+    page.locator(".turn.excluded").get_by_title("Edit").click()
+    editor = page.locator(".editor")
+    editor.locator("textarea").fill("Never mind the file")
+    press(editor, "Send")
+    expect(page.locator("#problem")).to_contain_text("Remove its files")
+    press(editor, "Remove")
+    press(editor, "Send")
+    press(page.locator("dialog[open]"), "Send")
+    expect(page.locator(".turn[data-status=done]:not(.excluded)")).to_be_visible()
+    assert "Secret" not in provider.last.text
+
+
+def test_links_are_taken_out_of_their_punctuation_and_failures_are_named(
+    page, api, provider, website
+):
+    chat = chat_without_tools(api, provider)
+    chat.say("Hello")
+    page.goto(f"/c/{chat.id}")
+    found = website.serve("/Okapi_(animal)", article("Shy"))
+    gone, lost = f"{website.url}/gone", f"{website.url}/lost"
+    paste(page, f"(see {found}), “{gone}” and [{lost}]({lost}).")
+    press(page.locator("#link-offer"), "Read it")
+    expect(page.locator("#tray bdi")).to_have_text(["An article.md"])
+    for link in (gone, lost):
+        expect(page.locator("#problem")).to_contain_text(f"{link}\u2069” was not attached")
 
 
 def test_html_is_read_as_a_page_until_its_code_is_asked_for(page, provider):

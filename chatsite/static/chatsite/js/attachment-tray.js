@@ -44,7 +44,7 @@ function unreadPagesNote(file) {
   return interpolate(text, [count]);
 }
 
-// Each tray, by its message box.
+// Each tray, by its form.
 const trays = new WeakMap();
 
 export class Tray {
@@ -76,19 +76,35 @@ export class Tray {
         this.attach([...files]);
       }
     });
-    trays.set(this.#box, this);
+    trays.set(this.#box.form, this);
   }
 
   get isEmpty() {
     return this.#files.size === 0;
   }
 
-  // Uploads the files, and shows the errors of any that fail.
+  holds(file) {
+    return [...this.#files.values()].includes(file);
+  }
+
+  // Returns whether the tray holds these files and no others.
+  holdsOnly(files) {
+    return this.#files.size === files.length && files.every((file) => this.holds(file));
+  }
+
   attach(files) {
+    this.#showFailures(files.map((file) => this.#addFile(file)));
+  }
+
+  attachLinks(urls) {
+    this.#showFailures(urls.map((url) => this.#addLink(url)));
+  }
+
+  #showFailures(uploads) {
     clearProblem();
     const errors = [];
-    for (const file of files) {
-      this.#addFile(file).catch((error) => {
+    for (const upload of uploads) {
+      upload.catch((error) => {
         errors.push(error.message);
         showProblem(errors.join(" "));
       });
@@ -96,8 +112,13 @@ export class Tray {
     this.#box.focus();
   }
 
-  async addLink(url) {
-    await this.#add(url, () => api("POST", "/attachments/from-link", { url }));
+  async #addLink(url) {
+    try {
+      await this.#add(url, () => api("POST", "/attachments/from-link", { url }));
+    } catch (error) {
+      const failure = interpolate(gettext("“%s” was not attached."), [`\u2068${url}\u2069`]);
+      throw new Error(`${failure} ${error.message}`);
+    }
   }
 
   async #addFile(file) {
@@ -149,7 +170,9 @@ export class Tray {
 
   // Waits for the uploads and returns the files. Rejects if the model cannot read one of them.
   async ready() {
-    const files = await Promise.all(this.#files.values());
+    const uploaded = await Promise.all(this.#files.values());
+    // The user may have removed a file in the meantime.
+    const files = uploaded.filter((file) => this.holds(file));
     const unreadable = files.find(whyUnreadable);
     if (unreadable) {
       const advice = gettext("%(reason)s. Remove “%(name)s”, or pick another model.");
@@ -256,9 +279,16 @@ export const tray = new Tray(document.getElementById("composer"), (files) =>
   saveDraft("files", files),
 );
 tray.restore(readDraft("files", []));
-document.getElementById("model").addEventListener("change", () => tray.refresh());
+document.getElementById("model").addEventListener("change", () => {
+  for (const form of document.forms) {
+    trays.get(form)?.refresh();
+  }
+});
 
-// Attaches the files to the message that is being edited, if it has the focus, or else to the next.
+// Attaches the files to the message that has the focus, or else to one that is being edited, or
+// else to the next.
 export function attach(files) {
-  (trays.get(document.activeElement) ?? tray).attach(files);
+  const focused = trays.get(document.activeElement.closest("form"));
+  const edited = trays.get(document.querySelector(".question > .editor"));
+  (focused ?? edited ?? tray).attach(files);
 }

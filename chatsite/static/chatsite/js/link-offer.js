@@ -6,7 +6,9 @@ import { clearProblem } from "./problems.js";
 
 // Text with more links than this is a log or a document, whose links are not meant to be read.
 const MAX_LINKS = 3;
-const LINK = /https?:\/\/[^\s<>"`\u200e\u200f\u202a-\u202e\u2066-\u2069]+/gi;
+// A link runs to a space, a quote, a direction mark or the middle of a Markdown link.
+const LINK = /https?:\/\/(?:(?!\]\()[^\s<>"`\u200e\u200f\u202a-\u202e\u2066-\u2069])+/gi;
+const CLOSING_PUNCTUATION = /[.,;:!?)\]*'”’»]$/;
 
 // The page has this element only if the site allows fetching.
 const offer = document.getElementById("link-offer");
@@ -14,12 +16,16 @@ const box = document.getElementById("message");
 const webSwitch = document.querySelector("input[name=web_search]");
 let pastedLinks = [];
 
+function withoutClosingPunctuation(link) {
+  // A closing bracket is part of an address that also opens it, as Wikipedia's may.
+  const closesOwnBracket = /\([^()]*\)$/.test(link);
+  return CLOSING_PUNCTUATION.test(link) && !closesOwnBracket
+    ? withoutClosingPunctuation(link.slice(0, -1))
+    : link;
+}
+
 function linksIn(text) {
-  const links = (text.match(LINK) ?? []).map((link) => {
-    // A closing bracket is part of an address that also opens one, as Wikipedia's may.
-    return link.replace(link.includes("(") ? /[.,;:!?]+$/ : /[.,;:!?)\]]+$/, "");
-  });
-  return [...new Set(links)];
+  return [...new Set((text.match(LINK) ?? []).map(withoutClosingPunctuation))];
 }
 
 function refreshLinkOffer() {
@@ -31,14 +37,14 @@ function refreshLinkOffer() {
     : gettext("This model cannot open links, but the page can be attached as a file.");
 }
 
-async function readLinks() {
+function readLinks() {
   const links = pastedLinks;
   pastedLinks = [];
   clearProblem();
   refreshLinkOffer();
   box.focus();
   if (!("tools" in chosenModel())) {
-    await Promise.all(links.map((link) => tray.addLink(link)));
+    tray.attachLinks(links);
   } else if (!webSwitch.checked) {
     webSwitch.click();
   }

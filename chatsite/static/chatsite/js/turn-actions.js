@@ -33,29 +33,37 @@ function filesOf(turn) {
 }
 
 // Swaps the element's contents for a text box, until `save` succeeds or the user cancels. Returns
-// the text box. The box stays open if `maySave` resolves to false.
-function openEditor(element, text, label, save, maySave = () => true) {
+// the text box. The box stays open if `maySave` resolves to false. `hasOtherChanges` says whether
+// anything but the text has been changed.
+function openEditor(element, text, label, save, { maySave = () => true, hasOtherChanges } = {}) {
   const form = document.getElementById("editor").content.firstElementChild.cloneNode(true);
   const box = form.querySelector("textarea");
+  const saveButton = form.querySelector(".primary");
   box.value = text;
-  form.querySelector(".primary").textContent = label;
+  saveButton.textContent = label;
   followDirection(box);
   form.addEventListener("reset", () => {
     form.remove();
     document.getElementById("message").focus();
   });
   box.addEventListener("keydown", (event) => {
-    // Escape cancels only while the text is unchanged, so that it cannot lose an edit.
-    if (event.key === "Escape" && box.value === text) {
+    // Escape cancels only while nothing is changed, so that it cannot lose an edit.
+    if (event.key === "Escape" && box.value === text && !hasOtherChanges?.()) {
       form.reset();
     }
   });
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    if (!(await maySave())) {
+    if (saveButton.disabled || !(await maySave())) {
       return;
     }
-    await save(box.value);
+    box.focus();
+    saveButton.disabled = true;
+    try {
+      await save(box.value);
+    } finally {
+      saveButton.disabled = false;
+    }
     clearProblem();
     form.remove();
   });
@@ -73,16 +81,21 @@ async function ask(conversation, turn, question) {
 function edit(conversation, turn) {
   const { replaces, content } = questionOf(turn);
   const sentFiles = filesOf(turn);
+  const keepsFiles = () => sentFiles.some((file) => tray.holds(file));
+  const hasOtherFiles = () => !tray.holdsOnly(sentFiles);
   const save = async (edited) => {
     const files = await tray.ready();
-    const isSame = files.length === sentFiles.length && files.every((file) => file.isSent);
-    // Null keeps the files, and lets the server refuse to send those of an excluded turn.
-    const attachments = isSame ? null : files.map((file) => file.id);
-    await ask(conversation, turn, { replaces, content: edited, attachments });
+    // The user may have cancelled while a file was uploading.
+    if (box.isConnected) {
+      // Null keeps the files, and lets the server refuse to send those of an excluded turn.
+      const attachments = hasOtherFiles() ? files.map((file) => file.id) : null;
+      await ask(conversation, turn, { replaces, content: edited, attachments });
+    }
   };
-  const box = openEditor(turn.querySelector(".question"), content, gettext("Send"), save, () =>
-    mayEdit(turn),
-  );
+  const box = openEditor(turn.querySelector(".question"), content, gettext("Send"), save, {
+    maySave: () => mayEdit(turn, keepsFiles()),
+    hasOtherChanges: hasOtherFiles,
+  });
   submitOnEnter(box);
   box.form.querySelector(".attach").hidden = false;
   const tray = new Tray(box.form);

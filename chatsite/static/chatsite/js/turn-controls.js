@@ -71,9 +71,12 @@ export async function deleteTurn(conversation, turn) {
 }
 
 // Resolves to whether an edit of the turn may be sent. The user is asked if the turn is excluded.
-export async function mayEdit(turn) {
+export async function mayEdit(turn, keepsFiles) {
   if (!turn.matches(".excluded")) {
     return true;
+  }
+  if (keepsFiles) {
+    throw new Error(gettext("This turn is excluded. Remove its files, or include it again first."));
   }
   return confirmAction(
     gettext("Send this edit?"),
