@@ -5,6 +5,7 @@ or Arabic with English or numbers is often wrong, so such lines are rebuilt from
 """
 
 import re
+from ctypes import addressof
 
 from pypdfium2 import PdfPage, PdfTextPage, raw
 
@@ -20,25 +21,53 @@ _SOFT_HYPHENS = {0x02: None, 0xFFFE: None}
 _OLD_HEBREW_LETTERS = {0xE0 + offset: ord("א") + offset for offset in range(27)}
 # How many of a page's characters are checked for a font that does not name its letters.
 _CHARACTERS_CHECKED = 200
+# A page with more lines of a letter or two than this may have been read as vertical writing.
+_FEWEST_BROKEN_LINES = 10
 
 
 def text_of(page: PdfPage, directions: Directions) -> str:
     """Return the page's text. `directions` must have been given the pages before it."""
-    text_page = page.get_textpage()
+    text_page, added_index = _text_page_of(page)
     text = text_page.get_text_range()
     has_old_font = _is_in_old_hebrew_font(text)
     annotations = annotations_on(page)
     needs_positions = RIGHT_TO_LEFT.search(text) or directions.is_in_table_from_right
-    if has_old_font or annotations or needs_positions:
+    if has_old_font or annotations or needs_positions or added_index is not None:
         # The text is read again one character at a time, so that its indexes match PDFium's.
         indexes = range(text_page.count_chars())
         codes = (raw.FPDFText_GetUnicode(text_page.raw, index) for index in indexes)
         text = "".join(chr(min(code, 0x10FFFF)) for code in codes)
+        if added_index is not None:
+            text = f"{text[:added_index]}\n{text[added_index + 1 :]}"
         if has_old_font:
             text = text.translate(_OLD_HEBREW_LETTERS)
         directions.start_page(text)
         text = _rebuilt(text_page, text, annotations, directions)
     return clean_text(text.replace("\r\n", "\n").translate(_SOFT_HYPHENS))
+
+
+def _text_page_of(page: PdfPage) -> tuple[PdfTextPage, int | None]:
+    """Return PDFium's reading of the page, and the index of any character that is not its own.
+
+    PDFium takes a page that is only a wide table for vertical writing, and puts every letter on a
+    line of its own. A line across the whole page, added only in memory, makes it think again.
+    """
+    plain = page.get_textpage()
+    lines = plain.get_text_range().splitlines()
+    if sum(len(line) <= 2 for line in lines) <= max(len(lines) / 2, _FEWEST_BROKEN_LINES):
+        return plain, None
+    rule = raw.FPDFPageObj_NewTextObj(page.pdf.raw, b"Helvetica", 1)
+    raw.FPDFText_SetText(rule, (raw.FPDF_WCHAR * 2)(ord("_"), 0))
+    raw.FPDFPageObj_Transform(rule, page.get_width() * 2, 0, 0, 10, 0, 5)
+    raw.FPDFPage_InsertObject(page.raw, rule)
+    ruled = page.get_textpage()
+    if len(ruled.get_text_range().splitlines()) < len(lines):
+        for index in reversed(range(ruled.count_chars())):
+            drawn_by = raw.FPDFText_GetTextObject(ruled.raw, index)
+            is_underscore = raw.FPDFText_GetUnicode(ruled.raw, index) == ord("_")
+            if is_underscore and addressof(drawn_by.contents) == addressof(rule.contents):
+                return ruled, index
+    return plain, None
 
 
 def has_unnamed_glyphs(page: PdfPage, text: str) -> bool:

@@ -57,6 +57,15 @@ def test_a_hebrew_pdf_is_read_in_reading_order(page, api, provider):
     assert "\n".join(lines) in provider.last.text
 
 
+def test_a_page_that_is_only_a_wide_table_is_read_in_rows(page, api):
+    printer = page.context.new_page()
+    rows = "".join(f"<tr><td>{number}<td>דנה כהן<td>04/03/2026" for number in range(60))
+    printer.set_content(f'<table dir="rtl" border="1" width="100%">{rows}</table>')
+    text = api.get(f"/attachments/{api.attach('a.pdf', printer.pdf())}/text").text
+    lines = [line for line in text.splitlines() if line and not line.startswith("[page")]
+    assert lines == [f"{number} דנה כהן 04/03/2026" for number in range(60)]
+
+
 def test_an_export_dropped_on_the_chat_is_imported_and_can_be_continued(page):
     drop(page, "anything.bin", zipped({"conversations.json": [exchange("Old chat", "Q", "A")]}))
     expect(page.locator("#importing")).to_contain_text("Imported: 1.", timeout=60_000)
