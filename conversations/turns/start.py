@@ -168,7 +168,7 @@ def _require_nothing_excluded(
     if replaced and replaced.turn.is_withheld:
         if message.content.split() == replaced.content.split():
             raise Invalid(_("This turn is excluded. Include it again first."))
-        if files and message.attachments is None:
+        if any(file.message_id == replaced.id for file in files):
             raise Invalid(
                 _(
                     "This turn is excluded, and an edit would send its files. Include it again "

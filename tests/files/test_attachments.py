@@ -217,3 +217,13 @@ def test_without_the_extra_a_heic_photo_is_refused_with_the_way_to_get_it(read_f
     with pytest.raises(UnreadableFile) as refused:
         read_file(photo)
     assert "pip install pillow-heif" in isolated.fault_message(refused.value.fault, "IMG_1.HEIC")
+
+
+def test_an_edit_of_an_excluded_turn_cannot_send_its_files_by_naming_them(api, chat):
+    turn_id = chat.say("Read", attachments=[api.attach("a.txt", b"Secret")])[-1]["turn_id"]
+    api.patch(f"{chat.path}/turns/{turn_id}", json={"excluded": True}).raise_for_status()
+    [question, _reply] = chat.messages()
+    edit = {"content": "Other words", "replaces": question["id"]}
+    refused = chat.post("/messages", attachments=[question["attachments"][0]["id"]], **edit)
+    assert refused.status_code == 422
+    assert chat.post("/messages", attachments=[], **edit).status_code == 200
