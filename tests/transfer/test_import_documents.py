@@ -201,7 +201,11 @@ def test_importing_again_adds_what_an_earlier_import_left_out(api, bring, monkey
     assert documents_in(chats["Essay"])[-1] == EDITED_ESSAY
     assert len(api.search("hum")) == 1
     files = Attachment.objects.owned_by(api.user.id).values_list("name", "file__kind")
-    assert sorted(files) == [("Stripes.png", "image"), ("image", "image"), ("spec.docx", "text")]
+    assert sorted(files) == [
+        ("Stripes.png", "image"),
+        ("generated image", "image"),
+        ("spec.docx", "text"),
+    ]
 
 
 @pytest.mark.any_database
@@ -215,7 +219,7 @@ def test_a_later_export_neither_repeats_a_library_file_nor_takes_an_image_for_th
     files = Attachment.objects.owned_by(api.user.id).order_by("id")
     assert list(files.values_list("name", "generated", "file__kind")) == [
         ("image", False, None),
-        ("image", True, "image"),
+        ("generated image", True, "image"),
         ("Stripes.png", True, "image"),
     ]
 

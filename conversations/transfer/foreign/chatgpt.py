@@ -110,7 +110,7 @@ def _read_extras(
         sources = _sources_in(mapping(report.get("metadata")))
         node.edits.append(Write(node.id, Document("", report_text, sources=sources)))
     for pointer in chatgpt_extras.image_pointers(content, metadata):
-        name = library.names.get(pointer, "image")
+        name = library.names.get(pointer, "generated image")
         node.generated_files.append({"name": name, "pointer": pointer, "generated": True})
 
 
