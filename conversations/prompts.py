@@ -255,7 +255,7 @@ _OMITTED = {
     "pictures": "pictures and charts",
     "embedded_files": "embedded files",
     "dynamic_form": "the content of its form",
-    "unchecked": "any comments, pictures, text boxes or hidden parts",
+    "unchecked": "any comments, pictures, text boxes, hidden parts or marks of deleted text",
 }
 
 GENERATED_FILE = "(The next file is not from me. You made it yourself, as part of a reply.)"

@@ -96,7 +96,9 @@ def list_omissions(omissions: Iterable[Omission]) -> str:
         Omission.PICTURES: _("pictures and charts"),
         Omission.EMBEDDED_FILES: _("embedded files"),
         Omission.DYNAMIC_FORM: _("a form that only Adobe's viewer shows"),
-        Omission.UNCHECKED: _("any comments, pictures, text boxes or hidden parts that it has"),
+        Omission.UNCHECKED: _(
+            "any comments, pictures, text boxes, hidden parts or marks of tracked changes"
+        ),
     }
     return ", ".join(names[omission] for omission in omissions)
 

@@ -1,18 +1,22 @@
-"""Edits a document's XML before anydoc reads it, where anydoc would otherwise mislead.
+"""Edits a document before anydoc reads it, where anydoc would otherwise mislead.
 
-It runs slides together with nothing between them, and it splices an OpenDocument comment into the
-sentence that the comment is about.
+It runs slides together with nothing between them, splices an OpenDocument comment into the sentence
+that the comment is about, and reads what an RTF file's tracked changes deleted.
 """
 
 import posixpath
 import re
 from xml.etree import ElementTree
 
+from conversations.files import superscripts
+
 SLIDE_MARK = re.compile(r"^\[slide \d+(?:, hidden)?\]$", re.MULTILINE)
 
 # A mark goes into the XML in this form, which Markdown does not escape.
 _MARK_AS_READ = re.compile("^(?:#+ )?\ue000(slide \\d+(?:, hidden)?)\ue000$", re.MULTILINE)
 _START_OF_SHAPES = re.compile(rb"<(?:\w+:)?spTree\b[^>]*>")
+_NEEDS_AN_EDIT = re.compile(rb'office:annotation|text-position="(?:super|[1-9])')
+_INNERMOST_RTF_GROUP = re.compile(rb"\{(?:[^{}\\]|\\.)*+\}", re.DOTALL)
 _NAMESPACES = {
     "a": "http://schemas.openxmlformats.org/drawingml/2006/main",
     "p": "http://schemas.openxmlformats.org/presentationml/2006/main",
@@ -34,15 +38,32 @@ _OPENDOCUMENT_MARK = """\
 
 def edited_parts(parts: dict[str, bytes], document_format: str) -> dict[str, bytes]:
     """Return the new content of each part that needs an edit, by name."""
-    if document_format == "pptx":
-        return _marked_powerpoint_slides(parts)
-    has_comments = b"office:annotation" in parts.get("content.xml", b"")
-    if document_format == "odp" or (document_format == "odt" and has_comments):
-        content = ElementTree.fromstring(parts["content.xml"])
+    if document_format in ("odt", "odp", "ods"):
+        xml = parts["content.xml"]
+        # A workbook's XML can be very large, so it is parsed only if it has to be.
+        if document_format != "odp" and not _NEEDS_AN_EDIT.search(xml):
+            return {}
+        content = ElementTree.fromstring(xml)
         _empty_comments(content)
         _mark_opendocument_slides(content)
+        superscripts.mark_in_opendocument(content)
         return {"content.xml": ElementTree.tostring(content, "utf-8")}
-    return {}
+    edited = superscripts.in_office_parts(parts)
+    if document_format == "pptx":
+        edited |= _marked_powerpoint_slides(parts | edited)
+    return edited
+
+
+def edited_rtf(data: bytes) -> bytes:
+    def without_deleted_text(group: re.Match[bytes]) -> bytes:
+        if not re.search(rb"\\deleted(?![a-z0])", group[0]):
+            return group[0]
+        # The end of a deleted cell or row stays, so that the table keeps its shape.
+        return b"{" + b"".join(re.findall(rb"\\(?:cell|row)\b ?", group[0])) + b"}"
+
+    if b"\\deleted" in data:
+        data = _INNERMOST_RTF_GROUP.sub(without_deleted_text, data)
+    return superscripts.in_rtf(data)
 
 
 def with_slide_marks(text: str) -> str:

@@ -39,6 +39,8 @@ def read(data: bytes) -> tuple[str, FileInfo]:
             # anydoc cannot tell which program saved an encrypted file, so it calls it unknown.
             if not document_format and _ENCRYPTED_PART in data:
                 raise UnreadableFile(Fault.LOCKED)
+            if document_format == "rtf":
+                data = document_edits.edited_rtf(data)
             text = anydoc.to_markdown_bytes(data)
             left_out = omissions.in_rtf(data) if document_format == "rtf" else [Omission.UNCHECKED]
     except anydoc.EncryptedError as error:

@@ -50,6 +50,11 @@ def test_a_document_is_read_in_order_and_names_what_it_leaves_out(read_file, nam
     assert "Check with Dana" not in text
 
 
+@pytest.mark.parametrize("name", ["spec.docx", "spec.odt", "spec.rtf"])
+def test_a_power_keeps_its_meaning_and_deleted_text_stays_deleted(read_file, name):
+    assert "ships 10^6 crates in March." in read_file(sample(name))[0]
+
+
 def test_what_is_left_out_is_a_shortfall_and_the_model_is_told(api, chat, provider):
     uploaded = api.upload("מכירות.xlsx", sample("sales.xlsx")).json()
     assert uploaded["omissions"] == ["comments", "hidden_sheets", "hidden_cells"]
