@@ -1,11 +1,13 @@
 """Renders turns and their messages as HTML, with the templates in `templates/transcript/`."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import PurePath
 from typing import Any
+from urllib.parse import unquote
 
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
@@ -20,6 +22,7 @@ from conversations.shortfalls import Shortfall
 from conversations.transcript import ShownTurn
 from conversations.values import DENIED_RESULT, Kind, Part, Role
 from memory.models import Change
+from memory.text.cleaning import one_line
 from memory.text.scripts import Direction, direction_of
 
 # A tool call or result is shown as a card: a one-line preview that opens to show the text.
@@ -70,12 +73,20 @@ def part_html(
         text = part.tool_args if part.kind == Kind.TOOL_CALL else part.content
         context |= {
             "preview": "" if text == "{}" else " ".join(text[:_MAX_PREVIEW_LENGTH].split()),
+            "readable": _readable_address(text) if awaits_approval else "",
             "is_denial": part.failed and text == DENIED_RESULT,
             "body": _indent_json(text[:_MAX_CARD_LENGTH]),
             "left_out": max(0, len(text) - _MAX_CARD_LENGTH),
         }
     template = "approval" if awaits_approval else part.kind
     return render_to_string(f"transcript/{template}.html", context)
+
+
+def _readable_address(arguments: str) -> str:
+    """Return the arguments with their percent-escapes as letters, or "" if they have none."""
+    address = re.sub(r'^\{"url": "|"\}$', "", arguments[:_MAX_CARD_LENGTH])
+    readable = unquote(address)
+    return one_line(readable) if readable != address else ""
 
 
 def turn_html(shown: ShownTurn, *, live: markdown.Rendered | None = None) -> SafeString:
