@@ -8,24 +8,28 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-_MODEL_FILES = {
-    "allow_patterns": ["*.json", "*.safetensors", "*.jinja", "merges.txt"],
-    "ignore_patterns": ["*/*"],
-}
+# The files are asked for by name, since a mirror of the hub may not list a commit's files.
+_MODEL_FILES = [
+    "config.json",
+    "generation_config.json",
+    "merges.txt",
+    "model.safetensors",
+    "special_tokens_map.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "vocab.json",
+]
 
 
 def cached_model(name):
     """Return the model's folder in the user's own cache. Only the first run downloads it."""
-    try:
-        folder = Path(snapshot_download(name, local_files_only=True, **_MODEL_FILES))
-        if (folder / "model.safetensors").exists():
-            return folder
-    except FileNotFoundError:
-        pass
-    return Path(snapshot_download(name, **_MODEL_FILES))
+    paths = [
+        try_to_load_from_cache(name, file) or hf_hub_download(name, file) for file in _MODEL_FILES
+    ]
+    return Path(paths[0]).parent
 
 
 class ModelHub(ThreadingHTTPServer):
