@@ -65,7 +65,7 @@ def send(*message: str) -> None:
 
 async def drain() -> None:
     """Wait until the queued messages have been sent, or have failed."""
-    if _sending:
+    if _sending and not _sending.done():
         await asyncio.wait([_sending])
 
 
