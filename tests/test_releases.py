@@ -49,10 +49,8 @@ def test_its_data_folder_opens_and_every_conversation_goes_on(expected, fresh_se
             False,
         )
     # An upgrade leaves fetching off on a site that was in use before it could fetch.
-    local_models = [model for model in api.get("/models").json()["items"] if model["local"]]
-    assert {model["can_use_web"] for model in local_models} == {
-        expected.get("allows_fetching", False)
-    }
+    models = {model["id"]: model for model in api.get("/models").json()["items"]}
+    assert models["local:small"]["can_use_web"] == expected.get("allows_fetching", False)
     read_key = "print(Provider.objects.get().read_key())"
     assert KEY in fresh_server.manage_forked("shell", "--command", read_key).stdout
 

@@ -14,6 +14,7 @@ from conversations.models import ApiToken
 from tests.support.clients import Api, Visitor
 from tests.support.editor import Editor
 from tests.support.exports import exchange
+from tests.support.server import in_own_thread
 
 pytestmark = pytest.mark.any_database
 
@@ -32,7 +33,8 @@ def test_only_a_live_token_is_let_in_and_only_from_this_site(api, server):
     assert list_tools(api, server, Origin=server.url).status_code == 200
     assert list_tools(api, server, Origin="https://example.org").status_code == 403
     bearer = {"Authorization": api.headers["Authorization"]}
-    assert Client(headers=bearer | {"Host": "example.org"}).post("/mcp").status_code == 400
+    from_another_host = Client(headers=bearer | {"Host": "example.org"})
+    assert in_own_thread(from_another_host.post, "/mcp").status_code == 400
 
     with_cookie = list_tools(Visitor(server, api.user), server)
     assert with_cookie.status_code == 401
