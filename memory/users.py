@@ -1,4 +1,4 @@
-"""What both apps' views need to know of a request's user: their id, and one permission."""
+"""What both apps' views need to know of a request's user: their id and their powers."""
 
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
@@ -11,3 +11,7 @@ def user_id_of(request: HttpRequest) -> int:
     if request.user.pk is None:
         raise PermissionDenied
     return request.user.pk
+
+
+def is_superuser(request: HttpRequest) -> bool:
+    return bool(getattr(request.user, "is_superuser", False))

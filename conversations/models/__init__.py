@@ -4,12 +4,15 @@
 `summary`, `file`, `search` and `expense` hold what is attached to or derived from conversations.
 `provider`, `tool_server`, `search_by_meaning` and `web_access` are an administrator's set-up,
 `preferences`, `recall` and `token` are a user's, and `job` and `learning` are the background
-queues. `bulk`, `encryption` and `owned` define no tables.
+queues. `invitation` lets people in, and `admin_access` logs what administrators read. `bulk`,
+`encryption` and `owned` define no tables.
 """
 
+from conversations.models.admin_access import AdminAccess
 from conversations.models.conversation import Conversation
 from conversations.models.expense import Expense, ToolUse
 from conversations.models.file import Attachment, File
+from conversations.models.invitation import Invitation
 from conversations.models.job import Job
 from conversations.models.learning import LearningStatus, LearningTask
 from conversations.models.message import Message
@@ -26,6 +29,7 @@ from conversations.models.web_access import WebAccess
 
 __all__ = [
     "UNFINISHED",
+    "AdminAccess",
     "ApiToken",
     "Attachment",
     "ChatModel",
@@ -33,6 +37,7 @@ __all__ = [
     "Embedding",
     "Expense",
     "File",
+    "Invitation",
     "Job",
     "LearningStatus",
     "LearningTask",

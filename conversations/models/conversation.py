@@ -8,6 +8,7 @@ The rule of who may see what lives in the QuerySets, here and beside the other m
   user has not excluded it.
 - `visible_to_agent()`: what the agent's tools may find. It is on any branch, is not excluded, and
   is not in a private conversation.
+- `open_to_admin()`: what the admin lists. A setting closes private conversations to it.
 """
 
 import uuid
@@ -41,6 +42,11 @@ ThinkingEffort = Literal["off", "minimal", "low", "medium", "high"]
 class ConversationQuerySet(OwnedQuerySet["Conversation"]):
     def visible_to_agent(self) -> Self:
         return self.filter(private=False)
+
+    def open_to_admin(self) -> Self:
+        return (
+            self.filter(private=False) if settings.CHATSITE_HIDE_PRIVATE_FROM_ADMIN else self.all()
+        )
 
     def not_local(self, hosted_prefixes: Iterable[str]) -> Self:
         """Keep the conversations that were imported, or in which a hosted model wrote a reply.

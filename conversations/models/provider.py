@@ -157,6 +157,13 @@ class ChatModel(models.Model):
     cached_input_price = _price_field(_("price of cached input"))
     output_price = _price_field(_("price of output"))
     enabled = models.BooleanField(_("offered to users"), default=True)
+    groups = models.ManyToManyField(
+        "auth.Group",
+        blank=True,
+        related_name="chat_models",
+        verbose_name=_("limited to groups"),
+        help_text=_("Only their members and superusers may use it. With none, everyone may."),
+    )
     is_default = models.BooleanField(_("default"), default=False)
     for_summaries = models.BooleanField(
         _("writes summaries and titles"),

@@ -4,6 +4,8 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from conversations.models.owned import closed_to
+
 
 class ToolServer(models.Model):
     """An MCP server, which is either a command that Chatsite runs or an address that it calls."""
@@ -36,6 +38,13 @@ class ToolServer(models.Model):
         validators=[MinValueValidator(1), MaxValueValidator(3_600)],
     )
     enabled = models.BooleanField(_("offered to users"), default=True)
+    groups = models.ManyToManyField(
+        "auth.Group",
+        blank=True,
+        related_name="tool_servers",
+        verbose_name=_("limited to groups"),
+        help_text=_("Only their members and superusers may use it. With none, everyone may."),
+    )
 
     class Meta:
         verbose_name = _("MCP server")
@@ -46,10 +55,15 @@ class ToolServer(models.Model):
         return self.name
 
     @classmethod
-    def offered(cls) -> models.QuerySet["ToolServer"]:
-        """Return the enabled servers, with only their enabled tools prefetched."""
+    def open_to(cls, user_id: int) -> models.QuerySet["ToolServer"]:
+        """Return the enabled servers that this user may use."""
+        return cls.objects.filter(enabled=True).exclude(id__in=closed_to(cls, user_id).values("id"))
+
+    @classmethod
+    def offered(cls, user_id: int) -> models.QuerySet["ToolServer"]:
+        """Return those servers with only their enabled tools prefetched."""
         tools = models.Prefetch("tools", ServerTool.objects.filter(enabled=True))
-        return cls.objects.filter(enabled=True).prefetch_related(tools)
+        return cls.open_to(user_id).prefetch_related(tools)
 
 
 class ServerTool(models.Model):
