@@ -8,7 +8,7 @@ from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import ManyToManyField, QuerySet
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
@@ -208,6 +208,7 @@ class ChatModelAdmin(admin.ModelAdmin[ChatModel]):
     list_select_related = ["provider"]
     search_fields = ["name", "label"]
     readonly_fields = ["known_abilities"]
+    formfield_overrides = {ManyToManyField: {"widget": forms.CheckboxSelectMultiple}}
     actions = ["test"]
 
     @admin.display(description=_("What is known of it"))

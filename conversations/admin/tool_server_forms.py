@@ -42,8 +42,10 @@ class ToolServerForm(forms.ModelForm[ToolServer]):
 
     class Meta:
         model = ToolServer
-        fields = ["name", "command", "url", "timeout", "enabled"]
-        widgets = {name: forms.TextInput(_LEFT_TO_RIGHT) for name in ("command", "url")}
+        fields = ["name", "command", "url", "timeout", "enabled", "groups"]
+        widgets = {name: forms.TextInput(_LEFT_TO_RIGHT) for name in ("command", "url")} | {
+            "groups": forms.CheckboxSelectMultiple()
+        }
 
     def clean_command(self) -> str:
         try:

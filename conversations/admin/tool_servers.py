@@ -20,6 +20,7 @@ from django.utils.translation import gettext_lazy as _
 from conversations.admin.tool_server_forms import PasteForm, ToolServerForm
 from conversations.models import ServerTool, ToolServer
 from conversations.tools import mcp_client, mcp_tools
+from memory.users import is_superuser
 
 
 class ToolInline(admin.TabularInline[ServerTool, ToolServer]):
@@ -42,7 +43,7 @@ class ToolServerAdmin(admin.ModelAdmin[ToolServer]):
     actions = ["test"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return bool(getattr(request.user, "is_superuser", False))
+        return is_superuser(request)
 
     def has_change_permission(self, request: HttpRequest, obj: ToolServer | None = None) -> bool:
         return self.has_add_permission(request)
@@ -51,7 +52,16 @@ class ToolServerAdmin(admin.ModelAdmin[ToolServer]):
         # Only superusers see the command and the address, since either may contain a secret.
         if not self.has_add_permission(request):
             return ["name", "enabled"]
-        return ["name", "command", "url", "secrets", "forget_secrets", "timeout", "enabled"]
+        return [
+            "name",
+            "command",
+            "url",
+            "secrets",
+            "forget_secrets",
+            "timeout",
+            "enabled",
+            "groups",
+        ]
 
     def get_readonly_fields(self, request: HttpRequest, obj: ToolServer | None = None) -> list[str]:
         # The name cannot be changed later, because conversations refer to the server by it.

@@ -178,11 +178,11 @@ async def fork(request: Request, id: UUID, turn_id: int) -> Conversation:
 @router.get("/models", response=ModelList)
 async def list_models(request: Request) -> Any:
     """List the models that a conversation can use."""
-    return {"items": await in_thread(_listed_models)}
+    return {"items": await in_thread(_listed_models, request.auth)}
 
 
-def _listed_models() -> list[ModelOut]:
-    catalog = Catalog.load()
+def _listed_models(user_id: int) -> list[ModelOut]:
+    catalog = Catalog.load(user_id)
     has_web_tools = WebAccess.load().has_tools
     return [
         ModelOut(

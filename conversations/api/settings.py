@@ -89,6 +89,6 @@ async def change_settings(request: Request, fields: SettingsIn) -> Any:
 @router.get("/tool-servers", response=ToolServerList)
 async def list_tool_servers(request: Request) -> Any:
     """List the MCP servers that a conversation's `tool_servers` may name, with their tools."""
-    servers = await in_thread(lambda: list(ToolServer.offered()))
+    servers = await in_thread(lambda: list(ToolServer.offered(request.auth)))
     items = [{"name": server.name, "tools": list(server.tools.all())} for server in servers]
     return {"items": items}

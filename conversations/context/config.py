@@ -61,7 +61,7 @@ class RequestConfig:
         cls, conversation: Conversation, catalog: Catalog | None = None
     ) -> "RequestConfig":
         """Look up the conversation's model and its limits, loading the catalog if none is given."""
-        catalog = catalog or await in_thread(Catalog.load)
+        catalog = catalog or await in_thread(Catalog.load, conversation.owner_id)
         spec = catalog.require(conversation.model).in_conversation(conversation)
         spec = await abilities.up_to_date(spec)
         return cls(conversation, catalog, spec, await limits_of(spec, conversation.context_tokens))

@@ -51,7 +51,7 @@ class BulkLearning:
                 group.create_task(run_for(owner_id, conversation_ids))
 
     async def _run_for(self, owner_id: int, conversation_ids: list[UUID]) -> None:
-        catalog = await in_thread(Catalog.load)
+        catalog = await in_thread(Catalog.load, owner_id)
         forecast = Forecast()
         self.forecasts.append(forecast)
         failures_in_a_row = 0

@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 
 from conversations.exceptions import Invalid
 from conversations.models import ChatModel, Conversation, ModelRecord, Provider, ProviderKind
+from conversations.models.owned import closed_to
 from conversations.providers.endpoint import Endpoint, endpoint_from_environment, endpoint_of
 from conversations.providers.known import Known, Prices
 from conversations.providers.spec import ModelSpec
@@ -144,17 +145,22 @@ class Catalog:
     # The model that CHATSITE_EMBEDDING_MODEL names. `embeddings` knows of the site's switch too.
     embedding_model_in_setting: ModelSpec | None
     known: _KnownModels = field(default_factory=dict)
+    # The models that are limited to groups which this catalog's user is not in, by key.
+    closed: dict[str, ModelSpec] = field(default_factory=dict)
 
     @property
     def hosted_prefixes(self) -> set[str]:
         """The prefixes of the connections that are hosted."""
-        listed = {key.partition(":")[0]: spec.endpoint for key, spec in self.listed.items()}
+        listed = {
+            key.partition(":")[0]: spec.endpoint
+            for key, spec in (self.listed | self.closed).items()
+        }
         endpoints = self.open_endpoints | listed
         return {prefix for prefix, endpoint in endpoints.items() if not endpoint.is_local}
 
     @classmethod
-    def load(cls) -> "Catalog":
-        """Build the catalog. Queries the database, so call it in a thread from async code."""
+    def load(cls, user_id: int | None = None) -> "Catalog":
+        """Build the site's catalog, or a user's. Queries the database, so call it in a thread."""
         providers = {provider.prefix: provider for provider in Provider.objects.all()}
         models = list(ChatModel.objects.select_related("provider")) if providers else []
         endpoints = {provider.id: endpoint_of(provider) for provider in providers.values()}
@@ -186,17 +192,25 @@ class Catalog:
             summary_model = listed.get(summary_key) or _spec_from_setting(summary_key, providers)
 
         by_preference = sorted(listed.values(), key=_preference)
+        # The default is the same for everyone, or limiting it would move conversations unasked.
+        default_key = _default_key(models, by_preference)
+        closed = {}
+        if user_id is not None and offered:
+            closed_ids = set(closed_to(ChatModel, user_id).values_list("id", flat=True))
+            closed = {model.key: listed[model.key] for model in offered if model.id in closed_ids}
+            by_preference = [spec for spec in by_preference if spec.key not in closed]
         in_background = [summary_model] if summary_model else []
         known = _load_known([*by_preference, *in_background], open_endpoints.values())
         return cls(
             listed={spec.key: _with_known(spec, known) for spec in by_preference},
-            default_key=_default_key(models, by_preference),
+            default_key=default_key,
             open_endpoints=open_endpoints,
             summary_model=_with_known(summary_model, known) if summary_model else None,
             embedding_model_in_setting=_spec_from_setting(
                 settings.CHATSITE_EMBEDDING_MODEL, providers
             ),
             known=known,
+            closed=closed,
         )
 
     def summary_model_for(self, conversation_model: ModelSpec) -> ModelSpec:
@@ -220,6 +234,11 @@ class Catalog:
         """Return the model with this key as `get` does, but raise Invalid if it is unavailable."""
         if spec := self.get(key):
             return spec
+        if (key or self.default_key) in self.closed:
+            raise Invalid(
+                _("The model %(model)s is only for groups that you are not in. Pick another one.")
+                % {"model": key or self.default_key}
+            )
         if not (key or self.default_key):
             raise Invalid(_("No model is set up. An administrator can add one in the admin."))
         raise Invalid(

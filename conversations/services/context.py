@@ -134,7 +134,7 @@ async def start_redoing(
     summary = await in_thread(_current_summary, owner_id, conversation_id, summary_id)
     await in_thread(quota.require_tokens_left, owner_id)
     if model:
-        (await in_thread(Catalog.load)).require(model)
+        (await in_thread(Catalog.load, owner_id)).require(model)
     goal = replace(_goal_to_redo(summary, model), unattended=unattended)
     return await compactor.start(conversation_id, goal)
 

@@ -81,7 +81,7 @@ async def _apply_fields(conversation: Conversation, fields: dict[str, Any]) -> d
     for name, value in columns.items():
         setattr(conversation, name, value)
     if columns.get("model"):
-        catalog = await in_thread(Catalog.load)
+        catalog = await in_thread(Catalog.load, conversation.owner_id)
         # `find` raises Invalid if there is no such model.
         catalog.require(conversation.model)
     if budget := columns.get("context_tokens"):
@@ -94,7 +94,7 @@ def _known_servers(conversation: Conversation, names: list[str]) -> list[str]:
 
     A server that the conversation has already is accepted even if it has been disabled since.
     """
-    offered = ToolServer.objects.filter(enabled=True).values_list("name", flat=True)
+    offered = ToolServer.open_to(conversation.owner_id).values_list("name", flat=True)
     if unknown := set(names) - {*offered, *conversation.tool_servers}:
         raise Invalid(
             _("There is no MCP server named %(name)s.") % {"name": one_line(min(unknown))}

@@ -82,7 +82,7 @@ def report_for(owner_id: int) -> LearningReport:
 async def forecast_history(owner_id: int) -> tuple[Forecast, Counter[str]]:
     """Estimate `learn_from_history`. Also count the conversations it would skip, by reason."""
     await _require_learning_on(owner_id)
-    catalog = await in_thread(Catalog.load)
+    catalog = await in_thread(Catalog.load, owner_id)
     unread = queue.with_unread_turns(owner_id).values_list("id", flat=True)
     forecast = Forecast()
     skipped: Counter[str] = Counter()

@@ -79,7 +79,7 @@ def tools_to_offer(
         if conversation.memory_enabled:
             tools += _MEMORY
     tools += custom.load(BUILT_IN_NAMES)
-    tools += mcp_tools.tools_of(conversation.tool_servers)
+    tools += mcp_tools.tools_of(conversation.owner_id, conversation.tool_servers)
     if budget >= MIN_BUDGET_FOR_FILES:
         has_text = any(file.text_tokens for file in new_files)
         if not has_text and not is_first_turn:

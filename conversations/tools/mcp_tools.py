@@ -20,11 +20,13 @@ _LONGEST_NAME = 64
 LONGEST_RESULT = 1_000_000
 
 
-def tools_of(server_names: Collection[str]) -> list[Tool[ToolDeps]]:
+def tools_of(owner_id: int, server_names: Collection[str]) -> list[Tool[ToolDeps]]:
     """Return the enabled tools of these servers, as stored. No server is contacted."""
     if not server_names:
         return []
-    listed = ServerTool.objects.filter(server__name__in=server_names, server__enabled=True)
+    listed = ServerTool.objects.filter(
+        server__in=ToolServer.open_to(owner_id).filter(name__in=server_names)
+    )
     return [_as_tool(tool) for tool in listed.filter(enabled=True).select_related("server")]
 
 

@@ -81,7 +81,7 @@ class StartedTurn:
 
 def store_message(owner_id: int, conversation_id: UUID, message: NewMessage) -> StartedTurn:
     """Check a user's message, and store it in a new turn at the head of the conversation."""
-    catalog = Catalog.load()
+    catalog = Catalog.load(owner_id)
     asks_model = slash_commands.note_in(message.content) is None
     with transaction.atomic():
         conversation = Conversation.objects.get_owned(owner_id, conversation_id)
@@ -227,7 +227,7 @@ def store_comparison(
 
     The new turns are siblings of that turn, and are not on the current branch.
     """
-    catalog = Catalog.load()
+    catalog = Catalog.load(owner_id)
     with transaction.atomic():
         conversation = Conversation.objects.get_idle(owner_id, conversation_id)
         original = conversation.get_turn(turn_id)
