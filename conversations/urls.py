@@ -34,6 +34,7 @@ urlpatterns = [
         name="unblock_recall",
     ),
     path("settings/usage", settings.usage, name="usage"),
+    path("settings/privacy", settings.privacy, name="privacy"),
     path("settings/data", settings.data, name="data"),
     path("settings/editors", tokens.editors, name="editors"),
     path("settings/search", search_by_meaning.page, name="search_by_meaning"),

@@ -10,7 +10,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db.models import Prefetch, QuerySet, Value
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils import formats, timezone
 from django.utils.html import format_html, format_html_join
@@ -120,6 +120,37 @@ class NoteAdmin(admin.ModelAdmin[Note]):
             found = found.filter(ends=False).exclude(id__in=hidden_ids)
         return found, may_repeat
 
+    def on_quotations_shown(self, request: HttpRequest, quotations: Iterable[Evidence]) -> None:
+        """Called with the quotations that a page shows. The conversations app logs them."""
+
+    def _report_quoting_texts(self, request: HttpRequest, shown: Iterable[Any]) -> None:
+        """Report the quotations that these notes' own texts give away."""
+        self.on_quotations_shown(
+            request,
+            [
+                one
+                for note in shown
+                for one in note.quoted
+                if note.may_read_quotations and (note.ends or _repeats(note.text, one.quote))
+            ],
+        )
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        response = super().changelist_view(request, extra_context)
+        # A redirect or an action's page has no list.
+        if listing := getattr(response, "context_data", {}).get("cl"):
+            self._report_quoting_texts(request, listing.result_list)
+        return response
+
+    def render_change_form(
+        self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        note = context["original"]
+        if note.may_read_quotations:
+            self.on_quotations_shown(request, note.quoted)
+            self._report_quoting_texts(request, self._on_topic_of(note).exclude(id=note.id))
+        return super().render_change_form(request, context, *args, **kwargs)
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
@@ -146,6 +177,7 @@ class NoteAdmin(admin.ModelAdmin[Note]):
         doomed = {}
         for note in objs:
             on_topic = [note] if note.state == Note.State.WAITING else self._on_topic_of(note)
+            self._report_quoting_texts(request, on_topic)
             doomed.update({one.id: _as_html(_text_of(one)) for one in on_topic})
         return list(doomed.values()), {Note._meta.verbose_name_plural: len(doomed)}, set(), []
 

@@ -18,7 +18,8 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from conversations import transcript
-from conversations.models import Conversation, Expense, Job, Status, Turn
+from conversations.context.manifest import Manifest
+from conversations.models import AdminAccess, Conversation, Expense, Job, Message, Status, Turn
 from conversations.providers.usage import dollars
 from conversations.rendering.inspection import inspection_html
 from conversations.rendering.turns import short_model_name, turns_html
@@ -83,7 +84,10 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
     date_hierarchy = "updated_at"
     ordering = ["-updated_at"]
     search_fields = ["title"]
-    search_help_text = _("Searches titles and user names, and messages if you may read them.")
+    search_help_text = _(
+        "Searches titles and user names, and messages if you may read them. "
+        "Owners see that you found or read a conversation."
+    )
     actions = ["compact"]
     show_facets = admin.ShowFacets.NEVER
 
@@ -98,7 +102,7 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Conversation]:
         tokens = Sum(F("input_tokens") + F("output_tokens"))
-        return Conversation.objects.annotate(
+        return Conversation.objects.open_to_admin().annotate(
             head_model=F("head__model"),
             head_status=F("head__status"),
             turn_count=_per_conversation(Turn, Count("id")),
@@ -113,7 +117,10 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
             return queryset, False
         found = Q(title__icontains=term) | Q(owner__username__icontains=term)
         if request.user.has_perm(READ_TRANSCRIPTS):
-            found |= Q(id__in=search_service.search_all_users(term))
+            matches = queryset.filter(id__in=search_service.search_all_users(term))
+            matching_ids = list(matches.values_list("id", flat=True))
+            AdminAccess.log_reads(request.user, AdminAccess.Kind.SEARCH, matching_ids)
+            found |= Q(id__in=matching_ids)
         return queryset.filter(found), False
 
     def get_deleted_objects(self, objs: Iterable[Conversation], request: HttpRequest) -> Any:
@@ -189,7 +196,16 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
         if not request.user.has_perm(READ_TRANSCRIPTS):
             raise PermissionDenied
         recorded = Turn.objects.filter(conversation_id=conversation_id, manifest__isnull=False)
-        turn = get_object_or_404(recorded, id=turn_id)
+        turn = get_object_or_404(
+            recorded, id=turn_id, conversation__in=Conversation.objects.open_to_admin()
+        )
+        # The request may quote the user's other conversations.
+        manifest = Manifest.of_turn(turn)
+        quoted = Message.objects.filter(
+            id__in=[one.message_id for one in manifest.elsewhere] if manifest else []
+        )
+        read_ids = {conversation_id, *quoted.values_list("turn__conversation_id", flat=True)}
+        AdminAccess.log_reads(request.user, AdminAccess.Kind.INSPECTOR, read_ids)
         context = {
             **self.admin_site.each_context(request),
             "opts": self.opts,
@@ -206,6 +222,7 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
         conversation = self.get_object(request, object_id)
         if conversation is None:
             raise Http404
+        AdminAccess.log_reads(request.user, AdminAccess.Kind.TRANSCRIPT, [conversation.id])
         every_branch = "all" in request.GET
         if every_branch:
             turn_ids = list(conversation.turns.order_by("id").values_list("id", flat=True))

@@ -32,8 +32,10 @@ from conversations.rendering.inspection import inspection_html, next_request_htm
 from conversations.rendering.turns import turns_html
 from conversations.runtime.threads import in_page_thread
 from conversations.services import inspector as inspector_service
+from conversations.services import privacy
 from conversations.services import search as search_service
 from conversations.services.messages import MAX_MESSAGE_CHARACTERS
+from conversations.turns import quota
 from conversations.views.decorators import logged_in
 from conversations.views.sidebar import shell_context, sidebar_context
 from memory.users import user_id_of
@@ -144,15 +146,19 @@ async def results(request: HttpRequest) -> HttpResponse:
 
 def _render_page(request: HttpRequest, conversation_id: UUID | None) -> HttpResponse:
     conversation = _get_conversation_or_404(request, conversation_id) if conversation_id else None
-    catalog = Catalog.load()
+    catalog = Catalog.load(user_id_of(request))
     models = list(catalog.listed.values())
     chosen_key = conversation.model if conversation else ""
+    if conversation is None and catalog.default_key in catalog.closed and models:
+        chosen_key = models[0].key
     current_model = catalog.get(chosen_key)
     if current_model and current_model not in models:
         models.append(current_model)
     context = {
         **shell_context(user_id_of(request)),
-        "tool_servers": ToolServer.offered(),
+        "tool_servers": ToolServer.offered(user_id_of(request)),
+        "privacy_statement": privacy.statement(user_id_of(request)),
+        "has_daily_limit": quota.daily_limit_for(user_id_of(request)) is not None,
         "web_access": WebAccess.load(),
         "max_file_bytes": uploads.MAX_BYTES,
         "max_instructions": MAX_INSTRUCTIONS_LENGTH,

@@ -1,4 +1,4 @@
-"""The pages under Settings: a user's preferences, their usage, and their data."""
+"""The pages under Settings: a user's preferences, their usage, their privacy and their data."""
 
 from functools import cache
 from zoneinfo import available_timezones
@@ -6,6 +6,7 @@ from zoneinfo import available_timezones
 from django import forms
 from django.conf import settings
 from django.contrib.auth.decorators import login_required
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -15,8 +16,9 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST, require_safe
 
 from conversations import i18n
-from conversations.models import Preferences, RecallBlock
+from conversations.models import AdminAccess, Preferences, RecallBlock
 from conversations.rendering import charts
+from conversations.services import privacy as privacy_service
 from conversations.services import recall as recall_service
 from conversations.services.usage import Period
 from conversations.turns import quota
@@ -24,6 +26,7 @@ from conversations.views.learning import learning_context
 from memory.users import user_id_of
 
 _DAYS_SHOWN = 30
+_READS_PER_PAGE = 50
 
 
 @cache
@@ -82,6 +85,7 @@ def preferences(request: HttpRequest) -> HttpResponse:
         context = {
             "form": form,
             "saved": "saved" in request.GET,
+            "privacy_statement": privacy_service.statement(owner_id),
             "blocked": recall_service.blocked(owner_id),
         }
         return render(request, "settings/preferences.html", context)
@@ -119,6 +123,20 @@ def usage(request: HttpRequest) -> HttpResponse:
         "used": quota.used_today(owner_id),
     }
     return render(request, "settings/usage.html", context)
+
+
+@require_safe
+@login_required
+@never_cache
+def privacy(request: HttpRequest) -> HttpResponse:
+    """Show who can read the user's conversations, and who has."""
+    owner_id = user_id_of(request)
+    reads = AdminAccess.objects.owned_by(owner_id).select_related("conversation")
+    context = {
+        "statement": privacy_service.statement(owner_id),
+        "page": Paginator(reads, _READS_PER_PAGE).get_page(request.GET.get("page")),
+    }
+    return render(request, "settings/privacy.html", context)
 
 
 @require_safe

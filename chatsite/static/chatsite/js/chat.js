@@ -9,6 +9,7 @@ import { Composer } from "./composer.js";
 import { enableConversationMenu, showMenuToggles } from "./conversation-menu.js";
 import { Conversation } from "./conversation.js";
 import "./copy.js";
+import { refreshDailyLimit } from "./daily-limit.js";
 import { saveDraft, moveDraftsTo, readDraft } from "./drafts.js";
 import { onDrop } from "./file-drop.js";
 import "./file-text.js";
@@ -54,6 +55,7 @@ function openConversation(id) {
     composer.running = isRunning;
   });
   conversation.addEventListener("ended", ({ detail }) => queue.turnEnded(detail));
+  conversation.addEventListener("ended", refreshDailyLimit);
   conversation.addEventListener("activity", refreshSidebar);
   conversation.addEventListener("title", ({ detail }) => showTitle(detail));
   conversation.addEventListener("changed", reloadOptions);
@@ -174,6 +176,7 @@ async function handleDroppedFiles(files) {
 }
 
 onOptionChange(saveOptions);
+refreshDailyLimit();
 enableRemedies(() => conversation, sendWithAll);
 onDrop(handleDroppedFiles, (isOver) => {
   document.getElementById("drop-here").hidden = !isOver;
