@@ -1,6 +1,8 @@
 // A conversation's WebSocket. It reconnects by itself, and sends a message again until the server
 // has answered it.
 
+import { goToLogin } from "./http.js";
+
 // The server closes the socket with these codes when reconnecting would not help.
 const CLOSE_LOGGED_OUT = 4401;
 const CLOSE_NOT_FOUND = 4404;
@@ -19,7 +21,7 @@ export function timeZone() {
 }
 
 // The listener is told of each event (`onEvent`), of a lost socket that will be retried (`onLost`),
-// and of a logout or a deleted conversation (`onDismissed`).
+// and of a deleted conversation (`onDismissed`).
 export class Connection {
   #url;
   #listener;
@@ -118,7 +120,11 @@ export class Connection {
   // Gives up on this socket, and tries another after a pause.
   drop(code) {
     this.#closeSocket();
-    if (code === CLOSE_NOT_FOUND || code === CLOSE_LOGGED_OUT) {
+    if (code === CLOSE_LOGGED_OUT) {
+      goToLogin();
+      return;
+    }
+    if (code === CLOSE_NOT_FOUND) {
       this.#listener.onDismissed();
       return;
     }

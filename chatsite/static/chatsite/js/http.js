@@ -5,6 +5,11 @@ function csrfToken() {
   return document.cookie.match(/(?:^|; )csrftoken=([^;]*)/)?.[1] ?? "";
 }
 
+// Logging in again then leads back to this page.
+export function goToLogin() {
+  location.assign(`/login?next=${encodeURIComponent(location.pathname + location.search)}`);
+}
+
 // Returns the response if it succeeded. Otherwise throws an Error, which has a `status` if the
 // server answered. A user who has been logged out is sent to the login page instead.
 export async function request(url, { method = "GET", body, headers } = {}) {
@@ -20,7 +25,7 @@ export async function request(url, { method = "GET", body, headers } = {}) {
   }
   const sentToLogin = response.redirected && new URL(response.url).pathname === "/login";
   if (response.status === 401 || sentToLogin) {
-    location.assign(`/login?next=${encodeURIComponent(location.pathname)}`);
+    goToLogin();
     throw new Error(gettext("You have been logged out."));
   }
   if (!response.ok) {
