@@ -7,10 +7,12 @@ import hashlib
 import io
 import logging
 import os
+import re
 import secrets
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
@@ -214,3 +216,67 @@ def channel_layers(url: str, secret_key: str) -> dict[str, Any]:
             "CONFIG": {"hosts": [host], "prefix": f"chatsite-{site}"},
         }
     }
+
+
+def site_address(name: str) -> str:
+    """Return the variable as a site's address without a closing slash, or "" if it is unset."""
+    url = env_text(name).rstrip("/")
+    if url and not re.fullmatch(r"https?://[^/\s?#@]+", url):
+        raise ImproperlyConfigured(
+            f"{name} must look like https://chat.example.org, with no path after the host."
+        )
+    return url
+
+
+@dataclass(frozen=True)
+class MailServer:
+    host: str = ""
+    port: int = 587
+    user: str = ""
+    password: str = ""
+    # Whether TLS is spoken from the start, or else asked for with STARTTLS.
+    uses_ssl: bool = False
+    uses_starttls: bool = False
+
+
+def mail_server(url: str) -> MailServer:
+    """Read CHATSITE_SMTP_URL. Only a server on this machine is spoken to without TLS."""
+    if not url:
+        return MailServer()
+    # The URL may hold a password, so the error does not quote it.
+    advice = "CHATSITE_SMTP_URL must look like smtp://USER:PASSWORD@HOST:587, or start with smtps."
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        raise ImproperlyConfigured(advice) from None
+    if parts.scheme not in ("smtp", "smtps") or not parts.hostname:
+        raise ImproperlyConfigured(advice)
+    uses_ssl = parts.scheme == "smtps"
+    return MailServer(
+        parts.hostname,
+        port or (465 if uses_ssl else 587),
+        unquote(parts.username or ""),
+        unquote(parts.password or ""),
+        uses_ssl,
+        uses_starttls=not uses_ssl and parts.hostname not in ("localhost", "127.0.0.1", "::1"),
+    )
+
+
+def sign_on_providers(issuer: str) -> dict[str, Any]:
+    """Return django-allauth's SOCIALACCOUNT_PROVIDERS, which is empty when there is no issuer."""
+    if not issuer:
+        return {}
+    client_id = env_text("CHATSITE_OIDC_CLIENT_ID")
+    if not client_id or not issuer.startswith(("https://", "http://")):
+        raise ImproperlyConfigured(
+            "CHATSITE_OIDC_ISSUER must be a web address, and needs CHATSITE_OIDC_CLIENT_ID."
+        )
+    app = {
+        "provider_id": "sso",
+        "name": "Single sign-on",
+        "client_id": client_id,
+        "secret": env_text("CHATSITE_OIDC_CLIENT_SECRET"),
+        "settings": {"server_url": issuer, "oauth_pkce_enabled": True},
+    }
+    return {"openid_connect": {"APPS": [app]}}

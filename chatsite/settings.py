@@ -7,6 +7,7 @@ from pathlib import Path
 
 import django_stubs_ext
 from django.core.exceptions import ImproperlyConfigured
+from django.http.request import split_domain_port
 
 from chatsite import config
 
@@ -56,7 +57,12 @@ os.environ["CHATSITE_ENV_FILE"] = os.devnull
 DEBUG = False
 SECRET_KEY = config.env_text("CHATSITE_SECRET_KEY") or config.stored_secret(DATA_DIR / "secret-key")
 CHATSITE_ALLOWED_HOSTS = config.env_list("CHATSITE_ALLOWED_HOSTS")
+# The address that links to this site start with, when they are printed or emailed.
+CHATSITE_SITE_URL = config.site_address("CHATSITE_SITE_URL")
+if CHATSITE_SITE_URL:
+    CHATSITE_ALLOWED_HOSTS.append(split_domain_port(CHATSITE_SITE_URL.partition("://")[2])[0])
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *CHATSITE_ALLOWED_HOSTS]
+CHATSITE_HIDE_PRIVATE_FROM_ADMIN = config.env_bool("CHATSITE_HIDE_PRIVATE_FROM_ADMIN")
 
 # The number of reverse proxies in front of the server. X-Forwarded headers are trusted only if
 # there is at least one.
@@ -79,13 +85,17 @@ INSTALLED_APPS = [
     "chatsite",
     "conversations",
     "memory",
-    # This config skips admin autodiscovery, which urls.py does, so that commands start sooner.
-    "django.contrib.admin.apps.SimpleAdminConfig",
+    "chatsite.admin_app.ChatsiteAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
     "django.contrib.messages",
     "django.contrib.staticfiles",
+    # These are installed even without single sign-on, so that every site has the same tables.
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "axes",
     "ninja",
 ]
@@ -101,6 +111,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 
@@ -141,6 +152,31 @@ LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = "login"
 SESSION_COOKIE_AGE = int(timedelta(days=30).total_seconds())
+
+CSRF_FAILURE_VIEW = "chatsite.views.csrf_failure"
+
+_mail = config.mail_server(config.env_text("CHATSITE_SMTP_URL"))
+CHATSITE_SENDS_EMAIL = bool(_mail.host)
+DEFAULT_FROM_EMAIL = config.env_text("CHATSITE_EMAIL_FROM")
+if CHATSITE_SENDS_EMAIL and not (CHATSITE_SITE_URL and DEFAULT_FROM_EMAIL):
+    raise ImproperlyConfigured("CHATSITE_SMTP_URL needs CHATSITE_SITE_URL and CHATSITE_EMAIL_FROM.")
+EMAIL_HOST = _mail.host
+EMAIL_PORT = _mail.port
+EMAIL_HOST_USER = _mail.user
+EMAIL_HOST_PASSWORD = _mail.password
+EMAIL_USE_SSL = _mail.uses_ssl
+EMAIL_USE_TLS = _mail.uses_starttls
+EMAIL_TIMEOUT = 30
+
+CHATSITE_OIDC_ISSUER = config.env_text("CHATSITE_OIDC_ISSUER").rstrip("/")
+CHATSITE_OIDC_DOMAINS = [
+    domain.lower().lstrip("@") for domain in config.env_list("CHATSITE_OIDC_DOMAINS")
+]
+SOCIALACCOUNT_PROVIDERS = config.sign_on_providers(CHATSITE_OIDC_ISSUER)
+SOCIALACCOUNT_ADAPTER = "chatsite.accounts.single_sign_on.SignOnAdapter"
+ACCOUNT_ADAPTER = "chatsite.accounts.single_sign_on.AccountAdapter"
+SOCIALACCOUNT_LOGIN_ON_GET = True
+ACCOUNT_EMAIL_VERIFICATION = "none"
 
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)

@@ -3,6 +3,7 @@
 import logging
 import sys
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import Error as DatabaseError
 from django.db import OperationalError
@@ -25,6 +26,20 @@ def server_error(request: HttpRequest) -> HttpResponse:
         page = render_to_string("500.html", {"cause": report_database_error(error)})
         return HttpResponse(page, status=503)
     return HttpResponse(render_to_string("500.html"), status=500)
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """Explain a refused form. Behind a proxy that is not set up, every form is refused."""
+    is_from_https = request.headers.get("Origin", "").startswith("https://")
+    has_proxy = "X-Forwarded-For" in request.headers or "X-Forwarded-Proto" in request.headers
+    is_own_origin = request.headers.get("Origin") == f"https://{request.headers.get('Host')}"
+    context = {
+        "is_behind_proxy": is_from_https
+        and (is_own_origin or has_proxy)
+        and not request.is_secure(),
+        "knows_of_proxy": bool(settings.CHATSITE_PROXIES),
+    }
+    return HttpResponse(render_to_string("403_csrf.html", context), status=403)
 
 
 @csrf_exempt

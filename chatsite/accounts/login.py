@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth import views
 from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -24,6 +25,12 @@ class LoginView(views.LoginView):
         if not User.objects.exists():
             return render(request, "accounts/no_account.html")
         return super().dispatch(request, *args, **kwargs)
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(**kwargs) | {
+            "has_single_sign_on": bool(settings.CHATSITE_OIDC_ISSUER),
+            "sends_email": settings.CHATSITE_SENDS_EMAIL,
+        }
 
     def form_valid(self, form: Any) -> HttpResponse:
         response = super().form_valid(form)

@@ -3,13 +3,15 @@
 `providers` and `tool_servers` (with `tool_server_forms`) set up models and MCP servers, and
 `search_by_meaning` leads to that switch. `web_access` sets up reading pages and web search.
 `conversations`, `usage`, `jobs` and `learning` show what the site is doing.
-`users` and `tokens` manage access.
+`users`, `invitations` and `tokens` manage access, and `notes` logs the quotations that are read.
 """
 
 from conversations.admin import (
     conversations,
+    invitations,
     jobs,
     learning,
+    notes,
     providers,
     search_by_meaning,
     tokens,
@@ -21,8 +23,10 @@ from conversations.admin import (
 
 __all__ = [
     "conversations",
+    "invitations",
     "jobs",
     "learning",
+    "notes",
     "providers",
     "search_by_meaning",
     "tokens",

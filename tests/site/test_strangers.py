@@ -20,12 +20,19 @@ from tests.support.provider import Call, Reply
 SECRET = "okapi"
 # Open to all, and holding nobody's data.
 PUBLIC = {"healthz", "login", "logout", "setup/<str:secret>", "translations.js", "^api/"}
+PUBLIC |= {
+    "invitation/<str:secret>",
+    "login/forgot",
+    "login/oidc",
+    "login/<slug:provider_id>/callback",
+}
 PUBLIC |= {"api/", "api/docs", "api/openapi.json"}
 # These name no object, and so answer with the caller's own.
 OWN = {"", "search", "sidebar", "memory", "memory/file", "memory/learning", "account/tokens"}
 OWN |= {
     "settings",
     "settings/usage",
+    "settings/privacy",
     "settings/data",
     "settings/editors",
     "mcp",
