@@ -62,6 +62,7 @@ CHATSITE_SITE_URL = config.site_address("CHATSITE_SITE_URL")
 if CHATSITE_SITE_URL:
     CHATSITE_ALLOWED_HOSTS.append(split_domain_port(CHATSITE_SITE_URL.partition("://")[2])[0])
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *CHATSITE_ALLOWED_HOSTS]
+CHATSITE_PUBLIC_SHARES = config.env_bool("CHATSITE_PUBLIC_SHARES")
 CHATSITE_HIDE_PRIVATE_FROM_ADMIN = config.env_bool("CHATSITE_HIDE_PRIVATE_FROM_ADMIN")
 
 # The number of reverse proxies in front of the server. X-Forwarded headers are trusted only if

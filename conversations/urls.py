@@ -15,6 +15,7 @@ from conversations.views import (
     memory,
     search_by_meaning,
     settings,
+    shares,
     tokens,
 )
 
@@ -27,6 +28,11 @@ urlpatterns = [
     path("c/<uuid:conversation_id>/comparison/<int:comparison_id>", chat.comparison),
     path("files/<int:attachment_id>/text", file_text.fragment),
     path("files/<int:attachment_id>/text/<int:start>", file_text.fragment),
+    path("c/<uuid:conversation_id>/share", shares.preview),
+    path("s/<slug:secret>", shares.page, name="share"),
+    path("s/<slug:secret>/files/<int:attachment_id>", shares.file),
+    path("s/<slug:secret>/copy", shares.copy, name="copy_share"),
+    path("settings/shares/<int:share_id>/revoke", shares.revoke, name="revoke_share"),
     path("settings", settings.preferences, name="settings"),
     path(
         "settings/recall-blocks/<int:message_id>/remove",

@@ -17,6 +17,7 @@ from conversations.api import (
     search,
     search_by_meaning,
     settings,
+    shares,
     transfer,
 )
 from conversations.api.base import api
@@ -34,6 +35,7 @@ for module in (
     memory,
     learning,
     transfer,
+    shares,
     settings,
 ):
     api.add_router("", module.router)

@@ -76,15 +76,20 @@ async def attach_link(request: Request, link: LinkIn) -> Attached:
 async def download(request: Request, attachment_id: int, preview: bool = False) -> HttpResponse:
     """Download a file as it was uploaded. For an image, `preview` gives the copy sent to models."""
     file = (await in_thread(_get_owned, request.auth, attachment_id)).as_value()
+    return await in_thread(file_response, request.auth, file, preview)
+
+
+def file_response(owner_id: int, file: Attached, preview: bool) -> HttpResponse:
+    """Return a file as a download, or an image's copy. Reads the file, so call it in a thread."""
     is_preview = preview and file.kind == FileKind.IMAGE
     if is_preview:
-        path = storage.path_for_model(request.auth, file)
+        path = storage.path_for_model(owner_id, file)
         media_type = file.media_type
     else:
-        path = storage.path_of(request.auth, file.digest)
+        path = storage.path_of(owner_id, file.digest)
         media_type = "application/octet-stream"
     try:
-        data = await in_thread(path.read_bytes)
+        data = path.read_bytes()
     except OSError as error:
         raise NotFound(_("Only the name of this file is stored.")) from error
     disposition = content_disposition_header(as_attachment=not is_preview, filename=file.name)

@@ -100,6 +100,11 @@ def _quotations_in(turn: Turn) -> tuple[Quotation, ...]:
         return ()
     typed = Message.objects.filter(turn__in=versions, position=0).order_by("created_at")
     earlier = list(typed.filter(turn_id__lte=turn.id).values_list("content", "created_at"))
+    # Regenerating or editing a turn of a shared conversation repeats what someone else typed.
+    anothers = " ".join(
+        typed.filter(turn__learning=Turn.Learning.NEVER).values_list("content", flat=True)
+    )
+    found = [(start, text) for start, text in found if text not in anothers]
     return tuple(
         Quotation(message.id, start, text, _first_said_at(text, earlier)) for start, text in found
     )

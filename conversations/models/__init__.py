@@ -1,7 +1,7 @@
 """The app's tables and their QuerySets. Import the models from this package.
 
 `conversation`, `turn` and `message` are the core. The first explains who may see what.
-`summary`, `file`, `search` and `expense` hold what is attached to or derived from conversations.
+`summary`, `file`, `search`, `share` and `expense` hold what is attached to or derived from them.
 `provider`, `tool_server`, `search_by_meaning` and `web_access` are an administrator's set-up,
 `preferences`, `recall` and `token` are a user's, and `job` and `learning` are the background
 queues. `invitation` lets people in, and `admin_access` logs what administrators read. `bulk`,
@@ -21,6 +21,7 @@ from conversations.models.provider import ChatModel, ModelRecord, Provider, Prov
 from conversations.models.recall import RecallBlock
 from conversations.models.search import Embedding, Passage, Shelf, VocabularyWord
 from conversations.models.search_by_meaning import SearchByMeaning
+from conversations.models.share import Share
 from conversations.models.summary import Summary, SummaryStep, Weakness, Wording
 from conversations.models.token import ApiToken
 from conversations.models.tool_server import ServerTool, ToolServer
@@ -50,6 +51,7 @@ __all__ = [
     "RecallBlock",
     "SearchByMeaning",
     "ServerTool",
+    "Share",
     "Shelf",
     "Status",
     "Summary",

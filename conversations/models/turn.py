@@ -70,6 +70,8 @@ class Turn(ModelUse):
         READ = "read"
         # The model's answer about it could not be used. It is tried again only on request.
         FAILED = "failed"
+        # Someone else typed the message, as in a copy of a shared conversation.
+        NEVER = "never"
 
     conversation = models.ForeignKey(
         "Conversation", models.CASCADE, related_name="turns", db_index=False

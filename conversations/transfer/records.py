@@ -153,6 +153,8 @@ class TurnRecord(BaseModel):
     excluded: bool = False
     # True if the turn holds untrusted text.
     outside: bool = False
+    # True if someone else typed its message, so that nothing may be learned from it.
+    is_anothers: bool = False
     model: Annotated[str, _single_line(400)] = ""
     input_tokens: Count = 0
     cached_tokens: Count = 0

@@ -176,6 +176,7 @@ class ConversationWriter:
             columns = serializers.turn_columns(turn)
             # The user may have excluded or included the turn here, and that choice stays.
             del columns["excluded"]
+            del columns["learning"]
             if not stored.update(**columns):
                 return 0
             Message.objects.filter(turn__in=stored, position__gt=0).delete()

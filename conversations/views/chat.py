@@ -3,6 +3,7 @@
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
@@ -159,6 +160,7 @@ def _render_page(request: HttpRequest, conversation_id: UUID | None) -> HttpResp
         "tool_servers": ToolServer.offered(user_id_of(request)),
         "privacy_statement": privacy.statement(user_id_of(request)),
         "has_daily_limit": quota.daily_limit_for(user_id_of(request)) is not None,
+        "allows_public_shares": settings.CHATSITE_PUBLIC_SHARES,
         "web_access": WebAccess.load(),
         "max_file_bytes": uploads.MAX_BYTES,
         "max_instructions": MAX_INSTRUCTIONS_LENGTH,

@@ -20,6 +20,7 @@ from conversations.models import AdminAccess, Preferences, RecallBlock
 from conversations.rendering import charts
 from conversations.services import privacy as privacy_service
 from conversations.services import recall as recall_service
+from conversations.services import shares as share_service
 from conversations.services.usage import Period
 from conversations.turns import quota
 from conversations.views.learning import learning_context
@@ -134,6 +135,7 @@ def privacy(request: HttpRequest) -> HttpResponse:
     reads = AdminAccess.objects.owned_by(owner_id).select_related("conversation")
     context = {
         "statement": privacy_service.statement(owner_id),
+        "shares": share_service.owned_by(owner_id).defer("message_ids"),
         "page": Paginator(reads, _READS_PER_PAGE).get_page(request.GET.get("page")),
     }
     return render(request, "settings/privacy.html", context)

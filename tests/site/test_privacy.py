@@ -31,7 +31,7 @@ def test_each_kind_of_read_is_shown_to_the_owner_alone(api, stranger, provider):
     assert [read.kind for read in reads] == ["transcript", "inspector", "search", "quotation"]
     user = Visitor(api.server, api.user)
     assert user.get("/settings/privacy").text.count(stranger.user.username) == 4
-    assert "Nothing so far" in admin.get("/settings/privacy").text
+    assert admin.get("/settings/privacy").text.count("Nothing so far") == 2
     for path in ("/", "/settings"):
         assert "can read your conversations, even private ones" in user.get(path).text
 

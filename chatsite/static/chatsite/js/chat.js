@@ -26,6 +26,7 @@ import { Queue } from "./queue.js";
 import { enableRemedies } from "./remedies.js";
 import { goToBottom } from "./scrolling.js";
 import "./search.js";
+import { enableSharing } from "./sharing.js";
 import "./shortcuts.js";
 import { refreshSidebar } from "./sidebar.js";
 import { attach, tray } from "./attachment-tray.js";
@@ -63,6 +64,7 @@ function openConversation(id) {
   enableTurnActions(conversation);
   enableConversationMenu(conversation);
   enableComparing(conversation);
+  enableSharing(conversation);
   enableInspectorControls(conversation);
   meter.follow(conversation);
   showCompactions(conversation);
