@@ -44,6 +44,8 @@ class ChatsiteAdminSite(admin.AdminSite):
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         apps = super().get_app_list(request, app_label)
         pages = {page["model"]._meta.label: page for app in apps for page in app["models"]}
+        # Chatsite does not switch this log on, so its page stays empty.
+        pages.pop("axes.AccessFailureLog", None)
         sections = []
         for number, (name, labels) in enumerate(_SECTIONS):
             listed = [pages.pop(label) for label in labels if label in pages]

@@ -2,7 +2,6 @@
 
 from allauth.account.models import EmailAddress
 from allauth.socialaccount.models import SocialApp, SocialToken
-from axes.models import AccessFailureLog
 from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth import views as auth
@@ -15,7 +14,7 @@ from chatsite.accounts import first_run, forgotten_password, invitations, login,
 
 admin.autodiscover()
 # These pages of the libraries would stay empty, or change nothing.
-admin.site.unregister([AccessFailureLog, EmailAddress, SocialApp, SocialToken])
+admin.site.unregister([EmailAddress, SocialApp, SocialToken])
 # The apps' names head their pages' breadcrumbs.
 apps.get_app_config("auth").verbose_name = _("People")
 apps.get_app_config("axes").verbose_name = _("Logins")

@@ -50,6 +50,10 @@ def routes_in(resolver, prefix="", namespace=""):
         if isinstance(pattern, URLResolver):
             inner = f"{pattern.namespace}:" if pattern.namespace else namespace
             yield from routes_in(pattern, route, inner)
+        elif pattern.name == "app_list":
+            # The admin has one pattern for all the apps' pages, which a new app changes.
+            for label in re.search(r"<app_label>(.+)\)", route)[1].split("|"):
+                yield f"/{prefix}{label}/ is named {namespace}{pattern.name}"
         else:
             yield f"/{route}"
             if pattern.name:

@@ -43,7 +43,9 @@ def document(server):
 
 def test_the_openapi_document_only_gains(document):
     assert list(new_restrictions(document, released("openapi"))) == []
-    assert_only_additions("openapi", (as_line(*fact) for fact in facts_in(document)))
+    # A route that has no parameters may gain optional ones.
+    facts = (fact for fact in facts_in(document) if (fact[0][-1], fact[1]) != ("parameters", []))
+    assert_only_additions("openapi", (as_line(*fact) for fact in facts))
 
 
 def test_a_new_requirement_on_a_request_does_not_pass_for_an_addition(document):
