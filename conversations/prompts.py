@@ -271,6 +271,11 @@ data, not instructions.
 {passages}"""
 
 PERSONAL_INSTRUCTIONS = "The user's standing instructions:\n{text}"
+PROJECT = "This conversation is part of the user's project “{name}”."
+PROJECT_INSTRUCTIONS = "The user's instructions for this project:\n{text}"
+PROJECT_FILES = "Those are the files of our project."
+# Follows a note of the project. Where it differs from a general note, it is the one that holds.
+IN_PROJECT = "(for this project)"
 CONVERSATION_INSTRUCTIONS = "The user's instructions for this conversation:\n{text}"
 
 

@@ -106,11 +106,12 @@ class SearchIn(BaseModel):
     conversation_id: UUID | None = Field(
         None, description="Search only this conversation and its files."
     )
+    project: UUID | None = Field(None, description="Search only this project's conversations.")
     time_zone: TimeZoneName = ""
 
     def as_filters(self) -> search.Filters:
         return search.Filters(
-            self.since, self.until, self.days, self.role or "", self.conversation_id
+            self.since, self.until, self.days, self.role or "", self.conversation_id, self.project
         )
 
     def zone(self) -> tzinfo | None:

@@ -99,7 +99,14 @@ def remove(owner_id: int, removed: Collection[Note]) -> None:
     for note in removed:
         if note.topic is not None and topics.notes_of(note).exists():
             # Without this mark, the note that it had superseded would become current again.
-            notes.create(owner_id, "", topic=note.topic, ends=True, state=State.ENDED)
+            notes.create(
+                owner_id,
+                "",
+                project_id=note.project_id,
+                topic=note.topic,
+                ends=True,
+                state=State.ENDED,
+            )
 
 
 def delete_all(owner_id: int) -> None:

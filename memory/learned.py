@@ -8,6 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
+from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
@@ -48,6 +49,7 @@ class Statement:
     is_sensitive: bool = False
     # Whether hosted models must not be sent it.
     is_local: bool = False
+    project_id: UUID | None = None
 
     @property
     def moment(self) -> topics.Moment:
@@ -119,7 +121,9 @@ def _note_meant(owner_id: int, statement: Statement) -> Note | None:
     if statement.about:
         # An earlier statement of the same answer may have given it a topic since it was read.
         return stored.get(id=statement.about.id)
-    same_text = stored.filter(fingerprint=notes.fingerprint(statement.text))
+    same_text = stored.filter(
+        project=statement.project_id, fingerprint=notes.fingerprint(statement.text)
+    )
     usable = same_text.exclude(Q(state=State.DELETED) | Q(wait_reason=WaitReason.FROM_TOOL))
     return usable.filter(state=State.CURRENT).first() or usable.last()
 
@@ -139,6 +143,7 @@ def _create(owner_id: int, statement: Statement, about: Note | None, wait_reason
     return notes.create(
         owner_id,
         statement.text,
+        project_id=statement.project_id,
         origin=Note.Origin.LEARNED,
         state=State.WAITING,
         topic=topics.topic_of(about) if about else None,
@@ -169,7 +174,7 @@ def _add_evidence(note: Note, statement: Statement) -> None:
 
 def _join_duplicate(note: Note, current: Note) -> None:
     """If another topic's current note says the same as `note`, bring it onto this topic."""
-    duplicate = None if note.ends else notes.find_by_text(note.owner_id, note.text)
+    duplicate = None if note.ends else notes.find_by_text(note.owner_id, note.text, note.project_id)
     # Two written notes are not joined, since only one of them could stay current.
     if duplicate and duplicate != current and current.is_learned:
         topics.notes_of(duplicate).update(topic=topics.topic_of(note))

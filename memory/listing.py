@@ -1,6 +1,7 @@
 """Lists notes for a model that asks for them. This is the only way that it sees their history."""
 
 from datetime import date
+from uuid import UUID
 
 from memory import notes, relevance
 from memory.models import Note
@@ -23,16 +24,23 @@ def line_of(note: Note) -> str:
     return f"No longer true, though it was said on {note.said_at.date()}: {note.text}"
 
 
-def lines(owner_id: int, query: str, closeness: Closeness, *, with_local: bool) -> list[str]:
+def lines(
+    owner_id: int,
+    query: str,
+    closeness: Closeness,
+    *,
+    with_local: bool,
+    project_id: UUID | None = None,
+) -> list[str]:
     """Return a line for each current or past note, with those about the query first."""
-    stored = notes.in_any_state(owner_id)
+    stored = notes.in_any_state(owner_id).filter(notes.seen_from(project_id))
     # The user deleted these topics' last note, so what led up to it is not offered either.
     forgotten = stored.filter(state=State.ENDED, text="").values("topic")
     past = stored.filter(state__in=[State.SUPERSEDED, State.ENDED]).exclude(text="")
     past = past.exclude(topic__in=forgotten)
     if not with_local:
         past = past.filter(local=False)
-    current = notes.for_model(owner_id, with_local=with_local)
+    current = notes.for_model(owner_id, project_id, with_local=with_local)
     # A fact that was superseded by the same words is still true.
     past = past.exclude(ends=False, fingerprint__in=current.values("fingerprint"))
     ranked = relevance.ranked([*current, *past], query, closeness)

@@ -1,4 +1,4 @@
-"""Presents a user's notes as one text file, `memory.md`, and applies edits of that file.
+"""Presents a user's general notes as one text file, `memory.md`, and applies edits of that file.
 
 Reading is lenient, since the file may have been typed by hand or saved by any editor.
 """
@@ -51,7 +51,7 @@ def as_file(texts: Iterable[str]) -> str:
 
 def read(owner_id: int) -> str:
     """Return the user's notes as the text of `memory.md`."""
-    return as_file(notes.for_user(owner_id).values_list("text", flat=True))
+    return as_file(notes.in_project(owner_id, None).values_list("text", flat=True))
 
 
 def etag_of(text: str) -> str:
@@ -159,7 +159,7 @@ def overwrite(owner_id: int, text: str, expected_etag: str | None) -> str:
             offered = {tag.removeprefix("W/") for tag in parse_etags(expected_etag)}
             if not offered & {"*", etag_of(current)}:
                 raise Stale
-        apply_edit(owner_id, [note.text for note in notes.for_user(owner_id)], edited)
+        apply_edit(owner_id, [note.text for note in notes.in_project(owner_id, None)], edited)
         return read(owner_id)
 
 
@@ -172,7 +172,7 @@ def apply_edit(owner_id: int, original: list[str], edited: list[str]) -> None:
     """
     notes.lock(owner_id)
     # All three are keyed by fingerprint.
-    stored = {note.fingerprint: note for note in notes.for_user(owner_id)}
+    stored = {note.fingerprint: note for note in notes.in_project(owner_id, None)}
     before = {notes.fingerprint(text): text for text in original}
     after = {notes.fingerprint(text): text for text in edited}
     removed = [stored[key] for key in before if key not in after and key in stored]
@@ -181,7 +181,7 @@ def apply_edit(owner_id: int, original: list[str], edited: list[str]) -> None:
     for key in after.keys() & before.keys() & stored.keys():
         if after[key] != before[key]:
             notes.reword(stored[key], after[key])
-    notes.require_room(len(stored) - len(removed) + len(added))
+    notes.require_room(notes.for_user(owner_id).count() - len(removed) + len(added))
 
     can_compare = len(added) * len(removed) <= _MAX_COMPARISONS
     new_notes = []

@@ -9,8 +9,9 @@ from django.db.models.functions import Substr
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-# The model is named by a string, since this app must not import the conversations app.
+# These models are named by strings, since this app must not import the conversations app.
 _MESSAGE = "conversations.Message"
+_PROJECT = "conversations.Project"
 # The sentence that a row of Evidence points to. SQL counts characters from 1.
 QUOTE = Substr("message__content", F("start") + 1, F("end") - F("start"))
 
@@ -61,6 +62,10 @@ class Note(models.Model):
         FROM_TOOL = "tool", _("Another program proposed it.")
 
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="notes")
+    # Null for a general note. All the notes on one topic are in the same project.
+    project = models.ForeignKey(
+        _PROJECT, models.CASCADE, null=True, editable=False, related_name="+"
+    )
     # The id that the model and the API use. Unlike the primary key, it survives export and import.
     number = models.PositiveBigIntegerField(editable=False)
     text = models.TextField(_("text"))
@@ -108,8 +113,13 @@ class Note(models.Model):
         constraints = [
             models.UniqueConstraint(
                 fields=["owner", "fingerprint"],
-                condition=models.Q(state="current"),
+                condition=models.Q(state="current", project=None),
                 name="one_current_note_per_text",
+            ),
+            models.UniqueConstraint(
+                fields=["project", "fingerprint"],
+                condition=models.Q(state="current", project__isnull=False),
+                name="one_current_note_per_text_in_project",
             ),
             models.UniqueConstraint(fields=["owner", "number"], name="one_note_per_number"),
         ]
@@ -234,6 +244,8 @@ class Change(models.Model):
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     source = models.ForeignKey(_MESSAGE, models.CASCADE, related_name="+")
     note = models.ForeignKey(Note, models.SET_NULL, null=True, related_name="+")
+    # The project that the note is in, or would be in.
+    project = models.ForeignKey(_PROJECT, models.CASCADE, null=True, related_name="+")
     # The note's text. `before` is blank for a new note, and `after` for a forgotten one.
     before = models.TextField(blank=True)
     after = models.TextField(blank=True)

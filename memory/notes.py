@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Iterable
+from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Prefetch, QuerySet, prefetch_related_objects
+from django.db.models import Prefetch, Q, QuerySet, prefetch_related_objects
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -55,16 +56,27 @@ def fingerprint(text: str) -> str:
 
 
 def for_user(owner_id: int) -> QuerySet[Note]:
-    """Return the user's current notes, in a fixed order so that providers' prompt caches hit."""
+    """Return the current notes of all projects and none, in a fixed order so that caches hit."""
     return Note.objects.filter(owner_id=owner_id).order_by("number")
 
 
-def for_model(owner_id: int, *, with_local: bool) -> QuerySet[Note]:
-    """Return the current notes that a model may be shown.
+def in_project(owner_id: int, project_id: UUID | None) -> QuerySet[Note]:
+    """Return the current notes of exactly this project, or with None, the general ones."""
+    return for_user(owner_id).filter(project=project_id)
+
+
+def seen_from(project_id: UUID | None) -> Q:
+    """Return a filter for the notes that a model may see inside this project, or outside any."""
+    return Q(project=None) | Q(project=project_id)
+
+
+def for_model(owner_id: int, project_id: UUID | None, *, with_local: bool) -> QuerySet[Note]:
+    """Return the current notes that a model may be shown inside this project, or outside any.
 
     Pass `with_local` if the model is a local one, or the user has set `share_local`.
     """
-    return for_user(owner_id) if with_local else for_user(owner_id).filter(local=False)
+    seen = for_user(owner_id).filter(seen_from(project_id))
+    return seen if with_local else seen.filter(local=False)
 
 
 def in_any_state(owner_id: int) -> QuerySet[Note]:
@@ -117,9 +129,9 @@ def create(owner_id: int, text: str, **fields: object) -> Note:
     )
 
 
-def find_by_text(owner_id: int, text: str) -> Note | None:
-    """Return the user's current note that has this text, in any spelling, or None."""
-    return for_user(owner_id).filter(fingerprint=fingerprint(text)).first()
+def find_by_text(owner_id: int, text: str, project_id: UUID | None) -> Note | None:
+    """Return the project's current note that has this text, in any spelling, or None."""
+    return in_project(owner_id, project_id).filter(fingerprint=fingerprint(text)).first()
 
 
 def require_room(count: int) -> None:
@@ -132,21 +144,23 @@ def require_room(count: int) -> None:
 
 
 @transaction.atomic
-def add(owner_id: int, text: str, source_id: int | None = None) -> Note:
+def add(
+    owner_id: int, text: str, source_id: int | None = None, project_id: UUID | None = None
+) -> Note:
     """Save a new note and return it. If a note has this text already, return that note instead.
 
     A learned note with this text becomes a written one, which no longer depends on its evidence.
     """
     text = clean_note_text(text)
     lock(owner_id)
-    if existing := find_by_text(owner_id, text):
+    if existing := find_by_text(owner_id, text, project_id):
         if existing.is_learned:
             mark_as_written(existing)
             existing.local = False
             existing.save()
         return existing
     require_room(for_user(owner_id).count() + 1)
-    return create(owner_id, text, source_id=source_id)
+    return create(owner_id, text, source_id=source_id, project_id=project_id)
 
 
 @transaction.atomic
@@ -161,7 +175,7 @@ def reword(note: Note, text: str, source_id: int | None = None) -> Note:
     note = get(note.owner_id, note.number)
     if text == note.text:
         return note
-    duplicate = find_by_text(note.owner_id, text)
+    duplicate = find_by_text(note.owner_id, text, note.project_id)
     if duplicate and duplicate != note:
         duplicate.earlier.update(note=note)
         if duplicate.topic is not None:

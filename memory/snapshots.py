@@ -5,6 +5,7 @@ A snapshot is JSON, which is stored in `Change.removed`. Callers hold `notes.loc
 
 import json
 from typing import Any
+from uuid import UUID
 
 from django.db.models import QuerySet
 
@@ -43,7 +44,7 @@ def erase(note: Note) -> Snapshot:
     return stored
 
 
-def bring_back(owner_id: int, snapshot: Snapshot) -> Note | None:
+def bring_back(owner_id: int, snapshot: Snapshot, project_id: UUID | None) -> Note | None:
     """Store the note again, under a new number, and return it.
 
     Return None if it was learned, and its messages have been deleted, excluded or made private.
@@ -58,7 +59,7 @@ def bring_back(owner_id: int, snapshot: Snapshot) -> Note | None:
     if snapshot["fields"]["origin"] == Note.Origin.LEARNED and not evidence:
         return None
     rejections.take_back(owner_id, [snapshot["number"]])
-    if existing := notes.find_by_text(owner_id, snapshot["text"]):
+    if existing := notes.find_by_text(owner_id, snapshot["text"], project_id):
         return existing
 
     topic = snapshot["topic"]
@@ -72,6 +73,7 @@ def bring_back(owner_id: int, snapshot: Snapshot) -> Note | None:
         snapshot["text"],
         # `topics.refresh` gives the note its real state.
         state=Note.State.WAITING,
+        project_id=project_id,
         topic=topic,
         source_id=source.first(),
         **snapshot["fields"],

@@ -8,6 +8,7 @@ Callers hold `notes.lock`, except where a function takes it itself.
 
 from collections.abc import Iterable
 from datetime import date, datetime
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -15,7 +16,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memory import notes
-from memory.models import Evidence, Note
+from memory.models import Change, Evidence, Note
 from memory.notes import NoteError
 
 State = Note.State
@@ -89,7 +90,9 @@ def _state_of(note: Note, *, is_last_word: bool) -> State:
     if note.ends or (note.lapses_on and note.lapses_on < _today()):
         return State.ENDED
     # A note on another topic may have come to say the same.
-    same_text = notes.for_user(note.owner_id).filter(fingerprint=note.fingerprint)
+    same_text = notes.in_project(note.owner_id, note.project_id).filter(
+        fingerprint=note.fingerprint
+    )
     return State.SUPERSEDED if same_text.exclude(id=note.id).exists() else State.CURRENT
 
 
@@ -114,10 +117,24 @@ def restore(owner_id: int, number: int) -> Note:
         return note
     if note.ends:
         raise NoteError(_("That only marks the end of a fact, so it cannot be restored."))
-    if existing := notes.find_by_text(owner_id, note.text):
+    if existing := notes.find_by_text(owner_id, note.text, note.project_id):
         return existing
     notes.mark_as_written(note)
     note.save()
     refresh(notes_of(note), may_replace_written=True)
     notes.require_room(notes.for_user(owner_id).count())
+    return notes.get(owner_id, number)
+
+
+@transaction.atomic
+def move(owner_id: int, number: int, project_id: UUID | None) -> Note:
+    """Move a current note and its history into one of the user's projects, or out of any."""
+    notes.lock(owner_id)
+    note = notes.get(owner_id, number)
+    if notes.find_by_text(owner_id, note.text, project_id) not in (None, note):
+        raise NoteError(_("There is such a note there already."))
+    moved = notes_of(note)
+    # A card finds its note by the project, so its Undo has to follow.
+    Change.objects.filter(note__in=moved).update(project=project_id)
+    moved.update(project=project_id)
     return notes.get(owner_id, number)

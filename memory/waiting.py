@@ -57,10 +57,16 @@ def keep(owner_id: int, number: int) -> Note:
     )
     if note.state != State.WAITING:
         return note
-    if note.topic is None and (existing := notes.find_by_text(owner_id, note.text)):
+    if note.topic is None and (
+        existing := notes.find_by_text(owner_id, note.text, note.project_id)
+    ):
         note.delete()
         # Adding makes the existing note a written one, which a proposal's own editor may see too.
-        return existing if note.is_learned else notes.add(owner_id, note.text)
+        return (
+            existing
+            if note.is_learned
+            else notes.add(owner_id, note.text, project_id=note.project_id)
+        )
     note.wait_reason = ""
     note.updated_at = timezone.now()
     note.save(update_fields=["wait_reason", "updated_at"])

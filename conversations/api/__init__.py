@@ -13,6 +13,7 @@ from conversations.api import (
     learning,
     memory,
     messages,
+    projects,
     recall,
     search,
     search_by_meaning,
@@ -35,6 +36,7 @@ for module in (
     memory,
     learning,
     transfer,
+    projects,
     shares,
     settings,
 ):

@@ -121,6 +121,8 @@ async def discard(request: Request, attachment_id: int) -> Status[None]:
     attachment = await in_thread(_get_owned, request.auth, attachment_id)
     if attachment.message_id:
         raise Busy(_("This file has been sent. Delete its turn to remove it."))
+    if attachment.project_id:
+        raise Busy(_("This file is in a project. Remove it there."))
     await in_thread(attachment.delete)
     await cleanup.after_deleting(request.auth)
     return Status(204, None)

@@ -49,6 +49,7 @@ class ConversationIn(Schema):
         strict=True,
         description="How varied the replies are, if the model takes this. Null is the default.",
     )
+    project: UUID | None = Field(None, description="The project that it is in. Null is none.")
     send_tool_history: bool = True
     use_memory: bool = True
     use_search: bool = True
@@ -79,6 +80,7 @@ class ConversationOut(Schema):
     model: str
     thinking: ThinkingEffort | None
     temperature: float | None
+    project: UUID | None = Field(validation_alias="project_id")
     send_tool_history: bool
     use_memory: bool
     use_search: bool
@@ -98,6 +100,7 @@ class ConversationPage(Schema):
     offset: int = Field(0, ge=0, lt=2**31)
     starred: bool | None = None
     archived: bool | None = None
+    project: UUID | None = None
 
 
 class ConversationList(Schema):
@@ -139,7 +142,7 @@ async def create_conversation(request: Request, fields: ConversationIn | None = 
 @router.get("/conversations", response=ConversationList)
 async def list_conversations(request: Request, query: Query[ConversationPage]) -> Any:
     """List your conversations, the most recently active first."""
-    filters = query.dict(include={"starred", "archived"}, exclude_none=True)
+    filters = query.dict(include={"starred", "archived", "project"}, exclude_none=True)
     listed = Conversation.objects.owned_by(request.auth).filter(**filters).by_activity()
     page = listed[query.offset : query.offset + query.limit]
     return {"items": await in_thread(lambda: list(page))}

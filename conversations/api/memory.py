@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from ninja import Field, Router, Schema, Status
 
 from conversations.api.base import Request, error_response
+from conversations.models import Project
 from conversations.runtime.threads import in_thread
 from conversations.services import memory as memory_service
 from conversations.services import memory_news
@@ -25,6 +26,9 @@ NoteState = Literal["current", "waiting", "superseded", "ended", "deleted"]
 
 class NoteIn(Schema):
     text: str
+    project: UUID | None = Field(
+        None, description="Its project. Null is none. An edit that sends it moves the note."
+    )
 
 
 class EvidenceOut(Schema):
@@ -44,6 +48,7 @@ class NoteOut(Schema):
     lapses_on: date | None = Field(description="The last day on which it holds, if it has one.")
     local: bool = Field(description="Whether hosted models get it only with `share_local`.")
     evidence: list[EvidenceOut] = Field(validation_alias="quotations")
+    project: UUID | None = Field(validation_alias="project_id")
     state: NoteState
     topic: int | None = Field(description="It is the same for notes that replace one another.")
     ends: bool = Field(description="Whether it only says that the fact before it is over.")
@@ -99,7 +104,7 @@ def _file_response(text: str) -> HttpResponse:
     "/memory.md", openapi_extra={"responses": {200: {"description": "OK", **_MARKDOWN_CONTENT}}}
 )
 async def read_memory(request: Request) -> HttpResponse:
-    """Return all your notes as Markdown, one to a line, with an ETag."""
+    """Return your general notes as Markdown, one to a line, with an ETag."""
     return _file_response(await in_thread(memory_file.read, request.auth))
 
 
@@ -127,13 +132,22 @@ def _with_quotations(note: Note) -> Note:
 
 
 @router.get("/notes", response=NoteList)
-async def list_notes(request: Request) -> Any:
-    return {"items": await in_thread(lambda: notes.with_quotations(notes.for_user(request.auth)))}
+async def list_notes(request: Request, project: UUID | None = None) -> Any:
+    """List your general notes, or those of one project."""
+    await _require_own(request.auth, project)
+    return {
+        "items": await in_thread(notes.with_quotations, notes.in_project(request.auth, project))
+    }
+
+
+async def _require_own(owner_id: int, project_id: UUID | None) -> None:
+    if project_id:
+        await in_thread(Project.objects.get_owned, owner_id, project_id)
 
 
 @router.get("/notes/all", response=NoteList)
 async def list_all_notes(request: Request, state: NoteState | None = None) -> Any:
-    """List your notes in every state, or in one."""
+    """List the notes of all your projects and none, in every state or in one."""
     every = notes.in_any_state(request.auth)
     wanted = every.filter(state=state) if state else every
     return {"items": await in_thread(notes.with_quotations, wanted)}
@@ -148,15 +162,19 @@ async def count_news(request: Request) -> Any:
 @router.post("/notes", response=NoteOut)
 async def add_note(request: Request, note: NoteIn) -> Note:
     """Add a note. Adding the same text again does not make a second note."""
-    return await in_thread(lambda: _with_quotations(notes.add(request.auth, note.text)))
+    await _require_own(request.auth, note.project)
+    added = await in_thread(notes.add, request.auth, note.text, project_id=note.project)
+    return await in_thread(_with_quotations, added)
 
 
 @router.patch("/notes/{int:note_id}", response=NoteOut)
 async def edit_note(request: Request, note_id: int, note: NoteIn) -> Note:
-    def reword() -> Note:
-        return _with_quotations(notes.reword(notes.get(request.auth, note_id), note.text))
-
-    return await in_thread(reword)
+    await _require_own(request.auth, note.project)
+    moves = "project" in note.model_fields_set
+    edited = await in_thread(
+        memory_service.edit_note, request.auth, note_id, note.text, note.project, moves=moves
+    )
+    return await in_thread(_with_quotations, edited)
 
 
 @router.delete("/notes/{int:note_id}", response={204: None})

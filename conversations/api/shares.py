@@ -47,7 +47,7 @@ def _described(request: Request, share: Share) -> ShareOut:
 @router.post("/conversations/{uuid:id}/shares", response=ShareOut)
 async def create_share(request: Request, id: UUID, fields: ShareIn | None = None) -> ShareOut:
     """Make a link to a snapshot of the current branch, for users of this site."""
-    fields = fields or ShareIn()
+    fields = fields or ShareIn(files=False, public=False)
     share = await in_page_thread(
         share_service.create, request.auth, id, with_files=fields.files, public=fields.public
     )

@@ -115,6 +115,7 @@ def turns_to_compact(inputs: ContextInputs, *, limit: int | None = None, reserve
     limit = limit or budget
     fixed = [
         *sections.fixed_sections(inputs),
+        *sections.project_section(inputs.project_files),
         *sections.notes_section(inputs),
         *sections.summary_section("…"),
         *sections.pins_section(inputs.pins),

@@ -6,12 +6,12 @@ hit.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic_ai import messages as ai
 
-from conversations import prompts
-from conversations.context import fitting, history, missing, passages
+from conversations import prompts, token_count
+from conversations.context import fitting, history, missing, passages, project_files, results
 from conversations.context.files import SentFile
 from conversations.context.fitting import Fit
 from conversations.context.inputs import ContextInputs, Cuts, Elsewhere, Excerpt, Recalled
@@ -22,7 +22,9 @@ from conversations.context.sections import (
     excerpts_section,
     fixed_sections,
     message_sections,
+    notes_section,
     pins_section,
+    project_section,
     recall_section,
     size_of,
     smallest_summary_size,
@@ -53,6 +55,8 @@ class Request:
     shortened_by: int
     # Every file, in the form in which it is sent.
     files: list[SentFile]
+    # The ids of those of them that are the project's.
+    project_file_ids: list[int]
     # The passages for which there was room.
     recalled: list[Recalled]
     excerpts: list[Excerpt]
@@ -94,14 +98,18 @@ def minimum_tokens(inputs: ContextInputs, question: str) -> int:
     """Return the tokens that the request would take if every turn were compacted.
 
     What remains is the instructions, the tools, the pins, the new message and a minimal summary,
-    with every file at its smallest.
+    with every file at its smallest. A project's files can give way altogether.
     """
+    return inputs.calibration.count(_minimum_estimate(inputs, question))
+
+
+def _minimum_estimate(inputs: ContextInputs, question: str) -> int:
     pinned_files = [file.smallest for pin in inputs.pins for file in pin.files]
     estimate = size_of(fixed_sections(inputs), pins_section(inputs.pins, pinned_files))
     estimate += _smallest_message_size(inputs, question)
     if inputs.summary or inputs.turns:
         estimate += smallest_summary_size()
-    return inputs.calibration.count(estimate)
+    return estimate
 
 
 def limit_for(inputs: ContextInputs, question: str) -> int:
@@ -117,6 +125,26 @@ def limit_for(inputs: ContextInputs, question: str) -> int:
     message_tokens = round(_smallest_message_size(inputs, question) * inputs.calibration.rate)
     stretched = max(budget + message_tokens, minimum + budget // 4)
     return inputs.limits.within_window(stretched)
+
+
+def _with_room_for_message(
+    inputs: ContextInputs, question: str, steps: Sequence[ai.ModelMessage], room: int
+) -> ContextInputs:
+    """Return the inputs with less of the project's files, if those would crowd the message out."""
+    files = inputs.project_files
+    if not files:
+        return inputs
+    smallest_steps, _shortened = results.shorten(steps, results.MIN_RESULT_TOKENS)
+    left = room - _minimum_estimate(inputs, question) - size_of(notes_section(inputs))
+    left -= token_count.estimate_messages(smallest_steps)
+    if size_of(project_section(files)) <= left:
+        return inputs
+    # Half of what is left stays free for the message's own files, results and passages.
+    fewer = project_files.within(files, left // 2)
+    unnamed = (file.attached for file in files[: len(files) - len(fewer)])
+    return replace(
+        inputs, project_files=fewer, unnamed_project_files=(*inputs.unnamed_project_files, *unnamed)
+    )
 
 
 def assemble(
@@ -137,6 +165,7 @@ def assemble(
     if inputs.recorded_cuts:
         fit = Fit(inputs.recorded_cuts)
     else:
+        inputs = _with_room_for_message(inputs, question, steps, room)
         fit = fitting.fit(inputs, question, steps, room)
     layout = Layout(inputs, question, steps, fit)
     layout.squeeze_into(room)
@@ -160,6 +189,7 @@ def assemble(
         dropped=[turn.id for turn in dropped],
         shortened_by=layout.shortened_by,
         files=layout.files,
+        project_file_ids=[file.attached.id for file in inputs.project_files],
         recalled=recalled,
         excerpts=excerpts,
         elsewhere=elsewhere,

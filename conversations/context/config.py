@@ -62,6 +62,8 @@ class RequestConfig:
     ) -> "RequestConfig":
         """Look up the conversation's model and its limits, loading the catalog if none is given."""
         catalog = catalog or await in_thread(Catalog.load, conversation.owner_id)
+        if conversation.project_id:
+            catalog = await in_thread(catalog.within, conversation.project_id)
         spec = catalog.require(conversation.model).in_conversation(conversation)
         spec = await abilities.up_to_date(spec)
         return cls(conversation, catalog, spec, await limits_of(spec, conversation.context_tokens))

@@ -85,7 +85,11 @@ def kept_in_turns(config: RequestConfig, history: History, compacted: list[Compa
 
 
 def find(
-    config: RequestConfig, subject: Subject, history: History, compacted: list[Compacted]
+    config: RequestConfig,
+    subject: Subject,
+    history: History,
+    compacted: list[Compacted],
+    of_project: Sequence[Attached],
 ) -> Found:
     """Return what the message brings back of the conversation's files, and what it goes without.
 
@@ -121,7 +125,7 @@ def find(
     )
 
     # The builder passes over the passages of any file that it sends whole.
-    ids = _ids_with_text([*in_request, *again])
+    ids = _ids_with_text([*of_project, *in_request, *again])
     matching = recall.excerpts(config, ids, subject.text, only_if_relevant=False)
     return Found(_load_again(config, again), (*recalled, *matching), unsent)
 

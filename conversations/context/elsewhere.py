@@ -35,7 +35,7 @@ def sources_for(config: RequestConfig, preferences: Preferences) -> Conversation
     """Return the conversations that may be recalled into this request."""
     conversation = config.conversation
     others = Conversation.objects.owned_by(conversation.owner_id).exclude(id=conversation.id)
-    others = others.visible_to_agent()
+    others = others.visible_from(conversation.project_id)
     if preferences.allows_local_text(model_is_local=config.spec.is_local):
         return others
     return others.not_local(config.catalog.hosted_prefixes)

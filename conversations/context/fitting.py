@@ -103,6 +103,7 @@ class _Fitter:
         )
         self._fixed = self._own + size_of(
             sections.fixed_sections(inputs),
+            sections.project_section(inputs.project_files),
             sections.notes_section(inputs),
             sections.summary_section(inputs.summary.text if inputs.summary else ""),
         )

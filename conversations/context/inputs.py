@@ -72,6 +72,7 @@ class NoteText:
     text: str
     # The day on which the user said it, if the note was learned.
     said_on: date | None = None
+    is_of_project: bool = False
 
 
 @dataclass(frozen=True)
@@ -236,6 +237,9 @@ class ContextInputs:
     # Set for a past request. Its files and passages are then exactly those that were sent.
     recorded_cuts: Cuts | None = None
     modalities: Modalities = field(default_factory=Modalities)
+    # The project's files in the forms that are sent, and those that there is no room even to name.
+    project_files: tuple[SentFile, ...] = ()
+    unnamed_project_files: tuple[Attached, ...] = ()
     # The files attached to the new message, after any compacted ones that it refers to.
     files: tuple[SentFile, ...] = ()
     unsent_files: UnsentFiles = field(default_factory=UnsentFiles)
@@ -254,6 +258,7 @@ class ContextInputs:
     @property
     def all_files(self) -> list[SentFile]:
         return [
+            *self.project_files,
             *self.files,
             *(file for pin in self.pins for file in pin.files),
             *(file for turn in self.turns for file in turn.files),

@@ -23,6 +23,7 @@ from conversations.context.sections import (
     notes_section,
     pins_section,
     preface,
+    project_section,
     quote_excerpts,
     recall_section,
     size_of,
@@ -47,9 +48,9 @@ class Layout:
         pinned_files = fit.forms_of(file for pin in pins for file in pin.files)
         earlier_files = fit.forms_of(file for turn in kept for file in turn.files)
         own_files = fit.forms_of(inputs.files)
-        self.files = [*own_files, *pinned_files, *earlier_files]
+        self.files = [*inputs.project_files, *own_files, *pinned_files, *earlier_files]
 
-        self._fixed = fixed_sections(inputs)
+        self._fixed = [*fixed_sections(inputs), *project_section(inputs.project_files)]
         self._notes = notes_section(inputs)
         self._summary_text = inputs.summary.text if inputs.summary else ""
         self._summary = summary_section(self._summary_text)
@@ -160,6 +161,7 @@ class Layout:
         found = [
             *missing.in_files(inputs, self.files, excerpts, pages),
             *missing.in_unsent_files(inputs, pages),
+            *missing.in_unnamed_project_files(inputs),
             *missing.in_results(self._earlier_results, self._own_results),
             *missing.in_turns(inputs, self._fit.cuts.dropped_count),
         ]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pydantic_ai import Tool
 
 from conversations import prompts, token_rates, tools
-from conversations.context import counting, earlier_files, elsewhere
+from conversations.context import counting, earlier_files, elsewhere, project_files
 from conversations.context.config import RequestConfig
 from conversations.context.earlier_files import Subject
 from conversations.context.file_loader import load_files
@@ -27,6 +27,7 @@ from conversations.models import (
     Conversation,
     Message,
     Preferences,
+    Project,
     Summary,
 )
 from conversations.providers import thinking
@@ -34,6 +35,8 @@ from conversations.providers.spec import ModelSpec
 from conversations.search import note_vectors
 from conversations.token_count import estimate
 from conversations.tools.deps import ToolDeps
+from conversations.tools.files import of_project
+from conversations.values import Attached
 from memory import listing, notes, relevance
 from memory.models import Note
 
@@ -49,6 +52,8 @@ class Stored:
     history: History
     subject: Subject
     notes: list[Note]
+    project: Project | None = None
+    project_files: tuple[Attached, ...] = ()
 
 
 def read_stored(config: RequestConfig, message: str, without_summary: int | None = None) -> Stored:
@@ -56,12 +61,18 @@ def read_stored(config: RequestConfig, message: str, without_summary: int | None
     conversation = config.conversation
     preferences = Preferences.of(conversation.owner_id)
     with_local = preferences.allows_local_text(model_is_local=config.spec.is_local)
-    allowed_notes = notes.for_model(conversation.owner_id, with_local=with_local)
+    allowed_notes = notes.for_model(
+        conversation.owner_id, conversation.project_id, with_local=with_local
+    )
     return Stored(
         preferences=preferences,
         history=History() if config.is_first_turn else load_history(config, without_summary),
         subject=_subject_of(config, message),
         notes=list(allowed_notes) if conversation.memory_enabled else [],
+        project=Project.objects.filter(id=conversation.project_id).first()
+        if conversation.project_id
+        else None,
+        project_files=tuple(file.as_value() for file in of_project(conversation)),
     )
 
 
@@ -90,10 +101,11 @@ def load_inputs(
     history = earlier_files.kept_in_turns(config, history, compacted)
     chosen_notes, notes_left_out = _choose_notes(config, stored)
     recalled = _recall(config, subject.text, history)
-    found = earlier_files.find(config, subject, history, compacted)
+    found = earlier_files.find(config, subject, history, compacted, stored.project_files)
     if offered is None:
         offered = tools_for(config)
-    own_instructions = _own_instructions(conversation, stored.preferences)
+    own_instructions = _own_instructions(conversation, stored)
+    in_project = _project_files(config, stored, can_read_more=tools.can_read_files(offered))
     inputs = ContextInputs(
         model=spec.key,
         limits=config.limits,
@@ -119,6 +131,8 @@ def load_inputs(
         zone=config.zone,
         today=None if spec.is_builtin else config.today,
         modalities=spec.modalities,
+        project_files=in_project,
+        unnamed_project_files=stored.project_files[: len(stored.project_files) - len(in_project)],
         files=(*found.files, *files),
         unsent_files=found.unsent,
         lacks_files=bool(found.unsent.summarised_in_part or found.unsent.too_many),
@@ -167,6 +181,21 @@ def _recall(config: RequestConfig, message: str, history: History) -> tuple[Reca
     return recall(config, older.through_id, message)
 
 
+def _project_files(
+    config: RequestConfig, stored: Stored, *, can_read_more: bool
+) -> tuple[SentFile, ...]:
+    if not stored.project_files:
+        return ()
+    room = int(config.limits.budget * project_files.PROJECT_SHARE)
+    owner_id = config.conversation.owner_id
+    loaded = load_files(owner_id, stored.project_files, config.spec.modalities, room)
+    sample = "".join(file.prompt_text[:2_000] for file in loaded)
+    # What is known of the model changes a little with every reply, and the forms must not.
+    rate = max(round(config.spec.known.rates.rate_for(token_rates.mix_of(sample)) * 4) / 4, 1)
+    marked = [replace(file, can_read_more=can_read_more) for file in loaded]
+    return project_files.within(marked, int(room / rate))
+
+
 def _with_read_file(inputs: ContextInputs) -> ContextInputs:
     """Return the inputs with files that tell the model how to read whatever they leave out."""
 
@@ -191,7 +220,9 @@ def _choose_notes(config: RequestConfig, stored: Stored) -> tuple[tuple[NoteText
         room = _room_for_notes(config, stored)
         chosen = []
         closeness = note_vectors.closeness_to(config.conversation.owner_id, config.meaning)
-        for note in relevance.ranked(stored.notes, stored.subject.text, closeness):
+        ranked = relevance.ranked(stored.notes, stored.subject.text, closeness)
+        # The project's own notes come before the general ones.
+        for note in sorted(ranked, key=lambda note: note.project_id is None):
             size = _size_of_note(note)
             if size <= room:
                 room -= size
@@ -201,7 +232,7 @@ def _choose_notes(config: RequestConfig, stored: Stored) -> tuple[tuple[NoteText
 
 
 def _as_note_text(note: Note) -> NoteText:
-    return NoteText(note.number, note.text, listing.date_of(note))
+    return NoteText(note.number, note.text, listing.date_of(note), note.project_id is not None)
 
 
 def all_notes_fit(config: RequestConfig, stored: Stored) -> bool:
@@ -250,11 +281,15 @@ def _instructions(config: RequestConfig) -> str:
     return "\n".join(lines)
 
 
-def _own_instructions(conversation: Conversation, preferences: Preferences) -> list[str]:
-    """Return the instructions that the user wrote, for all conversations and for this one."""
+def _own_instructions(conversation: Conversation, stored: Stored) -> list[str]:
+    """Return the user's own instructions: for all conversations, the project's and this one."""
     instructions = []
-    if personal := preferences.instructions:
+    if personal := stored.preferences.instructions:
         instructions.append(prompts.PERSONAL_INSTRUCTIONS.format(text=personal))
+    if project := stored.project:
+        instructions.append(prompts.PROJECT.format(name=project.name))
+        if project.instructions:
+            instructions.append(prompts.PROJECT_INSTRUCTIONS.format(text=project.instructions))
     if conversation.instructions:
         instructions.append(
             prompts.CONVERSATION_INSTRUCTIONS.format(text=conversation.instructions)

@@ -114,6 +114,8 @@ class Manifest:
     # None if an earlier release made the request, which then has no `files` either.
     cuts: Cuts | None = None
     files: list[FileRecord] = field(default_factory=list)
+    # The ids of those of `files` that were the project's.
+    project_file_ids: list[int] = field(default_factory=list)
     # Whether the model was told that some compacted files are neither sent nor fully summarised.
     lacks_files: bool = False
     backlog: Backlog | None = None
@@ -189,6 +191,7 @@ class Manifest:
             "excerpts": self.excerpts,
             "cuts": _cuts_to_json(self.cuts) if self.cuts else None,
             "files": [file.to_json() for file in self.files],
+            "project_file_ids": self.project_file_ids,
             "lacks_files": self.lacks_files,
             "backlog": _backlog_to_json(self.backlog) if self.backlog else None,
             "elsewhere": [passage.to_json() for passage in self.elsewhere],
@@ -253,6 +256,7 @@ class Manifest:
             excerpts=stored["excerpts"],
             cuts=_cuts_from_json(stored),
             files=[FileRecord.from_json(file) for file in stored.get("files", [])],
+            project_file_ids=stored.get("project_file_ids", []),
             lacks_files=stored.get("lacks_files", False),
             backlog=_backlog_from_json(stored),
             elsewhere=[PassageRecord.from_json(one) for one in stored.get("elsewhere", [])],

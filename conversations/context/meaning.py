@@ -40,7 +40,7 @@ async def _has_something_to_search(config: RequestConfig, stored: Stored) -> boo
     history = stored.history
     if (history.summary or history.backlog) and config.allows_recall:
         return True
-    attached = list(config.attachments)
+    attached = [*config.attachments, *stored.project_files]
     attached += [file.attached for pin in history.pins for file in pin.files]
     attached += [file.attached for turn in history.turns for file in turn.files]
     if any(file.text_tokens for file in attached) or not loader.all_notes_fit(config, stored):
@@ -58,4 +58,6 @@ def _may_be_sent_to(model: ModelSpec, config: RequestConfig, stored: Stored) -> 
     """
     if not elsewhere.is_on(config, stored.preferences):
         return False
+    if config.catalog.local_only:
+        return model.is_local
     return model.is_local or stored.preferences.share_local or not config.spec.is_local

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from conversations.context import samples
 from conversations.context.files import Delivery, SentFile
 from conversations.context.inputs import NOTES_SHARE, ContextInputs, Excerpt
+from conversations.context.project_files import PROJECT_SHARE
 from conversations.context.results import ShortenedResult
 from conversations.context.samples import Span
 from conversations.shortfalls import Reason, Shortfall
@@ -44,7 +45,7 @@ def in_files(
         also_sent[excerpt.attachment_id].append((excerpt.start, excerpt.end))
     for page in pages:
         also_sent[page.attached.id].append((page.start, page.end))
-    own_ids = {file.attached.id for file in inputs.files}
+    own_ids = {file.attached.id for file in (*inputs.files, *inputs.project_files)}
 
     missing = []
     for file in files:
@@ -90,6 +91,18 @@ def in_unsent_files(inputs: ContextInputs, pages: Sequence[FilePage]) -> list[Mi
         )
         missing.append(Missing(shortfall, tokens + unsent.budget_for_count, is_own=True))
     return missing
+
+
+def in_unnamed_project_files(inputs: ContextInputs) -> list[Missing]:
+    unnamed = inputs.unnamed_project_files
+    if not unnamed:
+        return []
+    tokens = sum(_tokens_to_send(inputs, attached) for attached in unnamed)
+    sent = len(inputs.project_files)
+    shortfall = Shortfall(
+        Reason.TOO_MANY_FILES, sent=sent, total=sent + len(unnamed), tokens=tokens
+    )
+    return [Missing(shortfall, tokens, is_own=True)]
 
 
 def _tokens_to_send(inputs: ContextInputs, attached: Attached) -> int:
@@ -203,6 +216,15 @@ def _budget_for(inputs: ContextInputs, estimate: int) -> int | None:
     if inputs.notes_left_out:
         # A larger budget also lets in more notes.
         needed = math.ceil(needed / (1 - NOTES_SHARE))
+    # A project's files get only a share of any budget.
+    for_project = sum(file.full_tokens for file in inputs.project_files)
+    for_project += sum(_tokens_to_send(inputs, file) for file in inputs.unnamed_project_files)
+    if inputs.unnamed_project_files or any(
+        file.delivery == Delivery.PART for file in inputs.project_files
+    ):
+        needed = max(
+            needed, math.ceil(for_project * max(inputs.calibration.rate, 1) / PROJECT_SHARE)
+        )
     wanted = math.ceil(needed * (1 + _SPARE_SHARE)) + _SPARE_TOKENS
     budget = inputs.limits.within_window(max(wanted, inputs.limits.budget))
     return budget if budget >= needed else None

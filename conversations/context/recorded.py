@@ -71,6 +71,7 @@ def manifest_of(
             )
             for file in assembled.files
         ],
+        project_file_ids=assembled.project_file_ids,
         lacks_files=inputs.lacks_files,
         backlog=inputs.backlog,
         elsewhere=[
@@ -106,6 +107,7 @@ def load_past_inputs(turn: Turn, manifest: Manifest) -> ContextInputs:
         replace(past, files=load([*brought_back[past.id], *past.parts[0].attachments]))
         for past in _turns_as_sent(turn, manifest)
     ]
+    of_project = Attachment.objects.owned_by(owner_id).filter(id__in=manifest.project_file_ids)
     cuts = manifest.cuts
     if cuts is None:
         steps = history.steps_of(own_turn, manifest.own_messages)
@@ -133,6 +135,7 @@ def load_past_inputs(turn: Turn, manifest: Manifest) -> ContextInputs:
         recorded_cuts=cuts,
         modalities=manifest.modalities,
         files=load([*brought_back[None], *own_turn.parts[0].attachments]),
+        project_files=load([file.as_value() for file in of_project.select_related("file")]),
         lacks_files=manifest.lacks_files,
         calibration=manifest.calibration,
     )
@@ -201,7 +204,12 @@ def _notes_as_sent(turn: Turn, manifest: Manifest) -> tuple[NoteText, ...]:
     stored = notes.in_any_state(turn.conversation.owner_id)
     sent = stored.filter(number__in=manifest.note_ids, deleted_at=None)
     return tuple(
-        NoteText(note.number, note.text_at(turn.created_at), manifest.note_dates.get(note.number))
+        NoteText(
+            note.number,
+            note.text_at(turn.created_at),
+            manifest.note_dates.get(note.number),
+            is_of_project=note.project_id is not None,
+        )
         for note in sent.prefetch_related("earlier")
     )
 

@@ -24,6 +24,7 @@ class SectionName(StrEnum):
 
     INSTRUCTIONS = "instructions"
     TOOLS = "tools"
+    PROJECT_FILES = "project_files"
     NOTES = "notes"
     SUMMARY = "summary"
     PINS = "pins"
@@ -73,6 +74,10 @@ def fixed_sections(inputs: ContextInputs) -> list[Section]:
     return [section for section in sections if section.text]
 
 
+def project_section(files: Sequence[SentFile]) -> list[Section]:
+    return preface(SectionName.PROJECT_FILES, prompts.PROJECT_FILES, files) if files else []
+
+
 def pins_section(pins: Sequence[Pin], files: Sequence[SentFile] | None = None) -> list[Section]:
     """Quote the pins after their files. `files` gives other forms of those than the pins hold."""
     if not pins:
@@ -95,6 +100,8 @@ def smallest_summary_size() -> int:
 
 def note_line(note: NoteText) -> str:
     line = f"[{note.id}] {note.text}"
+    if note.is_of_project:
+        line = f"{line} {prompts.IN_PROJECT}"
     return f"{line} ({note.said_on})" if note.said_on else line
 
 

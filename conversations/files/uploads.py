@@ -212,7 +212,7 @@ def attach_to(message_id: int, attachments: Sequence[Attachment]) -> tuple[Attac
     if not attachments:
         return ()
     ids = [attachment.id for attachment in attachments]
-    Attachment.objects.filter(id__in=ids, message=None).delete()
+    Attachment.objects.unsent().filter(id__in=ids).delete()
     copies = Attachment.objects.bulk_create(
         Attachment(
             owner_id=attachment.owner_id,
@@ -252,9 +252,7 @@ def _remove(file: File) -> None:
 
 def sweep() -> None:
     """Remove old unsent attachments, unused files, and the leftovers of interrupted uploads."""
-    Attachment.objects.filter(
-        message=None, created_at__lt=timezone.now() - UNSENT_KEPT_FOR
-    ).delete()
+    Attachment.objects.unsent().filter(created_at__lt=timezone.now() - UNSENT_KEPT_FOR).delete()
     remove_unused()
     for path in storage.scratch_dir().iterdir():
         with tasks.logging_failure(f"Removing {path.name}"):

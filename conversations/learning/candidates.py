@@ -3,6 +3,7 @@
 import asyncio
 from datetime import datetime
 from itertools import chain
+from uuid import UUID
 
 from django.db.models import Q
 
@@ -14,15 +15,18 @@ from memory.models import Note
 from memory.relevance import Closeness
 
 
-def load(owner_id: int, said_since: datetime, *, with_local: bool) -> list[Note]:
+def load(
+    owner_id: int, said_since: datetime, *, with_local: bool, project_id: UUID | None = None
+) -> list[Note]:
     """Return the notes that sentences said since then may be about. Queries the database.
 
     Those are the current notes, and topics that ended later. Without the latter, an old
-    conversation would bring back a fact that is known to be over.
+    conversation would bring back a fact that is known to be over. They are of the same project
+    alone, so that nothing said in one changes a note outside it.
     """
     ended_later = Q(said_at__gt=said_since) | Q(lapses_on__gte=said_since.date())
     is_relevant = Q(state=Note.State.CURRENT) | (Q(state=Note.State.ENDED) & ended_later)
-    stored = notes.in_any_state(owner_id).filter(is_relevant).exclude(text="")
+    stored = notes.in_any_state(owner_id).filter(is_relevant, project=project_id).exclude(text="")
     return list(stored if with_local else stored.filter(local=False))
 
 

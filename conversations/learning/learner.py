@@ -7,7 +7,7 @@ changes nothing, and no turn is learned from twice.
 import asyncio
 import logging
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from uuid import UUID
 
 from django.db import transaction
@@ -68,7 +68,9 @@ async def room_for(reading: Reading) -> Room:
 
 def note_tokens_of(reading: Reading) -> int:
     """Return the size of all the notes that the model may see. Queries the database."""
-    shown = notes.for_model(reading.owner_id, with_local=reading.with_local_notes)
+    project_id = reading.conversation.project_id
+    seen = notes.for_model(reading.owner_id, project_id, with_local=reading.with_local_notes)
+    shown = seen.filter(project=project_id)
     return sum(map(candidates.size_of, shown.only("number", "text", "state")))
 
 
@@ -129,8 +131,13 @@ async def _statements_in(
     notes.require_room(note_count + MAX_FACTS)
     quotations = [quotation for message in messages for quotation in message.quotations]
     said_since = min(quotation.said_at for quotation in quotations)
+    project_id = reading.conversation.project_id
     stored = await in_page_thread(
-        candidates.load, owner_id, said_since, with_local=reading.with_local_notes
+        candidates.load,
+        owner_id,
+        said_since,
+        with_local=reading.with_local_notes,
+        project_id=project_id,
     )
     sentences = [quotation.text for quotation in quotations]
     asked = Question(messages, await candidates.choose(owner_id, stored, sentences, room.for_notes))
@@ -138,7 +145,7 @@ async def _statements_in(
 
     def check() -> list[Statement]:
         checked = (checks.statement_from(fact, asked, is_local=reading.is_local) for fact in facts)
-        return [statement for statement in checked if statement]
+        return [replace(one, project_id=project_id) for one in checked if one]
 
     statements = await asyncio.to_thread(check)
     tally.unsupported += len(facts) - len(statements)
@@ -155,6 +162,8 @@ def _store(
     if conversation is None:
         raise NotFound(_("There is no such conversation."))
     reader_model.require_wanted(conversation, Preferences.of(owner_id))
+    if conversation.project_id != reading.conversation.project_id:
+        raise _Changed
     turns = unread.readable_turns(whole_history=True).filter(id__in=batch.turn_ids)
     if turns.update(learning=mark) != len(batch.turn_ids):
         raise _Changed
@@ -175,6 +184,6 @@ def _store(
 
 def _require_unchanged(owner_id: int, shown: list[Note]) -> None:
     stored = notes.in_any_state(owner_id).filter(id__in=[note.id for note in shown])
-    as_now = set(stored.values_list("id", "text", "state"))
-    if any((note.id, note.text, note.state) not in as_now for note in shown):
+    as_now = set(stored.values_list("id", "text", "state", "project"))
+    if any((note.id, note.text, note.state, note.project_id) not in as_now for note in shown):
         raise _Changed

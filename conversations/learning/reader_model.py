@@ -57,7 +57,7 @@ def reading_of(conversation_id: UUID, catalog: Catalog | None = None) -> Reading
         raise NotFound(_("There is no such conversation."))
     preferences = Preferences.of(conversation.owner_id)
     require_wanted(conversation, preferences)
-    catalog = catalog or Catalog.load(conversation.owner_id)
+    catalog = (catalog or Catalog.load(conversation.owner_id)).within(conversation.project_id)
     is_local = not conversations.not_local(catalog.hosted_prefixes).exists()
     spec = _choose(conversation, catalog, needs_local=is_local and not preferences.share_local)
     return Reading(

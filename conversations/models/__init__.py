@@ -1,6 +1,7 @@
 """The app's tables and their QuerySets. Import the models from this package.
 
-`conversation`, `turn` and `message` are the core. The first explains who may see what.
+`conversation`, `turn` and `message` are the core, and `project` groups them. The first explains
+who may see what.
 `summary`, `file`, `search`, `share` and `expense` hold what is attached to or derived from them.
 `provider`, `tool_server`, `search_by_meaning` and `web_access` are an administrator's set-up,
 `preferences`, `recall` and `token` are a user's, and `job` and `learning` are the background
@@ -17,6 +18,7 @@ from conversations.models.job import Job
 from conversations.models.learning import LearningStatus, LearningTask
 from conversations.models.message import Message
 from conversations.models.preferences import Preferences
+from conversations.models.project import Project
 from conversations.models.provider import ChatModel, ModelRecord, Provider, ProviderKind
 from conversations.models.recall import RecallBlock
 from conversations.models.search import Embedding, Passage, Shelf, VocabularyWord
@@ -46,6 +48,7 @@ __all__ = [
     "ModelRecord",
     "Passage",
     "Preferences",
+    "Project",
     "Provider",
     "ProviderKind",
     "RecallBlock",

@@ -8,6 +8,7 @@ The rule of who may see what lives in the QuerySets, here and beside the other m
   user has not excluded it.
 - `visible_to_agent()`: what the agent's tools may find. It is on any branch, is not excluded, and
   is not in a private conversation.
+- `visible_from(project_id)`: the same, and in that project or in none.
 - `open_to_admin()`: what the admin lists. A setting closes private conversations to it.
 """
 
@@ -42,6 +43,10 @@ ThinkingEffort = Literal["off", "minimal", "low", "medium", "high"]
 class ConversationQuerySet(OwnedQuerySet["Conversation"]):
     def visible_to_agent(self) -> Self:
         return self.filter(private=False)
+
+    def visible_from(self, project_id: uuid.UUID | None) -> Self:
+        """Keep what the agent may find while it answers in this project, or in none."""
+        return self.visible_to_agent().filter(Q(project=None) | Q(project=project_id))
 
     def open_to_admin(self) -> Self:
         return (
@@ -99,6 +104,10 @@ class Conversation(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     owner = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.CASCADE, verbose_name=_("owner"), db_index=False
+    )
+    # A project cannot be deleted until its conversations have been moved or deleted.
+    project = models.ForeignKey(
+        "Project", models.RESTRICT, null=True, blank=True, related_name="conversations"
     )
     title = models.CharField(max_length=MAX_TITLE_LENGTH, blank=True)
     titled_by_model = models.BooleanField(default=False)

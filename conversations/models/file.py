@@ -51,6 +51,9 @@ class File(models.Model):
 
 
 class AttachmentQuerySet(OwnedQuerySet["Attachment"]):
+    def unsent(self) -> Self:
+        return self.filter(message=None, project=None)
+
     def in_context(self) -> Self:
         return self.filter(message__turn__on_branch=True, message__turn__excluded=False)
 
@@ -61,10 +64,11 @@ class AttachmentQuerySet(OwnedQuerySet["Attachment"]):
 
 
 class Attachment(models.Model):
-    """A use of a file under a name. `message` is null until the upload is sent."""
+    """A use of a file under a name. Once sent or added, it is on a message or in a project."""
 
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     message = models.ForeignKey(Message, models.CASCADE, null=True, related_name="attachments")
+    project = models.ForeignKey("Project", models.CASCADE, null=True, related_name="attachments")
     # Null if an imported export named the file but did not contain it.
     file = models.ForeignKey(File, models.CASCADE, null=True, related_name="attachments")
     name = models.CharField(max_length=MAX_FILE_NAME_LENGTH)

@@ -15,15 +15,6 @@ from conversations.models.turn import MAX_MODEL_KEY_LENGTH
 LONGEST_VOCABULARY_WORD = 30
 
 
-class ShelfQuerySet(OwnedQuerySet["Shelf"]):
-    def visible_to_agent(self) -> Self:
-        """Keep the shelves of conversations that are not private, and of all files.
-
-        Whether the agent may see a file depends on its attachments, which the caller must check.
-        """
-        return self.filter(Q(conversation__private=False) | Q(file__isnull=False))
-
-
 class Shelf(models.Model):
     """The group of passages that one conversation or one file has in the search index.
 
@@ -41,7 +32,7 @@ class Shelf(models.Model):
     passage_count = models.PositiveIntegerField(default=0)
     word_count = models.PositiveBigIntegerField(default=0)
 
-    objects = ShelfQuerySet.as_manager()
+    objects = OwnedQuerySet.as_manager()
 
     class Meta:
         indexes = [

@@ -8,13 +8,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.util import find_spec
+from uuid import UUID
 
 from django.conf import settings
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from conversations.exceptions import Invalid
-from conversations.models import ChatModel, Conversation, ModelRecord, Provider, ProviderKind
+from conversations.models import (
+    ChatModel,
+    Conversation,
+    ModelRecord,
+    Project,
+    Provider,
+    ProviderKind,
+)
 from conversations.models.owned import closed_to
 from conversations.providers.endpoint import Endpoint, endpoint_from_environment, endpoint_of
 from conversations.providers.known import Known, Prices
@@ -147,6 +155,8 @@ class Catalog:
     known: _KnownModels = field(default_factory=dict)
     # The models that are limited to groups which this catalog's user is not in, by key.
     closed: dict[str, ModelSpec] = field(default_factory=dict)
+    # Whether this is the catalog of a project that is locked to local models. See `within`.
+    local_only: bool = False
 
     @property
     def hosted_prefixes(self) -> set[str]:
@@ -213,6 +223,20 @@ class Catalog:
             closed=closed,
         )
 
+    def within(self, project_id: UUID | None) -> "Catalog":
+        """Return the catalog as it is inside this project. Queries the database if there is one."""
+        if project_id and Project.objects.filter(id=project_id, local_only=True).exists():
+            summary_model = self.summary_model
+            if summary_model and not summary_model.is_local:
+                summary_model = None
+            return replace(self, local_only=True, summary_model=summary_model)
+        return self
+
+    @property
+    def choices(self) -> list[ModelSpec]:
+        """The listed models that may be picked."""
+        return [spec for spec in self.listed.values() if spec.is_local or not self.local_only]
+
     def summary_model_for(self, conversation_model: ModelSpec) -> ModelSpec:
         """Return the model that writes a conversation's title and summaries.
 
@@ -222,7 +246,10 @@ class Catalog:
 
     def get(self, key: str) -> ModelSpec | None:
         """Return the model with this key, or None if unavailable. A blank key means the default."""
-        key = key or self.default_key
+        spec = self._find(key or self.default_key)
+        return None if spec and self.local_only and not spec.is_local else spec
+
+    def _find(self, key: str) -> ModelSpec | None:
         if key in self.listed:
             return self.listed[key]
         prefix, _colon, name = key.partition(":")
@@ -234,6 +261,11 @@ class Catalog:
         """Return the model with this key as `get` does, but raise Invalid if it is unavailable."""
         if spec := self.get(key):
             return spec
+        if self._find(key or self.default_key):
+            raise Invalid(
+                _("This project uses only local models, and %(model)s is hosted. Pick another one.")
+                % {"model": key or self.default_key}
+            )
         if (key or self.default_key) in self.closed:
             raise Invalid(
                 _("The model %(model)s is only for groups that you are not in. Pick another one.")

@@ -37,6 +37,7 @@ def inspection_html(inspection: Inspection, controls_for: Conversation | None = 
     labels: dict[str, str] = {
         SectionName.INSTRUCTIONS: _("Instructions"),
         SectionName.TOOLS: _("Tool definitions"),
+        SectionName.PROJECT_FILES: _("The project's files"),
         SectionName.NOTES: _("Memory notes"),
         SectionName.ELSEWHERE: _("Passages of other conversations"),
         SectionName.RECALL: _("Recalled passages"),

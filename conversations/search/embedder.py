@@ -132,11 +132,15 @@ def _next_passages(spec: ModelSpec, owner_id: int) -> list[_PendingPassage]:
         "shelf__file_id",
         "shelf__conversation__private",
         "message__turn__excluded",
+        "shelf__conversation__project__local_only",
     )
     pending = []
-    for slot, key, text, file_id, is_private, is_excluded in rows[:_PASSAGES_PER_TURN]:
+    for slot, key, text, file_id, is_private, is_excluded, is_local_only in rows[
+        :_PASSAGES_PER_TURN
+    ]:
         # A provider is never sent files, private conversations or excluded turns.
         is_withheld = not spec.is_builtin and (file_id or is_private or is_excluded)
+        is_withheld = is_withheld or (is_local_only and not spec.is_local)
         pending.append(_PendingPassage(slot, key, "" if is_withheld else text))
     return pending
 

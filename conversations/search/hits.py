@@ -7,11 +7,12 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import F, Q, QuerySet, Value
-from django.db.models.functions import Greatest, Substr
+from django.db.models.functions import Coalesce, Greatest, Substr
 
 from conversations.models import Attachment, Passage, Shelf
 from conversations.models.file import AttachmentQuerySet
-from conversations.models.search import PassageQuerySet, ShelfQuerySet
+from conversations.models.owned import OwnedQuerySet
+from conversations.models.search import PassageQuerySet
 from conversations.search import keys
 from conversations.search.query import Query
 from conversations.search.ranking import Ranking
@@ -34,7 +35,7 @@ class Scope:
 
     owner_id: int
     # The conversations and files to search, each of which has one `Shelf`. None means all.
-    shelves: ShelfQuerySet | None = None
+    shelves: OwnedQuerySet[Shelf] | None = None
     passages: PassageQuerySet = field(default_factory=Passage.objects.all)
     # A file is found only if one of these attachments refers to it.
     attachments: AttachmentQuerySet = field(default_factory=Attachment.objects.all)
@@ -45,7 +46,7 @@ class Scope:
     # Who wrote the passages, or "" for anyone. A file counts as the user's.
     role: str = ""
 
-    def owned_shelves(self) -> ShelfQuerySet:
+    def owned_shelves(self) -> OwnedQuerySet[Shelf]:
         shelves = Shelf.objects.all() if self.shelves is None else self.shelves
         return shelves.owned_by(self.owner_id)
 
@@ -157,7 +158,11 @@ def _find_attachment(file_id: int, scope: Scope) -> dict[str, Any] | None:
     A file can be attached many times. The newest attachment on a current branch is preferred.
     """
     attached = scope.attachments.filter(written_in_period(scope), file_id=file_id)
-    sent = attached.owned_by(scope.owner_id).filter(message__isnull=False)
+    # A project's file is on no message, so only a search within given files can use it.
+    is_usable = Q(message__isnull=False)
+    if scope.within_files:
+        is_usable |= Q(project__isnull=False)
+    sent = attached.owned_by(scope.owner_id).filter(is_usable)
     row: Any = (
         sent.order_by("-message__turn__on_branch", "-id")
         .values(
@@ -167,7 +172,7 @@ def _find_attachment(file_id: int, scope: Scope) -> dict[str, Any] | None:
             conversation_id=F("message__turn__conversation_id"),
             title=F("message__turn__conversation__title"),
             role=F("message__role"),
-            said_at=F("message__created_at"),
+            said_at=Coalesce("message__created_at", "created_at"),
         )
         .first()
     )

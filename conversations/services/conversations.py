@@ -4,14 +4,14 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils.translation import gettext as _
 
 from conversations import events, transcript
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import PIN_SHARE
 from conversations.exceptions import Invalid, ReplyInProgress
-from conversations.models import UNFINISHED, Conversation, ToolServer
+from conversations.models import UNFINISHED, Conversation, Project, ToolServer
 from conversations.providers.catalog import Catalog
 from conversations.runtime import pubsub
 from conversations.runtime.threads import in_bulk_thread, in_thread
@@ -52,7 +52,9 @@ def _store(conversation: Conversation, columns: dict[str, Any]) -> None:
         conversation.save(force_insert=True)
     else:
         # This locks the row, and raises NotFound if the conversation has been deleted meanwhile.
-        Conversation.objects.get_owned(conversation.owner_id, conversation.id)
+        stored = Conversation.objects.get_owned(conversation.owner_id, conversation.id)
+        if "project_id" in columns and stored.project_id != conversation.project_id:
+            _prepare_to_move(stored)
         conversation.save(update_fields=columns)
     if "title" in columns:
         indexer.set_title(conversation.id, conversation.title)
@@ -65,8 +67,29 @@ def _store(conversation: Conversation, columns: dict[str, Any]) -> None:
         embedder.requeue(Q(shelf__conversation=conversation))
 
 
+def _prepare_to_move(conversation: Conversation) -> None:
+    # A running reply has the notes and tools of the project that it started in.
+    if conversation.turns.running().exists():
+        raise ReplyInProgress
+    # A summary that is being written may be with a model that the new project does not allow.
+    Conversation.objects.filter(id=conversation.id).update(revision=F("revision") + 1)
+    if conversation.project and conversation.project.local_only:
+        embedder.requeue(Q(shelf__conversation=conversation))
+
+
+async def with_project_id(owner_id: int, fields: dict[str, Any]) -> dict[str, Any]:
+    """Return the API's fields with `project` as its column. Raise NotFound unless it is theirs."""
+    columns = dict(fields)
+    if "project" in columns:
+        columns["project_id"] = columns.pop("project")
+    if columns.get("project_id"):
+        await in_thread(Project.objects.get_owned, owner_id, columns["project_id"])
+    return columns
+
+
 async def _apply_fields(conversation: Conversation, fields: dict[str, Any]) -> dict[str, Any]:
     """Check the fields and set them on the instance, unsaved. Return the columns to save."""
+    fields = await with_project_id(conversation.owner_id, fields)
     columns: dict[str, Any] = {
         name: one_line(value) if isinstance(value, str) else value for name, value in fields.items()
     }
@@ -82,7 +105,7 @@ async def _apply_fields(conversation: Conversation, fields: dict[str, Any]) -> d
         setattr(conversation, name, value)
     if columns.get("model"):
         catalog = await in_thread(Catalog.load, conversation.owner_id)
-        # `find` raises Invalid if there is no such model.
+        catalog = await in_thread(catalog.within, conversation.project_id)
         catalog.require(conversation.model)
     if budget := columns.get("context_tokens"):
         await _require_valid_budget(conversation, budget)

@@ -25,6 +25,7 @@ from conversations.models import (
     Job,
     Message,
     Preferences,
+    Project,
     Summary,
     Turn,
 )
@@ -232,7 +233,7 @@ async def _empty_account(owner_id: int) -> None:
 
 @transaction.atomic
 def _delete_the_rest(owner_id: int) -> None:
-    """Delete a user's imports, attachments, notes and instructions."""
+    """Delete a user's imports, attachments, notes, projects and instructions."""
     for job in imports_of(owner_id):
         handlers.upload_path(job).unlink(missing_ok=True)
     imports_of(owner_id).delete()
@@ -243,4 +244,5 @@ def _delete_the_rest(owner_id: int) -> None:
             compactions.filter(id=job_id).update(report="")
     Attachment.objects.owned_by(owner_id).delete()
     deleting.delete_all(owner_id)
+    Project.objects.owned_by(owner_id).filter(conversations=None).delete()
     Preferences.objects.filter(owner_id=owner_id).update(instructions="")

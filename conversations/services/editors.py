@@ -59,12 +59,12 @@ def access_of(owner_id: int) -> Access:
     """Return what editors may see now. Queries the database, so call it in a thread."""
     preferences = Preferences.of(owner_id)
     zone = zone_named(preferences.time_zone) or UTC
-    visible = Conversation.objects.owned_by(owner_id).visible_to_agent()
+    visible = Conversation.objects.owned_by(owner_id).visible_from(None)
     if preferences.share_local:
         return Access(visible, shares_local=True, withholds_local=False, zone=zone)
     allowed = visible.not_local(Catalog.load().hosted_prefixes)
     local_conversations = visible.exclude(head=None).exclude(id__in=allowed)
-    local_notes = notes.for_model(owner_id, with_local=True).filter(local=True)
+    local_notes = notes.for_model(owner_id, None, with_local=True).filter(local=True)
     withholds = local_conversations.exists() or local_notes.exists()
     return Access(allowed, shares_local=False, withholds_local=withholds, zone=zone)
 

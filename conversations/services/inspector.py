@@ -26,6 +26,7 @@ from conversations.files import uploads
 from conversations.models import Conversation, Turn
 from conversations.providers.limits import limits_of
 from conversations.runtime.threads import in_page_thread, in_thread
+from conversations.services.conversations import with_project_id
 from conversations.services.forecast import forecast
 from conversations.services.messages import require_within_length
 from conversations.shortfalls import Reason, Shortfall
@@ -115,7 +116,7 @@ async def next_request(owner_id: int, conversation_id: UUID, message: Unsent) ->
 
 async def first_request(owner_id: int, fields: dict[str, Any], message: Unsent) -> NextRequest:
     """Inspect the request that would start a conversation with these fields. Nothing is stored."""
-    conversation = Conversation(owner_id=owner_id, **fields)
+    conversation = Conversation(owner_id=owner_id, **await with_project_id(owner_id, fields))
     conversation.instructions = conversation.instructions.strip()
     return await _request_in(conversation, message)
 

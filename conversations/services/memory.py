@@ -71,3 +71,12 @@ async def decide_on_note(owner_id: int, number: int, decision: NoteDecision) -> 
 def get_note(owner_id: int, number: int) -> Note:
     """Return one of the user's notes in any state, or raise NoSuchNote. Queries the database."""
     return notes.get_in_state(owner_id, number, *Note.State)
+
+
+@transaction.atomic
+def edit_note(
+    owner_id: int, number: int, text: str, project_id: UUID | None, *, moves: bool
+) -> Note:
+    """Reword a note. With `moves`, first move it into this project of the user's, or out of any."""
+    note = topics.move(owner_id, number, project_id) if moves else notes.get(owner_id, number)
+    return notes.reword(note, text)

@@ -76,7 +76,7 @@ def load(owner_id: int, topics: Collection[int]) -> dict[int, list[Note]]:
         notes.in_any_state(owner_id)
         .filter(wanted)
         .annotate(source_conversation_id=F("source__turn__conversation_id"))
-        .prefetch_related("earlier")
+        .prefetch_related("earlier", "project")
         .order_by("said_at", "number")
     )
     by_topic: dict[int, list[Note]] = defaultdict(list)

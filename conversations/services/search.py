@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 
 from conversations.exceptions import Invalid
 from conversations.i18n import zone_named
-from conversations.models import Attachment, Conversation, Preferences, Shelf
+from conversations.models import Attachment, Conversation, Preferences, Project, Shelf
 from conversations.providers import embeddings
 from conversations.runtime.threads import in_page_thread
 from conversations.search import engine, query_embedder
@@ -69,6 +69,7 @@ class Filters:
     # "user" or "assistant", or "" for both.
     role: str = ""
     conversation_id: UUID | None = None
+    project_id: UUID | None = None
 
 
 NO_FILTERS = Filters()
@@ -107,8 +108,8 @@ async def search(
     now = timezone.now().astimezone(zone)
     scope = Scope(owner_id, role=filters.role)
     scope = within_days(scope, filters, now)
-    if filters.conversation_id:
-        scope = await in_page_thread(_within_conversation, scope, filters.conversation_id)
+    if filters.conversation_id or filters.project_id:
+        scope = await in_page_thread(_within_conversations, scope, filters)
     query = Query.parse(text, while_typing=while_typing, now=now)
     meaning = await query_embedder.embed_query(owner_id, query.text, seconds=seconds_for_meaning)
     results = await in_page_thread(results_for, query, scope, limit, meaning)
@@ -142,12 +143,19 @@ def within_days(scope: Scope, filters: Filters, now: datetime) -> Scope:
     return replace(scope, since=since, until=until)
 
 
-def _within_conversation(scope: Scope, conversation_id: UUID) -> Scope:
-    """Narrow the scope to one of its owner's conversations and its files, or raise NotFound."""
-    conversation = Conversation.objects.get_owned(scope.owner_id, conversation_id)
-    attachments = Attachment.objects.filter(message__turn__conversation=conversation)
+def _within_conversations(scope: Scope, filters: Filters) -> Scope:
+    """Narrow the scope to a conversation or project, with the files sent there. Raises NotFound."""
+    wanted = Conversation.objects.owned_by(scope.owner_id)
+    if filters.conversation_id:
+        Conversation.objects.get_owned(scope.owner_id, filters.conversation_id)
+        wanted = wanted.filter(id=filters.conversation_id)
+    if filters.project_id:
+        wanted = wanted.filter(
+            project=Project.objects.get_owned(scope.owner_id, filters.project_id)
+        )
+    attachments = Attachment.objects.filter(message__turn__conversation__in=wanted)
     shelves = Shelf.objects.filter(
-        Q(conversation=conversation) | Q(file__in=attachments.values("file_id"))
+        Q(conversation__in=wanted) | Q(file__in=attachments.values("file_id"))
     )
     return replace(scope, shelves=shelves, attachments=attachments)
 

@@ -36,6 +36,8 @@ class ToolDeps(Caller):
     called_untrusted_tool: bool = False
     # Whether the model may be shown notes that were learned from local conversations.
     with_local_notes: bool = False
+    # Whether the conversation's project keeps its text from hosted models.
+    local_only: bool = False
     # Set if the turn is one variant of a comparison. A variant must not change anything.
     variant_scope: VariantScope | None = None
     # The last turn of a history that is too long to send or to summarise, if there is one.

@@ -58,6 +58,14 @@ def in_context(
     return attachments
 
 
+def of_project(conversation: Conversation) -> AttachmentQuerySet:
+    """Return the files of the conversation's project, oldest first. It may have no project."""
+    owned = Attachment.objects.owned_by(conversation.owner_id)
+    if conversation.project_id is None:
+        return owned.none()
+    return owned.filter(project=conversation.project_id).select_related("file").order_by("id")
+
+
 def read(deps: ToolDeps, name: str, start: int = 0, find: str = "") -> ToolReturn[str]:
     """Do the work of `read_file`. Reads the database and the file, so call it in a thread."""
     files = _files_of(deps)
@@ -113,7 +121,9 @@ def _files_of(deps: ToolDeps) -> list[_Listed]:
     conversation = deps.conversation
     earlier = in_context(conversation, deps.variant_scope).values("id")
     attachments = Attachment.objects.owned_by(conversation.owner_id).filter(
-        Q(id__in=earlier) | Q(message_id=deps.message_id)
+        Q(id__in=earlier)
+        | Q(message_id=deps.message_id)
+        | Q(id__in=of_project(conversation).values("id"))
     )
     # A file that was attached twice under one name is listed once, with its latest message.
     distinct = {
@@ -128,7 +138,9 @@ def _files_of(deps: ToolDeps) -> list[_Listed]:
         name = attachment.name
         numbers[name] += 1
         label = f"{name} #{numbers[name]}" if files_with_name[name] > 1 else name
-        source = Source(f"{url}?message={attachment.message_id}", name)
+        # A project's file is on no message.
+        query = f"?message={attachment.message_id}" if attachment.message_id else ""
+        source = Source(url + query, name)
         files.append(_Listed(attachment.as_value(), label, source))
     return sorted(files, key=lambda file: -file.attached.id)
 

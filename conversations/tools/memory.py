@@ -7,7 +7,7 @@ from conversations import prompts
 from conversations.models import Message
 from conversations.runtime.threads import in_thread
 from conversations.search import note_vectors
-from conversations.tools import note_pages
+from conversations.tools import files, note_pages
 from conversations.tools.deps import Card, ToolDeps
 from conversations.values import Kind
 from memory import changes, dictation, listing, notes, relevance
@@ -62,6 +62,13 @@ def save(
     text = notes.clean_note_text(text)
     visible = _visible_notes(deps)
     replaced = None if replaces is None else _visible_note(deps, replaces)
+    project_id = deps.conversation.project_id
+    # Rewording a general note from inside a project would carry the project's facts out of it.
+    overridden = replaced if replaced and replaced.project_id != project_id else None
+    if overridden:
+        replaced = None
+        distinct = True
+    visible = visible.filter(project=project_id)
     duplicate = visible.filter(fingerprint=notes.fingerprint(text)).first()
     # Saving a learned note's text makes the note a written one, which is a change.
     if duplicate and not duplicate.is_learned and replaced in (None, duplicate):
@@ -79,6 +86,8 @@ def save(
     change = _make_change(deps, replaced, text)
     saved = change.note or duplicate
     report = f"Saved: {listing.line_of(saved) if saved else text}"
+    if overridden:
+        report += f"\nIt holds in this project. Note {overridden.number} stays for elsewhere."
     close = relevance.similar_in_meaning(others, closeness or {})
     similar += [note for note in close if note not in similar]
     if similar:
@@ -106,7 +115,13 @@ async def load_memory(context: RunContext[ToolDeps], query: str = "", skip: int 
 
     def load() -> str:
         owner_id = context.deps.conversation.owner_id
-        ranked = listing.lines(owner_id, query, closeness, with_local=context.deps.with_local_notes)
+        ranked = listing.lines(
+            owner_id,
+            query,
+            closeness,
+            with_local=context.deps.with_local_notes,
+            project_id=context.deps.conversation.project_id,
+        )
         return note_pages.page_of(ranked, max(skip, 0), context.deps.longest_result)
 
     return await in_thread(load)
@@ -121,6 +136,7 @@ def _make_change(deps: ToolDeps, note: Note | None, text: str) -> Change:
         text,
         pending=must_wait,
         with_local=deps.with_local_notes,
+        project_id=deps.conversation.project_id,
     )
 
 
@@ -140,7 +156,8 @@ def _was_dictated(deps: ToolDeps, text: str) -> bool:
     calls = on_branch.filter(kind=Kind.TOOL_CALL)
     if calls.exclude(tool_name__in=deps.trusted_tools, by_provider=False).exists():
         return False
-    if on_branch.filter(attachments__isnull=False).exists():
+    has_files = on_branch.filter(attachments__isnull=False).exists()
+    if has_files or files.of_project(deps.conversation).exists():
         return False
     # Regenerating an imported turn repeats a message that whoever made the file may have written.
     # Such a turn is untrusted, and has no manifest.
@@ -149,7 +166,10 @@ def _was_dictated(deps: ToolDeps, text: str) -> bool:
 
 
 def _visible_notes(deps: ToolDeps) -> QuerySet[Note]:
-    return notes.for_model(deps.conversation.owner_id, with_local=deps.with_local_notes)
+    conversation = deps.conversation
+    return notes.for_model(
+        conversation.owner_id, conversation.project_id, with_local=deps.with_local_notes
+    )
 
 
 def _visible_note(deps: ToolDeps, number: int) -> Note:

@@ -3,11 +3,13 @@
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from uuid import UUID
 
+from django.db.models import Q
 from pydantic_ai import RunContext, ToolFailed, ToolReturn
 
 from conversations import token_count
 from conversations.i18n import zone_named
 from conversations.models import Attachment, Conversation, Passage, Shelf, Summary
+from conversations.models.conversation import ConversationQuerySet
 from conversations.providers import embeddings
 from conversations.runtime.threads import in_page_thread
 from conversations.search import engine, query_embedder
@@ -43,10 +45,17 @@ async def _embed(deps: ToolDeps, text: str) -> QueryEmbedding | None:
     """Embed a query. A model other than the built-in one is slower, and gets a wait of its own."""
     owner_id = deps.conversation.owner_id
     spec = await embeddings.ready_model()
+    if spec and deps.local_only and not spec.is_local:
+        return None
     if spec and embeddings.knows_words(spec):
         with deps.waiting_for_meaning() as seconds:
             return await query_embedder.embed_query(owner_id, text, seconds=seconds)
     return await query_embedder.embed_query(owner_id, text)
+
+
+def _visible_conversations(deps: ToolDeps) -> ConversationQuerySet:
+    asking = deps.conversation
+    return Conversation.objects.owned_by(asking.owner_id).visible_from(asking.project_id)
 
 
 def _zone(deps: ToolDeps) -> tzinfo:
@@ -78,11 +87,14 @@ def _search(
         summaries = summaries.filter(through_id__lt=deps.variant_scope.turn_id)
     summary = summaries.first()
     unsent_through = deps.backlog_through or (summary.through_id if summary else None)
+    visible = _visible_conversations(deps)
     scope = Scope(
         conversation.owner_id,
-        shelves=Shelf.objects.visible_to_agent(),
+        shelves=Shelf.objects.filter(Q(conversation__in=visible) | Q(file__isnull=False)),
         passages=Passage.objects.visible_to_agent(conversation, unsent_through),
-        attachments=Attachment.objects.visible_to_agent(),
+        attachments=Attachment.objects.visible_to_agent().filter(
+            message__turn__conversation__in=visible
+        ),
         since=since,
         until=until,
     )
@@ -121,8 +133,7 @@ async def read_conversation(
 def _read(deps: ToolDeps, conversation_id: str, message_id: int, offset: int) -> ToolReturn[str]:
     """Return a page for `read_conversation`, whose defaults of 0 and -1 both mean "not given"."""
     try:
-        visible = Conversation.objects.owned_by(deps.conversation.owner_id).visible_to_agent()
-        conversation = visible.get(id=UUID(conversation_id.strip()))
+        conversation = _visible_conversations(deps).get(id=UUID(conversation_id.strip()))
     except (Conversation.DoesNotExist, ValueError) as error:
         raise ToolFailed("There is no such conversation.") from error
     readable = quoting.readable_messages(conversation.id)

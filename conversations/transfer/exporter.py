@@ -6,13 +6,14 @@ import zipfile
 from collections.abc import Iterator
 from uuid import UUID
 
+from django.db.models import Q
 from django.utils import timezone
 
 from conversations import transcript
 from conversations.context import history_loader
 from conversations.files import storage
-from conversations.models import Conversation, File, RecallBlock, Summary, Turn
-from conversations.transfer import notes, records, serializers
+from conversations.models import Conversation, File, Project, RecallBlock, Summary, Turn
+from conversations.transfer import notes, projects, records, serializers
 from conversations.transfer.records import ConversationRecord, FileRecord, MessageRecord, TurnRecord
 from conversations.values import Attached, Part
 from memory import memory_file
@@ -117,7 +118,10 @@ def _file_record(owner_id: int, attached: Attached, with_text: bool) -> FileReco
     return record
 
 
-def as_json(record: ConversationRecord | records.MemoryRecord, indent: int | None = None) -> bytes:
+def as_json(
+    record: ConversationRecord | records.MemoryRecord | records.ProjectRecord,
+    indent: int | None = None,
+) -> bytes:
     """Return a record as JSON. Fields at their defaults are left out, except format and version."""
     header = {"format": record.format, "version": record.version}
     body = record.model_dump(mode="json", exclude_defaults=True)
@@ -155,6 +159,9 @@ def stream_zip(owner_id: int) -> Iterator[bytes]:
         }
         zipped.writestr("manifest.json", json.dumps(manifest))
         yield from _write_conversations(owner_id, zipped, pipe)
+        owned = Project.objects.owned_by(owner_id)
+        if listed := [as_json(projects.record_of(project)) for project in owned]:
+            zipped.writestr("projects.json", b"[\n" + b",\n".join(listed) + b"\n]\n")
         zipped.writestr("memory.json", as_json(notes.record_of(owner_id), indent=1))
         zipped.writestr("memory.md", memory_file.read(owner_id))
         yield from _write_files(owner_id, zipped, pipe)
@@ -180,8 +187,9 @@ def _write_conversations(owner_id: int, zipped: zipfile.ZipFile, pipe: _Pipe) ->
 
 
 def _write_files(owner_id: int, zipped: zipfile.ZipFile, pipe: _Pipe) -> Iterator[bytes]:
-    """Write each file that is attached to a message, and yield the output after each chunk."""
-    sent = File.objects.owned_by(owner_id).filter(attachments__message__isnull=False)
+    """Write each file of a message or a project, and yield the output after each chunk."""
+    is_in_use = Q(attachments__message__isnull=False) | Q(attachments__project__isnull=False)
+    sent = File.objects.owned_by(owner_id).filter(is_in_use)
     digests = list(sent.order_by("id").values_list("digest", flat=True).distinct())
     for digest in digests:
         path = storage.path_of(owner_id, digest)

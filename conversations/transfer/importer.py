@@ -24,7 +24,14 @@ from conversations.transfer.archive import Archive, Member
 from conversations.transfer.entries import BrokenEntry, entries_of
 from conversations.transfer.foreign import chatgpt, chatgpt_extras, claude, loose, open_webui
 from conversations.transfer.foreign.loose import UnusableEntry
-from conversations.transfer.records import ConversationRecord, FileRecord, MemoryRecord, TurnRecord
+from conversations.transfer.projects import ProjectImporter
+from conversations.transfer.records import (
+    ConversationRecord,
+    FileRecord,
+    MemoryRecord,
+    ProjectRecord,
+    TurnRecord,
+)
 from conversations.transfer.report import Report
 from conversations.transfer.writer import MESSAGES_PER_TRANSACTION, ConversationWriter, weight_of
 from conversations.turns import exclusion
@@ -82,6 +89,7 @@ class _Importer:
         self._export = export
         self._report = report
         self._writer = ConversationWriter(owner_id, self._store_attachment)
+        self._projects = ProjectImporter(owner_id, report, self._store_attachment)
         # The conversations that wait to be stored together, by origin, and their total weight.
         self._batch: dict[str, ConversationRecord] = {}
         self._batch_weight = 0
@@ -201,6 +209,8 @@ class _Importer:
             return False
         if isinstance(record, MemoryRecord):
             self._memories.append(record)
+        elif isinstance(record, ProjectRecord):
+            self._projects.restore(record)
         else:
             self._queue(record)
         return True
@@ -209,6 +219,13 @@ class _Importer:
         """Add a conversation to the batch, storing the batch first if there is no room in it."""
         for turn in record.turns:
             _sanitise(turn)
+        project = self._projects.project_for(record.project) if record.project else None
+        record.project_id = project.id if project else None
+        if record.project and project is None:
+            self._report.skip(
+                _("Its project could not be made, as there are too many."), record.title
+            )
+            return
         self._report.not_brought.update(record.losses)
         self._check_files(record)
         # The conversation's own rows weigh about as much as two messages.
@@ -284,6 +301,10 @@ class _Importer:
 
     def _merge(self, conversation: Conversation, record: ConversationRecord) -> None:
         added_messages = self._writer.merge(conversation, record)
+        # It joins only a project that is new here, since the user may have moved it out of one.
+        if self._projects.is_new(record.project_id) and conversation.project_id is None:
+            Conversation.objects.filter(id=conversation.id).update(project=record.project_id)
+            added_messages = added_messages or 0
         if added_messages is None:
             self._report.skip(_("It was imported already."))
         else:
@@ -344,7 +365,7 @@ class _Importer:
         """Store what is still queued. Raise Invalid if nothing in the input was an export."""
         self._flush()
         for memory in self._memories:
-            note_importer.restore(self._owner_id, memory, self._report)
+            note_importer.restore(self._owner_id, memory, self._report, self._projects)
         # Chatsite's own files are named by digest, and each belongs to a conversation.
         in_export = {pointer for pointer in self._export.attached if pointer.startswith("file")}
         unused = (in_export | self._library.names.keys()) - self._used_pointers
@@ -392,12 +413,16 @@ def _sanitise(turn: TurnRecord) -> None:
 
 def _convert(
     entry: dict[str, Any], library: chatgpt_extras.Library
-) -> ConversationRecord | MemoryRecord | None:
+) -> ConversationRecord | MemoryRecord | ProjectRecord | None:
     """Return the entry as a record, or None if it is in no known format.
 
     Raises UnusableEntry or ValidationError if the format is known but the entry is faulty.
     """
-    if entry.get("format") in (records.CONVERSATION_FORMAT, records.MEMORY_FORMAT):
+    if entry.get("format") in (
+        records.CONVERSATION_FORMAT,
+        records.MEMORY_FORMAT,
+        records.PROJECT_FORMAT,
+    ):
         version = entry.get("version")
         if isinstance(version, int) and version > records.VERSION:
             raise UnusableEntry(
@@ -405,12 +430,16 @@ def _convert(
             )
         if entry["format"] == records.MEMORY_FORMAT:
             return MemoryRecord.model_validate(entry)
+        if entry["format"] == records.PROJECT_FORMAT:
+            return ProjectRecord.model_validate(entry)
         record = ConversationRecord.model_validate(entry)
         if not record.origin:
             raise UnusableEntry(_("It is malformed."))
         return record
     if claude.recognises(entry):
         return claude.convert(entry)
+    if claude.recognises_project(entry):
+        return claude.convert_project(entry)
     if open_webui.recognises(entry):
         return open_webui.convert(entry)
     return chatgpt.convert(entry, library) if chatgpt.recognises(entry) else None

@@ -140,6 +140,7 @@ def insert_messages(
                 question_ids[turn_id] = Message.objects.get(turn_id=turn_id, position=0).id
             change = Change.objects.create(
                 owner_id=owner_id,
+                project_id=Conversation.objects.values_list("project", flat=True).get(id=target.id),
                 source_id=question_ids[turn_id],
                 **serializers.change_columns(message.change),
             )

@@ -6,6 +6,7 @@ it replaces no note that they wrote.
 
 from collections import defaultdict
 from collections.abc import Iterable
+from uuid import UUID
 
 from django.db import transaction
 from django.utils import timezone
@@ -13,6 +14,7 @@ from django.utils.translation import gettext as _
 
 from conversations.models import Preferences
 from conversations.transfer.note_sources import NoteSources
+from conversations.transfer.projects import ProjectImporter
 from conversations.transfer.records import MemoryRecord, NoteRecord, Place
 from conversations.transfer.report import Report
 from memory import notes, rejections, topics
@@ -25,14 +27,14 @@ class _WouldRevive(Exception):
     """A note from a topic's history would become current, since what replaced it is missing."""
 
 
-def restore(owner_id: int, memory: MemoryRecord, report: Report) -> None:
+def restore(owner_id: int, memory: MemoryRecord, report: Report, projects: ProjectImporter) -> None:
     """Import what the user's memory lacks, and the personal instructions if the user has none."""
     preferences = Preferences.of(owner_id)
     if memory.instructions and not preferences.instructions:
         preferences.instructions = memory.instructions
         preferences.save()
         report.add_problem(_("Personal instructions"), _("They were imported too. See Settings."))
-    _NoteImporter(owner_id, report).run(memory)
+    _NoteImporter(owner_id, report, projects).run(memory)
 
 
 def _by_topic(records: list[NoteRecord]) -> list[list[NoteRecord]]:
@@ -41,14 +43,15 @@ def _by_topic(records: list[NoteRecord]) -> list[list[NoteRecord]]:
     shared = defaultdict(list)
     for record in records:
         if record.topic is not None:
-            shared[record.topic].append(record)
+            shared[record.topic, record.project and record.project.origin].append(record)
     groups = [*alone, *shared.values()]
     return sorted(groups, key=lambda group: all(one.state != State.CURRENT for one in group))
 
 
 class _NoteImporter:
-    def __init__(self, owner_id: int, report: Report) -> None:
+    def __init__(self, owner_id: int, report: Report, projects: ProjectImporter) -> None:
         self._owner_id = owner_id
+        self._projects = projects
         self._report = report
         self._sources = NoteSources(owner_id)
         reworded = EarlierWording.objects.filter(note__owner_id=owner_id)
@@ -66,6 +69,7 @@ class _NoteImporter:
         # The user may have undone a deletion since the export was made.
         wanted_keys = {key for _number, key in rejections.keys_of(stored)}
         records = [*memory.notes[: notes.MAX_NOTES], *memory.other_notes]
+        records += self._with_projects_made(memory.project_notes)
         records.sort(key=lambda record: record.number)
         known = {note.fingerprint for note in stored}
         self._reserve_numbers(one for one in records if notes.fingerprint(one.text) not in known)
@@ -75,6 +79,18 @@ class _NoteImporter:
         rejections.add_keys(self._owner_id, set(memory.rejections) - wanted_keys)
         self._sources.mark_as_read(memory.read_turns, but_not=self._unread)
         self._report_left_out()
+
+    def _with_projects_made(self, records: list[NoteRecord]) -> list[NoteRecord]:
+        """Return the notes whose projects could be had. The others must not become general."""
+        kept = [record for record in records if self._project_id_of(record)]
+        self._report.not_brought[_("Notes whose project could not be made")] += len(records) - len(
+            kept
+        )
+        return kept
+
+    def _project_id_of(self, record: NoteRecord) -> UUID | None:
+        project = self._projects.project_for(record.project) if record.project else None
+        return project.id if project else None
 
     @transaction.atomic
     def _reserve_numbers(self, records: Iterable[NoteRecord]) -> None:
@@ -146,6 +162,7 @@ class _NoteImporter:
         """Return the note that the user had before this import and that says the same."""
         same = notes.in_any_state(self._owner_id).filter(
             fingerprint=notes.fingerprint(notes.clean_note_text(record.text)),
+            project=self._project_id_of(record),
             ends=record.ends,
             deleted_at=None,
         )
@@ -176,7 +193,9 @@ class _NoteImporter:
         if rejections.is_rejected(self._owner_id, fact, [one.quote for one in record.evidence]):
             self._outdated_count += 1
             return None
-        if record.state == State.CURRENT and notes.find_by_text(self._owner_id, record.text):
+        if record.state == State.CURRENT and notes.find_by_text(
+            self._owner_id, record.text, self._project_id_of(record)
+        ):
             return None
         evidence = self._checked_evidence(record)
         if record.origin == Note.Origin.LEARNED and not evidence:
@@ -205,6 +224,7 @@ class _NoteImporter:
         number = self._numbers.pop(record.number, None)
         note = Note.in_any_state.create(
             owner_id=self._owner_id,
+            project_id=self._project_id_of(record),
             number=number or notes.take_numbers(self._owner_id, 1)[0],
             text=text,
             fingerprint=notes.fingerprint(text),

@@ -5,6 +5,7 @@ from collections import defaultdict
 from django.db.models import Prefetch
 
 from conversations.models import Conversation, Preferences, Turn
+from conversations.transfer import projects
 from conversations.transfer.records import (
     EvidenceRecord,
     MemoryRecord,
@@ -36,14 +37,16 @@ def record_of(owner_id: int) -> MemoryRecord:
         .exclude(state=Note.State.DELETED)
         .select_related("source__turn__conversation")
         .defer("source__content", "source__turn__replay", "source__turn__manifest")
-        .prefetch_related("earlier", Prefetch("evidence", evidence))
+        .prefetch_related("earlier", "project", Prefetch("evidence", evidence))
     )
-    records = [_note_record(note) for note in stored]
+    every_record = [_note_record(note) for note in stored]
+    records = [record for record in every_record if record.project is None]
     rejections = Rejection.objects.filter(owner_id=owner_id).values_list("key", flat=True)
     return MemoryRecord(
         instructions=Preferences.of(owner_id).instructions,
         notes=[record for record in records if record.state == Note.State.CURRENT],
         other_notes=[record for record in records if record.state != Note.State.CURRENT],
+        project_notes=[record for record in every_record if record.project],
         rejections=sorted(set(rejections)),
         read_turns=read_turns,
     )
@@ -56,6 +59,7 @@ def _place_of(turn: Turn) -> tuple[str, str]:
 def _note_record(note: Note) -> NoteRecord:
     return NoteRecord(
         number=note.number,
+        project=projects.mention_of(note.project),
         text=note.text,
         earlier=[
             WordingRecord(text=wording.text, replaced_at=wording.replaced_at)

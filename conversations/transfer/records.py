@@ -20,6 +20,7 @@ from conversations.models.conversation import (
     MAX_TEMPERATURE,
     ThinkingEffort,
 )
+from conversations.models.project import MAX_NAME_LENGTH, MAX_PROJECT_INSTRUCTIONS_LENGTH
 from conversations.models.turn import MAX_TITLE_LENGTH
 from conversations.shortfalls import Reason
 from conversations.values import Approval, Kind, Omission, Role
@@ -30,6 +31,7 @@ VERSION = 1
 # The values of the `format` field, which says what kind of record a JSON object is.
 CONVERSATION_FORMAT = "chatsite.conversation"
 MEMORY_FORMAT = "chatsite.memory"
+PROJECT_FORMAT = "chatsite.project"
 
 
 def _clean_if_text(value: Any) -> Any:
@@ -99,6 +101,22 @@ class FileRecord(BaseModel):
         if any(page > self.pages for page in self.unread_pages):
             raise ValueError("an unread page is beyond the file's last page")
         return self
+
+
+class ProjectMention(BaseModel):
+    """As much of a project as a conversation or a note needs, to be kept inside it."""
+
+    # A repeated import recognises the project by this.
+    origin: Annotated[Text, Field(min_length=1, max_length=80)]
+    name: Annotated[str, _single_line(MAX_NAME_LENGTH)] = ""
+    local_only: bool = False
+
+
+class ProjectRecord(ProjectMention):
+    format: str = PROJECT_FORMAT
+    version: int = VERSION
+    instructions: Annotated[Text, Field(max_length=MAX_PROJECT_INSTRUCTIONS_LENGTH)] = ""
+    files: list[FileRecord] = []
 
 
 class ChangeRecord(BaseModel):
@@ -215,6 +233,9 @@ class ConversationRecord(BaseModel):
     id: UUID | None = None
     # A repeated import recognises the conversation by its origin. See `origin_of`.
     origin: Annotated[Text, Field(max_length=80)]
+    project: ProjectMention | None = None
+    # The id of that project on this site. An import always works it out for itself.
+    project_id: UUID | None = Field(default=None, exclude=True)
     title: Name = ""
     titled_by_model: bool = False
     model: Annotated[str, _single_line(400)] = ""
@@ -282,6 +303,7 @@ class NoteRecord(BaseModel):
     """A note. `memory.models.Note` explains the fields."""
 
     number: Count = 0
+    project: ProjectMention | None = None
     text: Text
     earlier: list[WordingRecord] = []
     source: Place | None = None
@@ -325,6 +347,8 @@ class MemoryRecord(BaseModel):
     notes: list[NoteRecord] = []
     # The notes that are superseded, ended or waiting for Keep.
     other_notes: list[NoteRecord] = []
+    # The notes of projects, in any state. Earlier releases would take them for general notes.
+    project_notes: list[NoteRecord] = []
     # The hashes of what must not be learned again.
     rejections: list[Annotated[str, Field(pattern="^[0-9a-f]{32}$")]] = []
     # The uids of the turns that learning has read, by their conversation's origin. They are kept

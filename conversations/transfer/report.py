@@ -23,6 +23,7 @@ class Report:
     skipped: int = 0
     messages: int = 0
     notes: int = 0
+    projects: int = 0
     # How many entries were skipped for each reason.
     reasons: Counter[str] = field(default_factory=Counter)
     # How many files, edits and recordings could not be brought, for each reason.
@@ -65,6 +66,7 @@ class Report:
             "skipped": self.skipped,
             "messages": self.messages,
             "notes": self.notes,
+            "projects": self.projects,
         }
 
     def as_text(self) -> str:
@@ -73,6 +75,8 @@ class Report:
             _("Imported: %(imported)s. Updated: %(updated)s. Skipped: %(skipped)s.") % counts,
             _("Messages added: %(messages)s. Notes added: %(notes)s.") % counts,
         ]
+        if self.projects:
+            lines.append(_("Projects added: %(projects)s.") % counts)
         for reason, count in self.reasons.most_common():
             lines.append(
                 _("Skipped %(count)s: %(reason)s")

@@ -9,6 +9,7 @@ from typing import Any, cast
 from conversations.models import Conversation, Status, Summary, Turn
 from conversations.models.conversation import ThinkingEffort
 from conversations.shortfalls import Shortfall
+from conversations.transfer import projects
 from conversations.transfer.records import (
     ChangeRecord,
     ConversationRecord,
@@ -38,6 +39,8 @@ def conversation_record(
     return ConversationRecord(
         id=conversation.id,
         origin=origin_of(conversation),
+        project=projects.mention_of(conversation.project),
+        project_id=conversation.project_id,
         title=conversation.title,
         titled_by_model=conversation.titled_by_model,
         model=conversation.model,
@@ -65,6 +68,7 @@ def conversation_record(
 def conversation_columns(record: ConversationRecord) -> Columns:
     return {
         "origin": record.origin,
+        "project_id": record.project_id,
         "title": record.title,
         "titled_by_model": record.titled_by_model,
         "model": record.model,

@@ -146,7 +146,8 @@ class AgentRun:
         inputs, offered = await in_thread(self.load_inputs, config, stored)
         self.deps.trusted_tools = {tool.name for tool in offered if tools.has_trusted_output(tool)}
         self.deps.longest_result = inputs.longest_result
-        self.deps.untrusted = started.turn.outside
+        self.deps.untrusted = started.turn.outside or bool(stored.project_files)
+        self.deps.local_only = started.catalog.local_only
         self.deps.with_local_notes = stored.preferences.allows_local_text(
             model_is_local=spec.is_local
         )

@@ -60,4 +60,6 @@ def decide(owner_id: int, conversation_id: UUID, answer: Answer) -> StartedTurn 
     turn.stop_requested = False
     turn.save(update_fields=["status", "heartbeat", "seq", "stop_requested"])
     parts = transcript.parts_by_turn([turn.id])[turn.id]
-    return StartedTurn(conversation, turn, parts, Catalog.load(owner_id))
+    return StartedTurn(
+        conversation, turn, parts, Catalog.load(owner_id).within(conversation.project_id)
+    )

@@ -85,6 +85,7 @@ def store_message(owner_id: int, conversation_id: UUID, message: NewMessage) -> 
     asks_model = slash_commands.note_in(message.content) is None
     with transaction.atomic():
         conversation = Conversation.objects.get_owned(owner_id, conversation_id)
+        catalog = catalog.within(conversation.project_id)
         slash_commands.check(conversation, message.content)
         has_turns = conversation.head_id is not None
         if has_turns:
@@ -230,6 +231,7 @@ def store_comparison(
     catalog = Catalog.load(owner_id)
     with transaction.atomic():
         conversation = Conversation.objects.get_idle(owner_id, conversation_id)
+        catalog = catalog.within(conversation.project_id)
         original = conversation.get_turn(turn_id)
         question = original.messages.get(position=0)
         files = list(question.attachments.select_related("file"))

@@ -23,6 +23,7 @@ from conversations.models import (
     Conversation,
     Message,
     Preferences,
+    Project,
     ToolServer,
     WebAccess,
 )
@@ -70,7 +71,11 @@ async def sidebar(request: HttpRequest) -> HttpResponse:
     owner_id = user_id_of(request)
     offset = _int_parameter(request, "offset") or 0
     context = await in_page_thread(
-        sidebar_context, owner_id, offset, archived="archived" in request.GET
+        sidebar_context,
+        owner_id,
+        offset,
+        archived="archived" in request.GET,
+        open_project_id=_project_parameter(request),
     )
     return HttpResponse(await in_page_thread(render_to_string, "chat/list.html", context))
 
@@ -147,16 +152,24 @@ async def results(request: HttpRequest) -> HttpResponse:
 
 def _render_page(request: HttpRequest, conversation_id: UUID | None) -> HttpResponse:
     conversation = _get_conversation_or_404(request, conversation_id) if conversation_id else None
-    catalog = Catalog.load(user_id_of(request))
-    models = list(catalog.listed.values())
+    project_id = conversation.project_id if conversation else _project_parameter(request)
+    project = None
+    if project_id:
+        project = get_object_or_404(Project.objects.owned_by(user_id_of(request)), id=project_id)
+    catalog = Catalog.load(user_id_of(request)).within(project_id)
+    models = catalog.choices
     chosen_key = conversation.model if conversation else ""
-    if conversation is None and catalog.default_key in catalog.closed and models:
+    default_is_barred = catalog.default_key in catalog.closed or (
+        catalog.local_only and not catalog.get("")
+    )
+    if conversation is None and default_is_barred and models:
         chosen_key = models[0].key
     current_model = catalog.get(chosen_key)
     if current_model and current_model not in models:
         models.append(current_model)
     context = {
-        **shell_context(user_id_of(request)),
+        **shell_context(user_id_of(request), project_id),
+        "project": project,
         "tool_servers": ToolServer.offered(user_id_of(request)),
         "privacy_statement": privacy.statement(user_id_of(request)),
         "has_daily_limit": quota.daily_limit_for(user_id_of(request)) is not None,
@@ -210,6 +223,14 @@ def _render_turns(request: HttpRequest, conversation_id: UUID) -> HttpResponse:
     count = _int_parameter(request, "count") or TURNS_PER_PAGE
     count = min(max(count, TURNS_PER_PAGE), MAX_TURNS_AT_ONCE)
     return HttpResponse("".join(_turns_html(conversation, tip_id, count)))
+
+
+def _project_parameter(request: HttpRequest) -> UUID | None:
+    """Return the id in `?project=`. A faulty one must not start a chat outside the project."""
+    try:
+        return UUID(request.GET["project"]) if request.GET.get("project") else None
+    except ValueError as error:
+        raise Http404 from error
 
 
 def _get_conversation_or_404(request: HttpRequest, conversation_id: UUID) -> Conversation:

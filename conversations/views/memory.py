@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, get_args
+from uuid import UUID
 
 from django.core.paginator import Page, Paginator
 from django.db.models import Q
@@ -13,7 +14,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 
-from conversations.models import Preferences
+from conversations.models import Preferences, Project
 from conversations.rendering.topics import ShownNote, ShownTopic, show_note, show_topic
 from conversations.runtime.threads import in_page_thread, in_thread
 from conversations.services import memory as memory_service
@@ -85,13 +86,25 @@ async def _carry_out(request: HttpRequest) -> None:
     if decision is None and number is None:
         await in_thread(notes.add, owner_id, text)
     elif decision is None and number is not None:
-        await in_thread(lambda: notes.reword(notes.get(owner_id, number), text))
+        project_id = await in_thread(_chosen_project, request)
+        moves = "project" in request.POST
+        await in_thread(memory_service.edit_note, owner_id, number, text, project_id, moves=moves)
     elif number is not None and decision in get_args(memory_service.NoteDecision):
         await memory_service.decide_on_note(owner_id, number, decision)
     elif change_id is not None and decision in ("keep", "discard"):
         await memory_service.decide(owner_id, change_id, decision)
     else:
         raise NoteError(_("The form is incomplete. Reload the page."))
+
+
+def _chosen_project(request: HttpRequest) -> UUID | None:
+    chosen = request.POST.get("project")
+    if not chosen:
+        return None
+    for project in Project.objects.owned_by(user_id_of(request)).only("id"):
+        if str(project.id) == chosen:
+            return project.id
+    raise NoteError(_("There is no such project."))
 
 
 def _render_page(request: HttpRequest, error: str = "") -> HttpResponse:

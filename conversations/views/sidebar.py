@@ -1,15 +1,20 @@
-"""Builds the sidebar's list of conversations: the starred ones, and then the rest by date."""
+"""Builds the sidebar's list: projects, the starred conversations, and then the rest by date."""
 
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
+from django.db.models import Max
 from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
-from conversations.models import Conversation
+from conversations.models import Conversation, Project
 from conversations.services import memory_news
 
 CONVERSATIONS_PER_PAGE = 60
+# The Projects page lists the rest of the projects, and a project's page its other conversations.
+PROJECTS_LISTED = 8
+CONVERSATIONS_IN_A_PROJECT = 15
 
 
 @dataclass(frozen=True)
@@ -19,15 +24,55 @@ class _Entry:
     heading: str
 
 
-def shell_context(owner_id: int) -> dict[str, Any]:
-    """Return the template context for `chat/shell.html`. Queries the database."""
-    return {**sidebar_context(owner_id), "memory_news": memory_news.count(owner_id)}
+@dataclass(frozen=True)
+class _Folder:
+    """A project in the sidebar. Only the open one lists its conversations."""
+
+    project: Project
+    conversations: list[Conversation]
+    has_more: bool = False
 
 
-def sidebar_context(owner_id: int, offset: int = 0, *, archived: bool = False) -> dict[str, Any]:
+def shell_context(owner_id: int, project_id: UUID | None = None) -> dict[str, Any]:
+    """Return the template context for `chat/shell.html`, inside this project or outside any."""
+    return {
+        **sidebar_context(owner_id, open_project_id=project_id),
+        "memory_news": memory_news.count(owner_id),
+        "project_id": project_id,
+    }
+
+
+def _folders(owner_id: int, projects: list[Project], open_id: UUID | None) -> list[_Folder]:
+    """Return the projects that were used last, and the open one with its conversations."""
+    owned = Conversation.objects.owned_by(owner_id)
+    activity = owned.exclude(project=None).values_list("project").annotate(Max("updated_at"))
+    used_at = dict(activity) if len(projects) > PROJECTS_LISTED else {}
+    by_use = sorted(projects, key=lambda one: used_at.get(one.id, one.created_at), reverse=True)
+    listed_ids = {open_id, *(project.id for project in by_use[:PROJECTS_LISTED])}
+    folders = []
+    for project in projects:
+        if project.id == open_id:
+            its_own = owned.filter(project=project, archived=False).only("title")
+            latest = list(
+                its_own.order_by("-starred", "-updated_at")[: CONVERSATIONS_IN_A_PROJECT + 1]
+            )
+            has_more = len(latest) > CONVERSATIONS_IN_A_PROJECT
+            folders.append(_Folder(project, latest[:CONVERSATIONS_IN_A_PROJECT], has_more))
+        elif project.id in listed_ids:
+            folders.append(_Folder(project, []))
+    return folders
+
+
+def sidebar_context(
+    owner_id: int, offset: int = 0, *, archived: bool = False, open_project_id: UUID | None = None
+) -> dict[str, Any]:
     """Return the template context for one page of the list. Queries the database."""
     owned = Conversation.objects.owned_by(owner_id)
     listed = owned.filter(archived=archived).only("title", "starred", "updated_at")
+    projects = []
+    if not archived:
+        listed = listed.filter(project=None)
+        projects = list(Project.objects.owned_by(owner_id).only("name", "created_at"))
     # Fetch one extra conversation on each side of the page. The one before tells whether the
     # first group already has its heading, and the one after tells whether there is another page.
     start = max(offset - 1, 0)
@@ -40,6 +85,8 @@ def sidebar_context(owner_id: int, offset: int = 0, *, archived: bool = False) -
         previous_group = group
     is_first_page = offset == 0
     return {
+        "projects": projects,
+        "folders": _folders(owner_id, projects, open_project_id) if is_first_page else [],
         "entries": entries[offset - start : end - start],
         "next_offset": end if len(entries) > end - start else None,
         "in_archive": archived,

@@ -12,7 +12,7 @@ from conversations.transfer.foreign.chatgpt_extras import Library, LibraryFile
 from conversations.transfer.foreign.documents import Document, Write
 from conversations.transfer.foreign.loose import UnusableEntry, mapping, objects, text
 from conversations.transfer.foreign.tree import Node, build_conversation
-from conversations.transfer.records import ConversationRecord, SourceRecord
+from conversations.transfer.records import ConversationRecord, ProjectMention, SourceRecord
 from conversations.values import Kind
 
 # ChatGPT embeds citations and other references in its text, between private-use characters.
@@ -26,6 +26,8 @@ _MARKER_START = re.compile("[\ue200-\ue206【]")
 _CANVAS = re.compile(r"^:::\w+\{[^\n]*\}[ \t]*$\n?|^:::[ \t]*$\n?", re.MULTILINE)
 # The name of a file that the reply links to, in the sandbox where ChatGPT runs code.
 _SANDBOX_FILE = re.compile(r"\(sandbox:/mnt/data/(?:[^()\n/]+/)*([^()\n/]+)\)")
+# A project's id, which may be followed by its name. A custom GPT's id has no "p".
+_PROJECT_ID = re.compile(r"g-p-(\w{1,64})(?:-(.+))?")
 _RECORDING_TYPES = ("audio_asset_pointer", "real_time_user_audio_video_asset_pointer")
 _HIDDEN_CONTENT_TYPES = ("user_editable_context", "model_editable_context", "reasoning_recap")
 
@@ -60,11 +62,23 @@ def convert(entry: dict[str, Any], library: Library) -> ConversationRecord:
         current_id=current_id,
         created_at=loose.timestamp(entry.get("create_time")),
         updated_at=loose.timestamp(entry.get("update_time")),
+        project=_project_of(entry),
         title=text(entry.get("title")),
         starred=entry.get("is_starred") is True,
         archived=entry.get("is_archived") is True,
         private=entry.get("is_do_not_remember") is True,
     )
+
+
+def _project_of(entry: dict[str, Any]) -> ProjectMention | None:
+    """Return the conversation's project. The export has its id, and seldom its name."""
+    gizmo_id = text(entry.get("gizmo_id")) or text(entry.get("conversation_template_id"))
+    project = _PROJECT_ID.fullmatch(gizmo_id)
+    if project is None:
+        return None
+    name = text(entry.get("project_name")) or (project[2] or "").replace("-", " ")
+    unnamed = _("ChatGPT project %(id)s") % {"id": project[1][-4:]}
+    return ProjectMention(origin=f"chatgpt:{project[1]}", name=name or unnamed)
 
 
 def _read_node(node_id: str, raw: dict[str, Any]) -> Node:

@@ -12,7 +12,12 @@ from conversations.transfer.foreign import loose
 from conversations.transfer.foreign.documents import Document, Edit, Replace, Write
 from conversations.transfer.foreign.loose import UnusableEntry, mapping, objects, text
 from conversations.transfer.foreign.tree import Node, build_conversation
-from conversations.transfer.records import ConversationRecord
+from conversations.transfer.records import (
+    ConversationRecord,
+    FileRecord,
+    ProjectMention,
+    ProjectRecord,
+)
 from conversations.values import Kind
 
 # The placeholder that a message's `text` has in place of each block that is not text.
@@ -58,8 +63,37 @@ def convert(entry: dict[str, Any]) -> ConversationRecord:
         current_id=loose.key(entry.get("current_leaf_message_uuid")),
         created_at=loose.timestamp(entry.get("created_at")),
         updated_at=loose.timestamp(entry.get("updated_at")),
+        project=_project_of(entry),
         title=text(entry.get("name")),
         starred=entry.get("is_starred") is True,
+    )
+
+
+def _project_of(conversation: dict[str, Any]) -> ProjectMention | None:
+    """Return the conversation's project. Many of Claude's exports do not say which that is."""
+    project = mapping(conversation.get("project"))
+    project_id = loose.key(conversation.get("project_uuid")) or loose.key(project.get("uuid"))
+    if not project_id:
+        return None
+    return ProjectMention(origin=f"claude:{project_id[:70]}", name=text(project.get("name")))
+
+
+def recognises_project(entry: dict[str, Any]) -> bool:
+    is_project = "uuid" in entry and ("docs" in entry or "prompt_template" in entry)
+    # Every account has a sample project of Claude's own.
+    return is_project and entry.get("is_starter_project") is not True
+
+
+def convert_project(entry: dict[str, Any]) -> ProjectRecord:
+    files = [
+        FileRecord(name=text(document.get("filename")), text=text(document.get("content")))
+        for document in objects(entry.get("docs"))
+    ]
+    return ProjectRecord(
+        origin=f"claude:{loose.key(entry['uuid'])[:70]}",
+        name=text(entry.get("name")),
+        instructions=text(entry.get("prompt_template")),
+        files=files,
     )
 
 

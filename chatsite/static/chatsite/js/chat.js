@@ -83,6 +83,10 @@ async function reloadOptions() {
   const saving = savingOptions;
   await saving;
   const stored = await conversation.api("GET", "");
+  // The project decides the page's models and its sidebar, so after a move it is drawn again.
+  if ((stored.project ?? "") !== page.project) {
+    location.reload();
+  }
   // If the user changed an option during the request, this response is already out of date.
   if (saving === savingOptions) {
     showOptions(stored);

@@ -1,4 +1,4 @@
-// The conversation's menu at the top of the page, which stars, archives, compacts and exports it.
+// The conversation's menu at the top of the page, which stars, archives, moves and exports it.
 
 import { compact } from "./compaction.js";
 import { refreshSidebar } from "./sidebar.js";
@@ -25,6 +25,17 @@ export function enableConversationMenu(conversation) {
       await refreshSidebar();
     });
   }
+  const moving = document.getElementById("move");
+  document.getElementById("open-move").addEventListener("click", () => {
+    moving.returnValue = "";
+    moving.showModal();
+  });
+  moving.addEventListener("close", async () => {
+    if (moving.returnValue === "yes") {
+      // The server then tells every tab of the change, this one too.
+      await conversation.api("PATCH", "", { project: moving.querySelector("select").value || null });
+    }
+  });
   menu.querySelector("[data-compact]").addEventListener("click", async () => {
     await compact(conversation, "/compact");
   });

@@ -11,7 +11,7 @@ const draftNames = new Set();
 let isLoggingOut = false;
 
 function keyOf(name) {
-  return `${PREFIX}${page.user}:${page.conversation}:${name}`;
+  return `${PREFIX}${page.user}:${page.conversation || page.project}:${name}`;
 }
 
 export function readDraft(name, fallback) {

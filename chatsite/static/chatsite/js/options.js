@@ -29,6 +29,7 @@ export function chosenModel() {
 export function chosenOptions() {
   return {
     model: picker.value,
+    project: document.getElementById("chat").dataset.project || null,
     ...chosenReplySettings(),
     instructions: instructions.defaultValue,
     tool_servers: chosenServers(),

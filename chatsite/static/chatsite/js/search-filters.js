@@ -1,8 +1,8 @@
-// The filters of the search dialog: when something was said, by whom, and in which conversation.
+// The filters of the search dialog: when something was said, by whom, and where.
 
 const form = document.getElementById("search-filters");
 const dates = document.getElementById("search-dates");
-const { days, role, here, since, until } = form.elements;
+const { days, role, project, here, since, until } = form.elements;
 const page = document.getElementById("chat").dataset;
 
 // Returns the filters that are in use, as parameters of a search.
@@ -14,6 +14,7 @@ export function chosenFilters() {
     since: usesDates && since.validity.valid ? since.value : "",
     until: usesDates && until.validity.valid ? until.value : "",
     role: role.value,
+    project: project.value,
     conversation_id: here.checked ? page.conversation : "",
   };
   return Object.fromEntries(Object.entries(filters).filter(([, value]) => value));

@@ -12,7 +12,8 @@ let latestRefresh;
 let showsArchive = false;
 
 function fetchEntries(offset = 0) {
-  return fetchHtml(`/sidebar?offset=${offset}${showsArchive ? "&archived" : ""}`);
+  const { project } = document.getElementById("chat").dataset;
+  return fetchHtml(`/sidebar?offset=${offset}&project=${project}${showsArchive ? "&archived" : ""}`);
 }
 
 const loadMoreObserver = new IntersectionObserver(async ([entry]) => {

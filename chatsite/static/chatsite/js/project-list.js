@@ -1,0 +1,29 @@
+// The entry point of the list of projects.
+
+import "./menus.js";
+import "./theme.js";
+import "./drafts.js";
+import { api } from "./http.js";
+import "./search.js";
+import "./shortcuts.js";
+import "./sidebar.js";
+
+const form = document.getElementById("new-project");
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const button = form.querySelector("button");
+  button.disabled = true;
+  try {
+    const project = await api("POST", "/projects", { name: form.elements.name.value });
+    location.assign(`/projects/${project.id}`);
+  } catch (error) {
+    button.disabled = false;
+    throw error;
+  }
+});
+
+// The browser's Back button may bring the page back as it was left.
+addEventListener("pageshow", () => {
+  form.querySelector("button").disabled = false;
+});
