@@ -1,4 +1,7 @@
-"""Every route, socket and tool, tried by a stranger and a visitor. A new one fails until listed."""
+"""Every route, socket and tool, tried by those who may not use it. A new one fails until listed.
+
+They are a visitor, another user, and the holders of a share link, an invitation and a memory token.
+"""
 
 import json
 import re
@@ -15,6 +18,7 @@ from conversations.models import ApiToken
 from conversations.urls import socket_patterns
 from tests.support.clients import Api, Visitor, of_type
 from tests.support.commands import output_of
+from tests.support.projects import Project
 from tests.support.provider import Call, Reply
 
 SECRET = "okapi"
@@ -27,9 +31,12 @@ PUBLIC |= {
     "login/<slug:provider_id>/callback",
 }
 PUBLIC |= {"api/", "api/docs", "api/openapi.json"}
+# Open to whoever has the link.
+SHARED = {"s/<slug:secret>", "s/<slug:secret>/copy", "s/<slug:secret>/files/<int:attachment_id>"}
 # These name no object, and so answer with the caller's own.
 OWN = {"", "search", "sidebar", "memory", "memory/file", "memory/learning", "account/tokens"}
 OWN |= {
+    "projects",
     "settings",
     "settings/usage",
     "settings/privacy",
@@ -45,7 +52,7 @@ OWN |= {
         *("conversations", "search", "models", "notes", "memory.md", "settings", "tool-servers"),
         *("attachments", "imports", "export", "delete-everything", "context", "search/status"),
         *("recall-blocks", "learning", "learning/retry", "learning/history"),
-        *("notes/all", "notes/news", "memory-changes", "attachments/from-link"),
+        *("notes/all", "notes/news", "memory-changes", "attachments/from-link", "projects"),
     )
 }
 FOR_ADMINISTRATORS = ("admin/", "connect", "settings/search")
@@ -60,6 +67,7 @@ BODY = {
         "allow": True,
     },
     **{
+        "attachment_id": 1,
         "pinned": True,
         "excluded": True,
         "variants": [{}, {}],
@@ -88,7 +96,13 @@ def owned(api):
     comparison = chat.run(f"/turns/{turn_id}/compare", variants=[{}, {}])[0]
     question = chat.messages()[-2]
     api.put(f"/recall-blocks/{question['id']}")
+    project = Project(api, SECRET, instructions=SECRET)
+    project.add_file(SECRET, SECRET)
+    project.add_note(SECRET)
     return {
+        "project_id": project.id,
+        "share_id": chat.post("/shares", files=True).json()["id"],
+        "secret": "guessed",
         **{"id": chat.id, "conversation_id": chat.id, "turn_id": turn_id, "change_id": change_id},
         "message_id": question["id"],
         "start": 0,
@@ -146,7 +160,7 @@ def test_no_route_gives_or_changes_another_users_data(api, owned, stranger, new_
             assert max(statuses) < 500, route
         else:
             assert statuses == {404}, route
-        if route.count("<") > 1:
+        if route.count("<") > 1 and "project_id" not in route:
             # Through a conversation of their own.
             assert answers(
                 superuser, filled(route, owned | {"id": theirs, "conversation_id": theirs})
@@ -155,6 +169,44 @@ def test_no_route_gives_or_changes_another_users_data(api, owned, stranger, new_
         api.get(f"/conversations/{owned['id']}/export?format=json").json(),
         api.notes(),
     ) == before
+
+
+@pytest.mark.any_database
+@pytest.mark.parametrize("held", ["share link", "invitation", "memory token"])
+def test_a_link_or_a_token_opens_nothing_else(api, owned, server, new_user, held):
+    shared = api.chat()
+    shared.say("For everyone")
+    before = api.get(f"/conversations/{owned['id']}/export?format=json").json(), api.notes()
+    holder = Visitor(server, new_user() if held == "share link" else None)
+    if held == "share link":
+        secret = shared.post("/shares", files=True).json()["url"].rpartition("/")[2]
+        assert "For everyone" in holder.get(f"/s/{secret}").text
+    elif held == "invitation":
+        secret = re.search("/invitation/(.+)", output_of("invite"))[1]
+        assert holder.get(f"/invitation/{secret}").status_code == 200
+    else:
+        secret = output_of("create_token", api.user.username, "--scope", "memory").strip()
+    holder.get("/login")
+    holder.headers["X-CSRFToken"] = holder.cookies["csrftoken"]
+    # The secret is tried in the address, as a token, and with the cookies that it earned.
+    as_token = {"Authorization": f"Bearer {secret}"}
+    body = BODY | {"turn_id": owned["turn_id"]}
+
+    for route in sorted(set(routes(get_resolver())) - PUBLIC - OWN):
+        if route.startswith("admin/") and route != "admin/":
+            continue
+        is_owned = not route.startswith(FOR_ADMINISTRATORS)
+        path = filled(route, owned | {"secret": secret}) if is_owned else with_any_ids(route)
+        is_theirs = held == "share link" and route in SHARED and "files" not in route
+        for method, headers in product(METHODS, ({}, as_token)):
+            response = holder.request(
+                method, path, json=body, headers=headers, follow_redirects=False
+            )
+            assert SECRET not in response.text, response.request
+            if not is_theirs:
+                assert response.status_code in (302, 401, 403, 404, 405), response.request
+    after = api.get(f"/conversations/{owned['id']}/export?format=json").json(), api.notes()
+    assert after == before
 
 
 def test_no_page_of_the_admin_opens_for_them(api, owned, new_user, settings):
