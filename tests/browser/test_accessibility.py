@@ -10,6 +10,7 @@ from memory import waiting
 from tests.support.browser import say, send
 from tests.support.clients import load_turns, words
 from tests.support.learning import extract_with, teach
+from tests.support.projects import Project
 from tests.support.provider import Call, Reply, Think, Wait
 
 RICH = "# Plan\n\nשלום **עולם** [link](https://example.org) $x^2$\n\n"
@@ -21,7 +22,9 @@ PAGES = [
     "/settings/data",
     "/settings/editors",
     "/account/tokens",
+    "/settings/privacy",
     "/memory",
+    "/projects",
     "/connect",
 ]
 
@@ -69,6 +72,7 @@ def test_axe_finds_no_serious_fault(workshop, open_page, stranger, provider, loc
         ("document.querySelector('#reply-settings summary').click()", "#temperature"),
         ("document.getElementById('meter').click()", "#inspector .inspection"),
         ("document.getElementById('open-shortcuts').click()", "#shortcuts dl"),
+        ("document.getElementById('open-share').click()", "#share[open]"),
         ("document.querySelector('[data-action=compare]').click()", ".variant-choice"),
         (
             "import('/static/chatsite/js/compare.js')"
@@ -80,7 +84,10 @@ def test_axe_finds_no_serious_fault(workshop, open_page, stranger, provider, loc
         page.wait_for_selector(shown)
         faults += serious_faults(page)
         page.keyboard.press("Escape")
-    for path in PAGES:
+    project = Project(stranger)
+    project.add_file("plan.txt", "The wall is long.")
+    project.chat().say("/remember The client is Acme")
+    for path in [*PAGES, project.path, chat.post("/shares", files=True).json()["url"]]:
         assert page.goto(path).ok
         faults += serious_faults(page)
     faults += serious_faults(open_page(stranger.server, **options))
