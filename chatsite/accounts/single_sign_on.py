@@ -1,7 +1,7 @@
 """Single sign-on. django-allauth speaks OpenID Connect, and this module decides who gets in.
 
-An account's email address is only ever set by an administrator or verified by the provider. That is
-what makes it safe to recognise an existing account by it.
+Nothing proves the email address of an account that has a password: whoever used its invitation got
+that address. So such an account is tied to an identity only while its user is logged in to it.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
-from allauth.socialaccount.models import SocialLogin
+from allauth.socialaccount.models import SocialAccount, SocialLogin
 from allauth.socialaccount.providers.openid_connect import views
 from allauth.utils import generate_unique_username
 from django.conf import settings
@@ -37,6 +37,8 @@ def start(request: HttpRequest) -> HttpResponse:
     """Send the browser to the provider. A form could not: the page's policy keeps forms on site."""
     if not settings.CHATSITE_OIDC_ISSUER or not User.objects.exists():
         raise Http404
+    if "after_password" in request.GET:
+        return render(request, "accounts/sign_on_needs_password.html", {"has_logged_in": True})
     try:
         response: HttpResponse = views.login(request, PROVIDER_ID)
     except (RequestException, KeyError) as error:
@@ -63,6 +65,10 @@ def _refuse(request: HttpRequest, reason: str) -> NoReturn:
     raise ImmediateHttpResponse(_refusal(request, reason))
 
 
+def _issuer_prefix() -> str:
+    return hashlib.sha256(settings.CHATSITE_OIDC_ISSUER.encode()).hexdigest()[:12] + ":"
+
+
 class AccountAdapter(DefaultAccountAdapter):
     def add_message(self, *args: Any, **kwargs: Any) -> None:
         """Drop allauth's "Successfully signed in", which would appear on some later page."""
@@ -71,8 +77,7 @@ class AccountAdapter(DefaultAccountAdapter):
 class SignOnAdapter(DefaultSocialAccountAdapter):
     def populate_user(self, request: HttpRequest, sociallogin: SocialLogin, data: Any) -> Any:
         # Another provider may give the same id to someone else, so it is stored with its issuer.
-        issuer = hashlib.sha256(settings.CHATSITE_OIDC_ISSUER.encode()).hexdigest()[:12]
-        sociallogin.account.uid = f"{issuer}:{sociallogin.account.uid}"
+        sociallogin.account.uid = _issuer_prefix() + sociallogin.account.uid
         return super().populate_user(request, sociallogin, data)
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
@@ -110,6 +115,7 @@ def _account_for(request: HttpRequest, sociallogin: SocialLogin) -> User:
     if len(owners) > 1:
         _refuse(request, _("Several accounts have your email address. Ask an administrator."))
     if owners:
+        _require_own(request, owners[0])
         return owners[0]
     invitation = _claim_invitation(request, email)
     if (
@@ -121,10 +127,19 @@ def _account_for(request: HttpRequest, sociallogin: SocialLogin) -> User:
             reason += " " + _("The provider gave no verified email address for you.")
         _refuse(request, reason)
     username = generate_unique_username([sociallogin.user.username, email, "user"])
-    user = User.objects.create_user(username, email or (invitation.email if invitation else ""))
+    user = User.objects.create_user(username, email)
     if invitation:
         user.groups.set(invitation.groups.all())
     return user
+
+
+def _require_own(request: HttpRequest, account: User) -> None:
+    """Refuse to tie a new identity to an account with its address, unless that is surely theirs."""
+    if SocialAccount.objects.filter(user=account, uid__startswith=_issuer_prefix()).exists():
+        _refuse(request, _("Someone else signs on with your email address. Ask an administrator."))
+    if account.has_usable_password() and request.user != account:
+        page = render(request, "accounts/sign_on_needs_password.html", status=403)
+        raise ImmediateHttpResponse(page)
 
 
 def _claim_invitation(request: HttpRequest, email: str) -> Invitation | None:

@@ -30,13 +30,14 @@ def test_single_sign_on_lets_in_only_known_invited_and_listed_people(
     # The provider's library refuses plain HTTP unless it is told that this is a test.
     monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
     address = f"{uuid.uuid4().hex}@home.test"
-    existing = new_user(email=address)
+    existing = new_user(email=address, password=PASSWORD)
     invitation = re.search("/invitation/.+", output_of("invite"))[0]
     people = [
         identity("dana", "dana@team.test"),
         identity("unverified", "eve@team.test", verified=False),
         identity("impostor", address, verified=False),
         identity("returning", address.upper()),
+        identity("successor", address),
         identity("guest", "guest@other.test"),
     ]
     with run_server_in_thread(user_claims=people) as issuer:
@@ -51,6 +52,7 @@ def test_single_sign_on_lets_in_only_known_invited_and_listed_people(
         page.route(lambda url: "//127.0.0.1:" not in url, lambda route: route.abort())
 
         def sign_on(name, path="/settings/data"):
+            page.goto("about:blank")
             page.context.clear_cookies()
             page.goto(path)
             page.get_by_role("link", name="Use single sign-on").click()
@@ -64,6 +66,16 @@ def test_single_sign_on_lets_in_only_known_invited_and_listed_people(
             expect(page.get_by_role("alert")).to_contain_text("You have no account here")
         sign_on("Deny")
         expect(page.get_by_role("alert")).to_contain_text("cancelled")
+        sign_on("returning")
+        page.get_by_role("link", name="Log in").click()
+        page.get_by_label("Username").fill(existing.username)
+        page.get_by_label("Password").fill(PASSWORD)
+        press(page, "Log in")
+        page.get_by_role("link", name="Use single sign-on").click()
+        press(page, "returning")
+        expect(page.locator(".account bdi")).to_have_text(existing.username)
+        sign_on("successor")
+        expect(page.get_by_role("alert")).to_contain_text("Someone else signs on")
         for name, path, account in [
             ("returning", "/", existing.username),
             ("guest", invitation, "guest"),
