@@ -3,7 +3,8 @@
 `providers` and `tool_servers` (with `tool_server_forms`) set up models and MCP servers, and
 `search_by_meaning` leads to that switch. `web_access` sets up reading pages and web search.
 `conversations`, `usage`, `jobs` and `learning` show what the site is doing.
-`users`, `invitations` and `tokens` manage access, and `notes` logs the quotations that are read.
+`users`, `invitations`, `sign_on_identities` and `tokens` manage access. `notes` logs the quotations
+that are read, and `tool_results` what cards quote from other conversations.
 """
 
 from conversations.admin import (
@@ -14,6 +15,7 @@ from conversations.admin import (
     notes,
     providers,
     search_by_meaning,
+    sign_on_identities,
     tokens,
     tool_servers,
     usage,
@@ -29,6 +31,7 @@ __all__ = [
     "notes",
     "providers",
     "search_by_meaning",
+    "sign_on_identities",
     "tokens",
     "tool_servers",
     "usage",

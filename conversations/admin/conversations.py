@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from asgiref.sync import async_to_sync
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db import transaction
@@ -18,6 +18,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from conversations import transcript
+from conversations.admin import tool_results
 from conversations.context.manifest import Manifest
 from conversations.models import AdminAccess, Conversation, Expense, Job, Message, Status, Turn
 from conversations.providers.usage import dollars
@@ -205,7 +206,11 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
             id__in=[one.message_id for one in manifest.elsewhere] if manifest else []
         )
         read_ids = {conversation_id, *quoted.values_list("turn__conversation_id", flat=True)}
-        AdminAccess.log_reads(request.user, AdminAccess.Kind.INSPECTOR, read_ids)
+        in_results = tool_results.quoted_up_to(turn)
+        if tool_results.closed_among(in_results):
+            self.message_user(request, _("This quotes a private conversation."), messages.WARNING)
+            return redirect("admin:conversations_conversation_change", conversation_id)
+        AdminAccess.log_reads(request.user, AdminAccess.Kind.INSPECTOR, read_ids | in_results)
         context = {
             **self.admin_site.each_context(request),
             "opts": self.opts,
@@ -222,7 +227,6 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
         conversation = self.get_object(request, object_id)
         if conversation is None:
             raise Http404
-        AdminAccess.log_reads(request.user, AdminAccess.Kind.TRANSCRIPT, [conversation.id])
         every_branch = "all" in request.GET
         if every_branch:
             turn_ids = list(conversation.turns.order_by("id").values_list("id", flat=True))
@@ -230,6 +234,10 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
             turn_ids = sorted(transcript.path_from(conversation.id, conversation.head_id))
         paginator = Paginator(turn_ids, TURNS_PER_PAGE)
         page = paginator.get_page(request.GET.get("page"))
+        turns = transcript.load_for_display(conversation.id, list(page))
+        turns = tool_results.without_closed(turns)
+        read_ids = {conversation.id, *tool_results.quoted_in(turns)}
+        AdminAccess.log_reads(request.user, AdminAccess.Kind.TRANSCRIPT, read_ids)
         context = {
             **self.admin_site.each_context(request),
             "opts": self.opts,
@@ -240,9 +248,7 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
             "every_branch": every_branch,
             "page": page,
             "page_numbers": paginator.get_elided_page_range(page.number),
-            "turns": turns_html(
-                transcript.load_for_display(conversation.id, list(page)), for_admin=True
-            ),
+            "turns": turns_html(turns, for_admin=True),
             "can_delete": self.has_delete_permission(request, conversation),
         }
         return render(request, "admin/conversations/conversation/transcript.html", context)

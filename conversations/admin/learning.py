@@ -4,7 +4,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from conversations.models import LearningTask
+from conversations.models import Conversation, LearningTask
 
 
 @admin.register(LearningTask)
@@ -16,7 +16,9 @@ class LearningTaskAdmin(admin.ModelAdmin[LearningTask]):
     fields = ["conversation", "owner", "error", "failures", "due_at"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[LearningTask]:
-        return LearningTask.objects.exclude(error="")
+        return LearningTask.objects.exclude(error="").filter(
+            conversation__in=Conversation.objects.open_to_admin()
+        )
 
     def has_view_permission(self, request: HttpRequest, obj: LearningTask | None = None) -> bool:
         return request.user.has_perm("conversations.view_conversation")

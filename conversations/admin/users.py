@@ -113,6 +113,14 @@ class UserWithLimitAdmin(UserAdmin):
         super().save_model(request, obj, form, change)
         if change and "email" in form.changed_data:
             AdminAccess.log_change(request.user, AdminAccess.Kind.EMAIL, obj.id)
+            # A link may have been emailed to the old address.
+            Invitation.objects.usable().filter(resets=obj).delete()
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        # Saving the form would take the user out of the groups that it did not offer.
+        not_offered = list(form.instance.groups.exclude(id__in=groups_to_give(request)))
+        super().save_related(request, form, formsets, change)
+        form.instance.groups.add(*not_offered)
 
     def user_change_password(
         self, request: HttpRequest, id: str, form_url: str = ""

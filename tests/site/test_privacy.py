@@ -3,11 +3,13 @@
 import uuid
 
 import pytest
-from django.contrib.auth.models import Group
+from allauth.socialaccount.models import SocialAccount
+from django.contrib.auth.models import Group, Permission
 
 from conversations.models import AdminAccess, ChatModel, Provider
 from memory.models import Note
 from tests.support.clients import Visitor
+from tests.support.conversations import result_of
 from tests.support.learning import extract_with, teach, turn_on
 
 LIST = "/admin/conversations/conversation/"
@@ -86,3 +88,56 @@ def test_a_model_and_a_server_can_be_limited_to_a_group(api, stranger, provider,
         assert "shop_add" in provider.last.tools
     finally:
         group.delete()
+
+
+def quoting(api, provider, quoted):
+    """Returns the admin pages of a new conversation whose tool card quotes this one."""
+    chat = api.chat()
+    result_of(chat, provider, "read_conversation", conversation_id=quoted.id)
+    turn_id = chat.messages()[0]["turn_id"]
+    return [f"{LIST}{chat.id}/change/", f"{LIST}{chat.id}/request/{turn_id}/"]
+
+
+def test_reading_a_card_that_quotes_a_conversation_is_logged(api, chat, stranger, provider):
+    chat.say("xylophone")
+    for path in quoting(api, provider, chat):
+        assert "xylophone" in Visitor(api.server, stranger.user).get(path).text
+    assert AdminAccess.objects.filter(conversation_id=chat.id).count() == 2
+
+
+@pytest.mark.any_database
+def test_a_card_that_quotes_a_closed_conversation_is_hidden(own_api, new_user, provider):
+    reader = new_user(is_staff=True, is_superuser=True)
+    api = own_api(CHATSITE_HIDE_PRIVATE_FROM_ADMIN="true")
+    quoted = api.chat(title="Diagnosis")
+    quoted.say("xylophone")
+    paths = quoting(api, provider, quoted)
+    quoted.change(private=True)
+    for path in paths:
+        page = Visitor(api.server, reader).get(path).text
+        assert "This quotes a private conversation." in page
+        assert "xylophone" not in page
+        assert "Diagnosis" not in page
+
+
+def test_nobody_can_point_a_sign_on_identity_at_another_account(api, stranger):
+    identity = SocialAccount.objects.create(user=stranger.user, provider="sso", uid=api.token)
+    admin = Visitor(api.server, stranger.user)
+    for path in ("add/", f"{identity.id}/change/"):
+        path = f"/admin/socialaccount/socialaccount/{path}"
+        assert admin.submit(path, form_page="/", user=api.user.id).status_code == 403
+
+
+def test_saving_a_user_keeps_the_groups_that_the_form_did_not_offer(api, new_user):
+    manager = new_user(is_staff=True)
+    manager.user_permissions.add(Permission.objects.get(codename="change_user"))
+    readers = Group.objects.create(name=uuid.uuid4().hex)
+    readers.permissions.add(Permission.objects.get(codename="view_conversation"))
+    api.user.groups.add(readers)
+
+    fields = {"username": api.user.username, "email": "new@team.test", "is_active": "on"}
+    Visitor(api.server, manager).submit(f"/admin/auth/user/{api.user.id}/change/", **fields)
+
+    api.user.refresh_from_db()
+    assert api.user.email == "new@team.test"
+    assert list(api.user.groups.all()) == [readers]
