@@ -43,6 +43,8 @@ class Migration(migrations.Migration):
                 ),
                 ("message_ids", models.JSONField()),
                 ("attachment_ids", models.JSONField(default=list)),
+                ("title", models.CharField(blank=True, max_length=200)),
+                ("title_message_id", models.BigIntegerField(null=True)),
                 ("public", models.BooleanField(default=False)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (

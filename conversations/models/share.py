@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from conversations.models.conversation import Conversation
+from conversations.models.conversation import MAX_TITLE_LENGTH, Conversation
 from conversations.models.file import Attachment, AttachmentQuerySet
 from conversations.models.message import Message, MessageQuerySet
 from conversations.values import Kind
@@ -17,13 +17,17 @@ def new_secret() -> str:
 
 
 class Share(models.Model):
-    """A snapshot holds no text, only ids. So whatever is deleted or excluded leaves it at once."""
+    """A snapshot holds its messages' ids, so whatever is deleted or excluded leaves it at once."""
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="shares")
     secret = models.CharField(max_length=32, unique=True, default=new_secret)
     # The ids of the text messages that the branch had, and of their files if those were ticked.
     message_ids = models.JSONField()
     attachment_ids = models.JSONField(default=list)
+    # The conversation's title at that time. If a model wrote it, it is shown only for as long as
+    # the message that it was written from.
+    title = models.CharField(max_length=MAX_TITLE_LENGTH, blank=True)
+    title_message_id = models.BigIntegerField(null=True)
     # Whether people who are not logged in may read it, for as long as the site allows that.
     public = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)

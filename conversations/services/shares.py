@@ -1,6 +1,6 @@
 """Makes, reads, revokes and copies snapshots of conversations. Call these in a thread."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from uuid import UUID
 
@@ -62,7 +62,10 @@ def draft(owner_id: int, conversation_id: UUID, *, with_files: bool) -> Share:
         raise TooLarge(
             _("A link can share up to %(count)s messages.") % {"count": f"{MAX_MESSAGES:,}"}
         )
-    share = Share(conversation=conversation, message_ids=message_ids)
+    share = Share(conversation=conversation, message_ids=message_ids, title=conversation.title)
+    if conversation.titled_by_model:
+        in_order = Message.objects.filter(turn__conversation=conversation).order_by("id")
+        share.title_message_id = in_order.values_list("id", flat=True).first()
     if with_files:
         files = Attachment.objects.filter(message__in=texts, file__isnull=False)
         share.attachment_ids = list(files.values_list("id", flat=True))
@@ -112,10 +115,14 @@ def turns_of(share: Share, turn_ids: list[int]) -> list[SharedTurn]:
     attachments = share.attachments().filter(message__turn_id__in=turn_ids)
     for attachment in attachments.select_related("file"):
         files.setdefault(attachment.message_id, []).append(attachment.as_value())
+    sent_files = Attachment.objects.filter(message__turn_id__in=turn_ids)
+    with_files = set(sent_files.values_list("message__turn_id", flat=True))
     turns = []
     messages = share.messages().filter(turn_id__in=turn_ids)
-    for _turn_id, of_turn in groupby(messages, lambda message: message.turn_id):
+    for turn_id, of_turn in groupby(messages, lambda message: message.turn_id):
         question, *reply = [_as_part(message, files.get(message.id, [])) for message in of_turn]
+        if not question.content and not question.attachments and turn_id in with_files:
+            question = replace(question, content=_("(A file that was not shared)"))
         turns.append(SharedTurn(question, reply))
     return turns
 
@@ -135,10 +142,9 @@ def _as_part(message: Message, files: list[Attached]) -> Part:
 
 def title_of(share: Share) -> str:
     """Return the conversation's title, unless a model wrote it from a turn that is not shared."""
-    conversation = share.conversation
-    if conversation.titled_by_model and not share.messages().filter(turn__parent=None).exists():
+    if share.title_message_id and not share.messages().filter(id=share.title_message_id).exists():
         return ""
-    return conversation.title
+    return share.title
 
 
 def copy_for(reader_id: int, share: Share) -> Conversation:

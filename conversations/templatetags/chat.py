@@ -58,7 +58,7 @@ def seconds(milliseconds: float | None) -> str:
 @register.filter
 def isolated(text: str) -> SafeString:
     """Show one line of a user's text in its own direction, with any code in it in order."""
-    return mark_safe(plain.render_line(text))
+    return mark_safe(plain.render_line(str(text)))
 
 
 @register.filter

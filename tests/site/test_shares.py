@@ -7,6 +7,7 @@ from tests.support.clients import Chat, Visitor, load_turns, words
 from tests.support.conversations import compact
 from tests.support.learning import extract_with, turn_on
 from tests.support.provider import Call, Reply, Think
+from tests.support.server import eventually
 
 
 def share(chat, **fields):
@@ -102,3 +103,32 @@ def test_a_site_may_allow_links_for_anyone(own_api):
     assert api.user.username not in page.text
     assert page.headers["X-Robots-Tag"] == "noindex"
     assert visitor.get(share(chat)["url"]).url.path == "/login"
+
+
+def test_a_title_is_shared_as_it_was_and_only_with_the_message_that_it_came_from(
+    api, provider, reader
+):
+    provider.script(Reply("Firing Dana"), purpose="title")
+    chat = api.chat(title="")
+    first_id = chat.say("How do I let her go?")[-1]["turn_id"]
+    chat.say("Thanks")
+    eventually(lambda: chat.get()["title"] == "Firing Dana")
+    before_edit = share(chat)["url"]
+    chat.say("Hello", replaces=chat.messages()[0]["id"])
+    after_edit = share(chat)["url"]
+    chat.change(title="Renamed")
+
+    assert "Firing Dana" in reader.browser.get(before_edit).text
+    assert "Firing Dana" not in reader.browser.get(after_edit).raise_for_status().text
+    api.patch(f"{chat.path}/turns/{first_id}", json={"excluded": True}).raise_for_status()
+    page = reader.browser.get(before_edit).raise_for_status().text
+    assert "Firing Dana" not in page
+    assert "Renamed" not in page
+
+
+def test_a_message_that_is_only_an_unshared_file_leaves_a_mark(api, chat, provider, reader):
+    provider.script(Reply("Got it."))
+    chat.say("", attachments=[api.attach("FILE.txt", b"x")])
+    page = reader.browser.get(share(chat)["url"]).text
+    assert "(A file that was not shared)" in page
+    assert "FILE" not in page
