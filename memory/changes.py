@@ -27,7 +27,7 @@ def make(
     *,
     pending: bool,
     with_local: bool,
-    project_id: UUID | None = None,
+    project_id: UUID | None,
 ) -> Change:
     """Record a change to memory, and apply it unless it is `pending` the user's confirmation.
 

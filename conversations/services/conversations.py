@@ -4,10 +4,11 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from conversations import events, transcript
+from conversations.compaction import summaries
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import PIN_SHARE
 from conversations.exceptions import Invalid, ReplyInProgress
@@ -72,7 +73,7 @@ def _prepare_to_move(conversation: Conversation) -> None:
     if conversation.turns.running().exists():
         raise ReplyInProgress
     # A summary that is being written may be with a model that the new project does not allow.
-    Conversation.objects.filter(id=conversation.id).update(revision=F("revision") + 1)
+    summaries.bump_revision(conversation.id)
     if conversation.project and conversation.project.local_only:
         embedder.requeue(Q(shelf__conversation=conversation))
 

@@ -26,7 +26,14 @@ from memory.text.cleaning import clean_text, is_blank, one_line
 def create(owner_id: int, fields: dict[str, Any]) -> Project:
     if Project.objects.owned_by(owner_id).count() >= MAX_PROJECTS:
         raise Invalid(_("You may have %(count)d projects.") % {"count": MAX_PROJECTS})
-    return Project.objects.create(owner_id=owner_id, **_cleaned({"name": "", **fields}))
+    columns = _cleaned({"name": "", **fields})
+    _require_unused(owner_id, columns["name"])
+    return Project.objects.create(owner_id=owner_id, **columns)
+
+
+def _require_unused(owner_id: int, name: str) -> None:
+    if Project.objects.owned_by(owner_id).filter(name=name).exists():
+        raise Invalid(_("You have a project with this name already."))
 
 
 def _cleaned(fields: dict[str, Any]) -> dict[str, Any]:
@@ -43,16 +50,24 @@ def _cleaned(fields: dict[str, Any]) -> dict[str, Any]:
 @transaction.atomic
 def change(owner_id: int, project_id: UUID, fields: dict[str, Any]) -> Project:
     project = Project.objects.get_owned(owner_id, project_id)
-    is_running = Turn.objects.running().filter(conversation__project=project).exists
-    if fields.get("local_only") and not project.local_only and is_running():
-        raise Busy(_("A reply is being written in this project. Wait for it, or stop it."))
+    if fields.get("local_only") and not project.local_only:
+        # This ends any compaction in progress, which may be using a hosted model.
+        project.conversations.update(revision=F("revision") + 1)
+        _require_idle(project)
     if project.local_only and fields.get("local_only") is False:
         embedder.requeue(Q(shelf__conversation__project=project))
     columns = _cleaned(fields)
+    if columns.get("name", project.name) != project.name:
+        _require_unused(owner_id, columns["name"])
     for name, value in columns.items():
         setattr(project, name, value)
     project.save(update_fields=columns)
     return project
+
+
+def _require_idle(project: Project) -> None:
+    if Turn.objects.running().filter(conversation__project=project).exists():
+        raise Busy(_("A reply is being written in this project. Wait for it, or stop it."))
 
 
 def files_of(project: Project) -> QuerySet[Attachment]:
@@ -101,8 +116,7 @@ def _delete_project(project: Project) -> None:
     kept = Conversation.objects.filter(project=project)
     # Conversations are locked before notes, as everywhere else.
     list(kept.select_for_update(no_key=True).values_list("id"))
-    if Turn.objects.running().filter(conversation__in=kept).exists():
-        raise Busy(_("A reply is being written in this project. Wait for it, or stop it."))
+    _require_idle(project)
     notes.lock(project.owner_id)
     if project.local_only:
         embedder.requeue(Q(shelf__conversation__project=project))

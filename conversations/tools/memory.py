@@ -129,6 +129,9 @@ async def load_memory(context: RunContext[ToolDeps], query: str = "", skip: int 
 
 def _make_change(deps: ToolDeps, note: Note | None, text: str) -> Change:
     must_wait = deps.needs_confirming and not (note is None and _was_dictated(deps, text))
+    # A general note that is forgotten in a project would be gone everywhere else too.
+    if note and note.project_id != deps.conversation.project_id:
+        must_wait = True
     return changes.make(
         deps.conversation.owner_id,
         deps.message_id,

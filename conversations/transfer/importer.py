@@ -302,14 +302,14 @@ class _Importer:
     def _merge(self, conversation: Conversation, record: ConversationRecord) -> None:
         added_messages = self._writer.merge(conversation, record)
         # It joins only a project that is new here, since the user may have moved it out of one.
-        if self._projects.is_new(record.project_id) and conversation.project_id is None:
+        joins_project = self._projects.is_new(record.project_id) and not conversation.project_id
+        if joins_project:
             Conversation.objects.filter(id=conversation.id).update(project=record.project_id)
-            added_messages = added_messages or 0
-        if added_messages is None:
+        if added_messages is None and not joins_project:
             self._report.skip(_("It was imported already."))
         else:
             self._report.updated += 1
-            self._report.messages += added_messages
+            self._report.messages += added_messages or 0
 
     def _add(self, new_records: list[ConversationRecord], is_large: bool) -> None:
         if is_large:

@@ -31,6 +31,7 @@ class _Folder:
     project: Project
     conversations: list[Conversation]
     has_more: bool = False
+    is_open: bool = False
 
 
 def shell_context(owner_id: int, project_id: UUID | None = None) -> dict[str, Any]:
@@ -57,7 +58,9 @@ def _folders(owner_id: int, projects: list[Project], open_id: UUID | None) -> li
                 its_own.order_by("-starred", "-updated_at")[: CONVERSATIONS_IN_A_PROJECT + 1]
             )
             has_more = len(latest) > CONVERSATIONS_IN_A_PROJECT
-            folders.append(_Folder(project, latest[:CONVERSATIONS_IN_A_PROJECT], has_more))
+            folders.append(
+                _Folder(project, latest[:CONVERSATIONS_IN_A_PROJECT], has_more, is_open=True)
+            )
         elif project.id in listed_ids:
             folders.append(_Folder(project, []))
     return folders
@@ -72,7 +75,7 @@ def sidebar_context(
     projects = []
     if not archived:
         listed = listed.filter(project=None)
-        projects = list(Project.objects.owned_by(owner_id).only("name", "created_at"))
+        projects = list(Project.objects.owned_by(owner_id).defer("instructions"))
     # Fetch one extra conversation on each side of the page. The one before tells whether the
     # first group already has its heading, and the one after tells whether there is another page.
     start = max(offset - 1, 0)

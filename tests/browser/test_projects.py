@@ -43,6 +43,30 @@ def test_a_project_is_made_filled_used_and_deleted(page, api, provider):
     expect(page.locator("#conversations .entry")).to_have_count(1)
 
 
+def test_a_projects_page_cuts_nothing_and_shows_what_is_stored(open_page, api):
+    project = Project(api, local_only=True)
+    project.add_file("plan.txt", "Old")
+    page = open_page(api.server, api.user, project.path)
+    box = page.get_by_label("Instructions")
+    box.focus()
+    page.keyboard.insert_text("x" * 32_001)
+    assert "32,001 characters" in box.evaluate("(box) => box.validationMessage")
+
+    project.change(local_only=False)
+    box.fill("Be brief.")
+    press(page, "Save")
+    expect(page.get_by_label("Use only local models")).not_to_be_checked()
+
+    page.set_input_files("#file-picker", {"name": "plan.txt", "mimeType": "", "buffer": b"New"})
+    with page.expect_response(lambda response: response.request.method == "DELETE"):
+        press(page, "Replace")
+    [file] = api.get(f"{project.path}/files").json()["items"]
+    assert api.get(f"/attachments/{file['id']}").text == "New"
+
+    page.keyboard.press("Control+Shift+O")
+    expect(page.locator("#in-project")).to_have_text("Heron")
+
+
 def test_a_move_shows_in_every_tab_and_keeps_the_draft(open_page, api, chat):
     Project(api)
     chat.say("Hello")

@@ -43,6 +43,7 @@ def test_a_project_needs_a_name_and_its_owner(api, project, stranger):
     assert api.post("/projects", json={"name": " \u200f"}).json()["detail"] == (
         "A project needs a name."
     )
+    assert "this name already" in api.post("/projects", json={"name": "Heron "}).text
     assert stranger.get("/projects").json()["items"] == []
     theirs = stranger.chat()
     attempts = [
@@ -86,6 +87,14 @@ def test_a_general_note_is_overridden_in_a_project_and_not_reworded(api, project
     assert "stays for elsewhere" in result["content"]
     assert api.notes() == ["Indents with spaces"]
     assert project.notes() == ["Indents with tabs"]
+
+
+def test_forgetting_a_general_note_in_a_project_waits_for_keep(api, project, provider):
+    general = api.post("/notes", json={"text": "Is vegetarian"}).json()["id"]
+    result = result_of(project.chat(), provider, "forget_memory", note_id=general)
+    assert api.notes() == ["Is vegetarian"]
+    api.post(f"/memory-changes/{result['change_id']}", json={"decision": "keep"})
+    assert api.notes() == []
 
 
 def test_a_note_can_be_moved_between_a_project_and_none(api, project):

@@ -18,6 +18,7 @@ import { importFile, looksLikeExport } from "./imports.js";
 import { enableInspectorControls } from "./inspector.js";
 import { showTarget } from "./jump-to-message.js";
 import { mayMakePrivate, refreshMemoryNews } from "./learned-notes.js";
+import "./length-limits.js";
 import "./link-offer.js";
 import { Meter } from "./meter.js";
 import "./offer.js";

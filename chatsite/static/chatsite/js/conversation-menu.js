@@ -28,6 +28,8 @@ export function enableConversationMenu(conversation) {
   const moving = document.getElementById("move");
   document.getElementById("open-move").addEventListener("click", () => {
     moving.returnValue = "";
+    moving.querySelector("form").reset();
+    moving.querySelector("a").search = `?move=${conversation.id}`;
     moving.showModal();
   });
   moving.addEventListener("close", async () => {

@@ -16,6 +16,11 @@ form.addEventListener("submit", async (event) => {
   button.disabled = true;
   try {
     const project = await api("POST", "/projects", { name: form.elements.name.value });
+    // The user may have come from a conversation's Move dialog.
+    const movedId = new URLSearchParams(location.search).get("move");
+    if (/^[0-9a-f-]{36}$/.test(movedId)) {
+      await api("PATCH", `/conversations/${movedId}`, { project: project.id });
+    }
     location.assign(`/projects/${project.id}`);
   } catch (error) {
     button.disabled = false;

@@ -2,11 +2,12 @@
 
 import "./menus.js";
 import "./theme.js";
-import { confirmDeletion } from "./confirm-dialog.js";
+import { confirmAction, confirmDeletion } from "./confirm-dialog.js";
 import "./drafts.js";
 import { onDrop } from "./file-drop.js";
 import "./file-text.js";
 import { api, fetchHtml, request } from "./http.js";
+import "./length-limits.js";
 import { clearProblem, showProblem } from "./problems.js";
 import "./search.js";
 import "./shortcuts.js";
@@ -39,12 +40,23 @@ function changedSettings() {
   return Object.fromEntries(changed);
 }
 
+// Shows what is stored, which another tab may have changed, unless the user has gone on typing.
+function showStored(stored, sent) {
+  savedSettings = { name: stored.name, instructions: stored.instructions, local_only: stored.local_only };
+  const now = typedSettings();
+  for (const [name, value] of Object.entries(savedSettings)) {
+    if (now[name] === sent[name]) {
+      settings.elements[name][name === "local_only" ? "checked" : "value"] = value;
+    }
+  }
+}
+
 settings.addEventListener("submit", async (event) => {
   event.preventDefault();
   clearProblem();
   const typed = typedSettings();
-  await api("PATCH", path, changedSettings());
-  savedSettings = typed;
+  const stored = await api("PATCH", path, changedSettings());
+  showStored(stored, typed);
   document.getElementById("saved").textContent = gettext("Saved.");
   await Promise.all([refresh(), refreshSidebar()]);
 });
@@ -57,6 +69,16 @@ addEventListener("beforeunload", (event) => {
   }
 });
 
+// A file with the same name as another is usually a newer version of it.
+async function offerToReplace(added) {
+  const { items } = await api("GET", `${path}/files`);
+  const older = items.filter((file) => file.name === added.name && file.id !== added.id);
+  const question = gettext("Replace the older file of this name?");
+  if (older.length > 0 && (await confirmAction(question, added.name, gettext("Replace")))) {
+    await Promise.all(older.map((file) => api("DELETE", `${path}/files/${file.id}`)));
+  }
+}
+
 async function addFiles(files) {
   const status = document.getElementById("uploading");
   const errors = [];
@@ -66,7 +88,8 @@ async function addFiles(files) {
     try {
       const address = `/api/attachments?${new URLSearchParams({ name: file.name })}`;
       const uploaded = await (await request(address, { method: "POST", body: file })).json();
-      await api("POST", `${path}/files`, { attachment_id: uploaded.id });
+      const added = await api("POST", `${path}/files`, { attachment_id: uploaded.id });
+      await offerToReplace(added);
     } catch (error) {
       errors.push(error.message);
       showProblem(errors.join(" "));
