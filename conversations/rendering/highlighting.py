@@ -1,4 +1,4 @@
-"""Highlights code in helper processes, within a time limit.
+"""Highlights code and draws diagrams in helper processes, within a time limit.
 
 On some input, many of Pygments' lexers spend minutes in one regular expression. A thread cannot
 be interrupted there, and it stops every other thread meanwhile. A process can simply be ended.
@@ -86,7 +86,7 @@ _slow_answers = LocMemCache(__name__, {"OPTIONS": {"MAX_ENTRIES": 1_000}})
 
 
 def highlight(blocks: list[tuple[str, str]]) -> list[str | None]:
-    """Return HTML for each (language, code), or None where Pygments cannot give any.
+    """Return HTML for each (language, code), or SVG for Mermaid, or None if there is neither.
 
     The list stops short if time ran out. This waits for a process, so call it in a thread.
     """

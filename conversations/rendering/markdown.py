@@ -10,15 +10,18 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
+from django.utils.translation import gettext
 from linkify_it import LinkifyIt
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 
-from conversations.rendering.bidi import escape_right_to_left
+from conversations.rendering.bidi import escape_right_to_left, inline_code_html
 from conversations.rendering.code import CodeBlock, highlight_blocks
+from conversations.rendering.markdown_habits import habits_plugin
 from conversations.rendering.markdown_limits import TooCostlyError, limits_plugin
-from conversations.rendering.maths import maths_html, maths_plugin
+from conversations.rendering.maths import UNCLOSED_AT, maths_html, maths_plugin
+from conversations.rendering.tables import table_direction, tables_plugin
 from memory.text.scripts import Direction, direction_of, words_by_script
 
 logger = logging.getLogger(__name__)
@@ -47,7 +50,7 @@ class _Renderer(RendererHTML):
         return "<br>".join(escape(line, quote=False) for line in lines)
 
     def code_inline(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
-        return f'<code dir="ltr">{escape(tokens[idx].content)}</code>'
+        return inline_code_html(tokens[idx].content)
 
     def fence(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         return tokens[idx].meta["code"].html()
@@ -68,19 +71,41 @@ class _Renderer(RendererHTML):
         token = tokens[idx]
         is_address = token.markup in ("linkify", "autolink")
         direction = ' dir="ltr"' if is_address else ""
-        return f'<a href="{escape(str(token.attrs["href"]))}"{_LINK_ATTRIBUTES}{direction}>'
+        return _link_start(token.attrs["href"], token.attrs.get("title"), direction)
+
+    def definition(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
+        """Show a link's definition, which is often a reply's list of sources."""
+        label, address, title = (tokens[idx].meta[name] for name in ("label", "url", "title"))
+        link = _link_start(address, None, ' dir="ltr"') + f"{escape(address)}</a>"
+        return f'<p class="definition" dir="auto">[{escape(label)}] {link} {escape(title)}</p>\n'
+
+    def footnote_mark(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
+        name = escape(tokens[idx].content)
+        return f'<sup><button type="button" data-footnote="{name}">[{name}]</button></sup>'
+
+    def footnote_text(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
+        name = escape(tokens[idx].content)
+        return f'<button type="button" data-footnote-text="{name}">[{name}]</button>'
 
     def image(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         # An image is shown as a link. Loading it would tell its host whatever a model was tricked
         # into putting in the address.
-        address = escape(str(tokens[idx].attrs["src"]))
-        return f'<a href="{address}"{_LINK_ATTRIBUTES}>{escape(tokens[idx].content) or address}</a>'
+        token = tokens[idx]
+        address = str(token.attrs["src"])
+        label = escape(token.content or address)
+        return f"{_link_start(address, token.attrs.get('title'))}{label}</a>"
 
     def table_open(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         return f'<div class="table" tabindex="0"{self.renderAttrs(tokens[idx])}><table>'
 
     def table_close(self, *_: Any) -> str:
-        return "</table></div>\n"
+        label = escape(gettext("Copy the table"))
+        return f'</table><button type="button" class="copy-table">{label}</button></div>\n'
+
+
+def _link_start(address: object, title: object, more_attributes: str = "") -> str:
+    tooltip = f' title="{escape(str(title))}"' if title else ""
+    return f'<a href="{escape(str(address))}"{tooltip}{_LINK_ATTRIBUTES}{more_attributes}>'
 
 
 class _Markdown(MarkdownIt):
@@ -100,7 +125,10 @@ class _Linkify(LinkifyIt):
         return ":" in text and super().pretest(text)
 
 
-_markdown = _Markdown("gfm-like", {"html": False, "breaks": True}, renderer_cls=_Renderer)
+_OPTIONS = {"html": False, "breaks": True, "inline_definitions": True}
+_markdown = _Markdown("gfm-like", _OPTIONS, renderer_cls=_Renderer)
+_markdown.use(tables_plugin)
+_markdown.use(habits_plugin)
 _markdown.use(maths_plugin)
 _markdown.use(limits_plugin)
 # Fuzzy matching is off, or names such as setup.py and README.md would become links.
@@ -158,10 +186,9 @@ def _find_split(blocks: list[list[Token]], lines: list[str]) -> tuple[int, int]:
     if any("\r" in line for line in lines):
         return 0, 0
     split = (0, 0)
-    first_lines = [block[0].map[0] for block in blocks if block[0].map]
-    for index, line_number in enumerate(first_lines):
-        if _can_split_at(lines, line_number):
-            split = (index, line_number)
+    for index, [first, *_rest] in enumerate(blocks):
+        if first.map and not first.meta.get("may_be_maths") and _can_split_at(lines, first.map[0]):
+            split = (index, first.map[0])
     return split
 
 
@@ -177,14 +204,21 @@ def _can_split_at(lines: list[str], number: int) -> bool:
 
 def _parse(text: str) -> list[Token]:
     """Parse the text into tokens. Text that is too costly to parse becomes one plain token."""
+    env: dict[str, Any] = {}
     try:
-        tokens = _markdown.parse(text)
+        tokens = _markdown.parse(text, env)
     except TooCostlyError as error:
         logger.debug("Markdown left as text: %s", error)
         return [Token("as_written", "", 0, content=text)]
     for token in tokens:
-        if token.type == "fence":
-            token.meta["code"] = CodeBlock(token.content, token.info)
+        if token.map and UNCLOSED_AT in env:
+            token.meta["may_be_maths"] = token.map[0] > env[UNCLOSED_AT]
+        if token.type == "fence" and token.map:
+            # A closed block has two lines besides its code.
+            is_complete = token.map[1] - token.map[0] == token.content.count(
+                "\n"
+            ) + 2 and token.content.endswith("\n")
+            token.meta["code"] = CodeBlock(token.content, token.info, is_complete)
     return tokens
 
 
@@ -215,10 +249,19 @@ def _render_blocks(
         undecided = growing and block is blocks[-1]
         if undecided and words_by_script(prose).total() < _WORDS_TO_DECIDE:
             prose = ""
-        direction = direction_of(prose, direction)
+        if prose and block[0].type == "table_open":
+            direction = _direction_of_table(block, direction)
+        else:
+            direction = direction_of(prose, direction)
         _prepare_block(block, direction, uniform=not prose)
     tokens = [token for block in blocks for token in block]
     return _markdown.renderer.render(tokens, _markdown.options, {}), direction
+
+
+def _direction_of_table(table: list[Token], otherwise: Direction) -> Direction:
+    cells = [_prose(token) for token in table if token.type == "inline"]
+    columns = sum(token.type == "th_open" for token in table)
+    return table_direction(cells[:columns], cells, otherwise)
 
 
 def _prose(token: Token) -> str:
@@ -235,7 +278,8 @@ def _prepare_block(block: list[Token], direction: Direction, *, uniform: bool) -
     if block[0].nesting > 0:
         block[0].attrs["dir"] = direction
     block_type = block[0].type
-    for token in block:
+    _keep_item_numbers(block)
+    for index, token in enumerate(block):
         # The content security policy forbids the style attribute, so cells align by class.
         if style := token.attrs.pop("style", None):
             token.attrs["class"] = str(style).replace("text-align:", "align-")
@@ -244,11 +288,25 @@ def _prepare_block(block: list[Token], direction: Direction, *, uniform: bool) -
         own_direction = direction if uniform else direction_of(_prose(token), direction)
         for child in token.children:
             child.meta |= {"rtl": own_direction == "rtl", "cell": block_type == "table_open"}
-        if block_type == "bullet_list_open":
+        # An item's text follows the two tokens that open the item and its paragraph.
+        if index >= 2 and block[index - 2].type == "list_item_open":
             _replace_task_mark(token.children[0])
         if own_direction != direction:
             token.children.insert(0, Token("isolate_open", "bdi", 1, attrs={"dir": own_direction}))
             token.children.append(Token("isolate_close", "bdi", -1))
+
+
+def _keep_item_numbers(block: list[Token]) -> None:
+    """Number items as they were written, as in 2, 5 and 9. Items that all say "1." count up."""
+    previous_by_level: dict[int, str] = {}
+    for token in block:
+        if token.type == "ordered_list_open":
+            previous_by_level.pop(token.level + 1, None)
+        elif token.type == "list_item_open" and token.info:
+            previous = previous_by_level.get(token.level, token.info)
+            if int(token.info) - int(previous) not in (0, 1):
+                token.attrs["value"] = token.info
+            previous_by_level[token.level] = token.info
 
 
 def _replace_task_mark(token: Token) -> None:

@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 _MAX_LATEX_LENGTH = 4_000
 _MAX_BLOCK_LINES = 100
+# The parser's `env` has, under this key, the first line of a formula that more text may yet close.
+UNCLOSED_AT = "maths_unclosed_at"
 # Maths that defines a macro is not converted, since a macro can double its argument without end.
 # Longer names that start like these match too, because \verb can cut a name short.
 _DEFINITION = re.compile(
@@ -26,17 +28,33 @@ _DEFINITION = re.compile(
 )
 # \sideset writes its operator twice, so each one inside another doubles the output.
 _MAX_SIDESETS = 2
-_BLOCK_ENDS = {"$$": "$$", "\\[": "\\]"}
+_ENVIRONMENT = (
+    r"\\begin\{(?P<name>(?:align|aligned|gather|equation|multline|cases|[pbv]?matrix)\*?)\}"
+)
+_BLOCK_OPENING = re.compile(rf"^\\\[|\$\$|^{_ENVIRONMENT}")
+# After a blank line, these show that the opening was not that of a formula.
+_NOT_MATHS = re.compile(r"`|^#|^[^\\{}=^_]*[^\W\d]{2} [^\W\d]{2,} [^\W\d]{2}")
 _INLINE = re.compile(
-    r"\$\$(?P<display>[^$`]{1,4000}?)\$\$"
+    r"\$\$(?P<display>(?:\\\$|[^$`]){1,4000}?)\$\$"
     r"|\\\((?P<parentheses>[^`]{1,500}?)\\\)"
     # \[1\] is a citation in escaped brackets, so an operator is required.
     r"|\\\[(?P<brackets>(?=[^\]]{0,500}[=^_+\\][^\]])[^`]{1,500}?)\\\]"
     # No space just inside either dollar, and no letter or digit just outside.
-    r"|(?<![A-Za-z0-9$])\$(?P<dollars>[^\s$`](?:[^$`\n]{0,500}[^\s$`\\])?)\$(?![A-Za-z0-9{(_])"
+    r"|(?<![A-Za-z0-9$])\$(?P<dollars>(?:\\\$|[^\s$`])(?:(?:\\\$|[^$`\n]){0,500}[^\s$`\\])?)\$"
+    r"(?![A-Za-z0-9{(_])"
+    # With spaces inside the dollars, it must be one letter or have something that only maths has.
+    r"|(?<![A-Za-z0-9$])(?<!\d )\$ (?P<spaced>[A-Za-z]|(?=[^$]{0,500}[\\^=])[^$`\n]{1,500})"
+    r" \$(?!\w)"
+    rf"|(?P<environment>{_ENVIRONMENT}[^`]{{1,4000}}?\\end\{{(?P=name)\}})"
 )
+# Words that follow an amount, as in "$10, or US$", are prose between two prices.
+_AMOUNT_AND_WORDS = re.compile(r"\d[^\\^_={]* [^\W\d]{2}[^\\^_={]*")
+# These only space or number the rows, and the converter would show them as text.
+_LAYOUT = re.compile(r"(?<=\\\\)\[[\d.]{1,5}(?:pt|em|ex|mm)\]|\\label\{[^{}]{0,80}\}")
+# LaTeX would drop the rest of the line as a comment, but a model means per cent.
+_BARE_PER_CENT = re.compile(r"(?<!\\)%")
 # The converter knows only align*, so similar environments are renamed to that.
-_ALIGNED = re.compile(r"(\\begin|\\end)\{(?:aligned|align|split|gathered|gather\*?)\}")
+_ALIGNED = re.compile(r"(\\begin|\\end)\{(?:aligned|align|split|gathered|gather\*?|multline\*?)\}")
 # Hebrew between two dollars means prose between two prices, unless it is in a group like \text{}.
 _HEBREW_OUTSIDE_BRACES = re.compile(r"^[^{]*[א-ת]")
 _ESCAPED_REFERENCE = re.compile(r"&amp;(?=#?\w+;)")
@@ -70,13 +88,15 @@ def _inline_rule(state: StateInline, silent: bool) -> bool:
     match = _INLINE.match(state.src, state.pos, state.posMax)
     if not match or not match.lastgroup:
         return False
-    if match.lastgroup == "dollars" and _HEBREW_OUTSIDE_BRACES.match(match["dollars"]):
+    latex = match[match.lastgroup]
+    is_prose = _HEBREW_OUTSIDE_BRACES.match(latex) or _AMOUNT_AND_WORDS.fullmatch(latex)
+    if match.lastgroup in ("dollars", "spaced") and is_prose:
         return False
     if not silent:
         token = state.push("maths", "math", 0)
-        token.content = match[match.lastgroup]
+        token.content = latex
         token.markup = match[0]
-        token.meta["display"] = match.lastgroup in ("display", "brackets")
+        token.meta["display"] = match.lastgroup in ("display", "brackets", "environment")
     state.pos = match.end()
     return True
 
@@ -88,28 +108,50 @@ def _block_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         return state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]].strip()
 
     first = line(start)
-    opening = first[:2]
-    closing = _BLOCK_ENDS.get(opening)
-    if not closing or closing in first[2:] or state.is_code_block(start):
+    opening = _BLOCK_OPENING.search(first)
+    if not opening or "`" in first or state.is_code_block(start):
+        return False
+    closing = _closing_for(opening)
+    if closing in first[opening.end() :]:
+        return False
+    # Dollars in the middle of a sentence open a block only if they end the line or LaTeX follows.
+    if opening.start() and not re.search(r"^$|[\\^=]", first[opening.end() :]):
         return False
     lines = [first]
     for number in range(start + 1, min(end, start + _MAX_BLOCK_LINES)):
         lines.append(line(number))
-        if not lines[-1]:
-            return False
-        if lines[-1].endswith(closing):
+        if closing in lines[-1]:
             if not silent:
-                token = state.push("maths", "math", 0)
-                token.markup = "\n".join(lines)
-                token.content = token.markup[2:-2]
-                token.meta["display"] = True
-                token.map = [start, number + 1]
-                state.line = number + 1
+                _push_block(state, "\n".join(lines), opening, [start, number + 1])
             return True
         # Stopping at the next opening keeps a run of openings from each searching the same lines.
-        if lines[-1].startswith(opening):
+        if lines[-1].startswith(opening[0]) or ("" in lines and _NOT_MATHS.search(lines[-1])):
             return False
+    if len(lines) < _MAX_BLOCK_LINES:
+        state.env.setdefault(UNCLOSED_AT, start)
     return False
+
+
+def _closing_for(opening: re.Match[str]) -> str:
+    if opening["name"]:
+        return rf"\end{{{opening['name']}}}"
+    return "$$" if opening[0] == "$$" else r"\]"
+
+
+def _push_block(state: StateBlock, source: str, opening: re.Match[str], lines: list[int]) -> None:
+    if opening.start() == 0 and source.endswith(_closing_for(opening)):
+        token = state.push("maths", "math", 0)
+        token.markup = source
+        token.content = source if opening["name"] else source[2:-2]
+        token.meta["display"] = True
+        token.map = lines
+    else:
+        # The formula shares its first or last line with prose, so the inline rule takes it out.
+        state.push("paragraph_open", "p", 1).map = lines
+        token = state.push("inline", "", 0)
+        token.content, token.children = source, []
+        state.push("paragraph_close", "p", -1)
+    state.line = lines[1]
 
 
 def _is_safe_to_convert(latex: str) -> bool:
@@ -121,7 +163,8 @@ def _is_safe_to_convert(latex: str) -> bool:
 
 
 def _mathml(latex: str, *, display: bool) -> str:
-    latex = _ALIGNED.sub(r"\1{align*}", latex)
+    latex = _ALIGNED.sub(r"\1{align*}", _LAYOUT.sub("", latex))
+    latex = _BARE_PER_CENT.sub(r"\\%", latex)
     tree = convert_to_element(latex, display="block" if display else "inline")
     # The library's own `convert` unescapes everything, so \text{a<b} would open a tag and lose
     # what follows. Only the character references that it writes as text need unescaping.
@@ -137,5 +180,5 @@ def maths_html(latex: str, source: str, *, display: bool) -> str:
             logger.debug("Maths left as text: %s", type(error).__name__)
         else:
             classes = "maths display" if display else "maths"
-            return f'<span class="{classes}" dir="ltr">{mathml}</span>'
+            return f'<span class="{classes}" dir="ltr" data-latex="{escape(latex)}">{mathml}</span>'
     return f'<code dir="ltr">{escape(source)}</code>'

@@ -8,14 +8,16 @@ import re
 from html import escape
 from itertools import groupby
 
-from conversations.rendering.bidi import escape_right_to_left
+from conversations.rendering.bidi import escape_right_to_left, in_running_order, inline_code_html
 from conversations.rendering.code import CodeBlock, highlight_blocks
 from memory.text.scripts import Direction, direction_of
 
 _FENCED = re.compile(r"^```([^`\n]*)\n(.*?)(?:^```[ \t]*$\n?|\Z)", re.DOTALL | re.MULTILINE)
 _INLINE_CODE = re.compile(r"`([^`\n]{1,500})`")
-# An assignment or a call runs left to right even when its string is Hebrew.
-_STATEMENT = re.compile(r"\s*(?:[a-z]+ )?[A-Za-z_][\w.]*(?:\(| ?= ?).*[\"');{\]]\s*$", re.ASCII)
+# A line of code runs left to right even when its strings are Hebrew.
+_ASSIGNMENT_OR_CALL = r"(?:[a-z]+ )?[A-Za-z_][\w.]*(?:\(| ?= ?).*[\"');{}\]],?\s*$"
+_LINE_OF_JSON = r"[\[{ ]*\"[^\"]*\" ?: ?[\"\d\[{tfn-]|\[ ?\".*\],?\s*$"
+_STATEMENT = re.compile(rf"\s*(?:{_ASSIGNMENT_OR_CALL}|{_LINE_OF_JSON})", re.ASCII)
 
 
 def render(text: str) -> str:
@@ -53,11 +55,20 @@ def render_line(text: str) -> str:
 
 
 def _inline(text: str, direction: Direction) -> str:
-    as_html = escape_right_to_left if direction == "rtl" else escape
+    as_html = escape_right_to_left if direction == "rtl" else _escape_left_to_right
     # Splitting leaves prose at the even indexes, and inline code at the odd ones.
     return "".join(
-        f'<code dir="ltr">{escape(piece)}</code>' if index % 2 else as_html(piece)
+        inline_code_html(piece) if index % 2 else as_html(piece)
         for index, piece in enumerate(_INLINE_CODE.split(text))
+    )
+
+
+def _escape_left_to_right(text: str) -> str:
+    if text.isascii():
+        return escape(text)
+    return "\n".join(
+        in_running_order(escape(line)) if _STATEMENT.match(line[:500]) else escape(line)
+        for line in text.split("\n")
     )
 
 

@@ -5,11 +5,11 @@ from functools import cache
 
 from django import template
 from django.templatetags.static import static
-from django.utils.html import format_html, format_html_join
+from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from conversations.providers import usage
-from conversations.rendering import charts, model_names, plain
+from conversations.rendering import bidi, charts, model_names, plain
 from memory.text.scripts import direction_of
 
 # `by_line` leaves longer text alone, rather than make an element for each of its lines.
@@ -62,14 +62,23 @@ def isolated(text: str) -> SafeString:
 
 
 @register.filter
+def in_order(text: str) -> str:
+    """Show text as it is, for an element whose `dir` is the text's `direction`."""
+    text = str(text)
+    return mark_safe(bidi.escape_right_to_left(text)) if direction_of(text) == "rtl" else text
+
+
+@register.filter
 def by_line(text: str) -> str:
     """Wrap each line in a span with its own text direction.
 
     A browser would go by a line's first letter, which may belong to a label in another script.
-    ASCII text, JSON and very long text are returned as they are.
+    JSON is kept in order as code is. ASCII text and very long text are returned as they are.
     """
+    if text.startswith(("{", "[\n")):
+        return mark_safe(bidi.in_running_order(escape(text)))
     lines = text.split("\n")
-    if text.isascii() or text.startswith(("{", "[\n")) or len(lines) > _MAX_LINES:
+    if text.isascii() or len(lines) > _MAX_LINES:
         return text
     directed = ((direction_of(line), line or " ") for line in lines)
     return format_html_join("", '<span class="line" dir="{}">{}</span>', directed)

@@ -13,6 +13,7 @@ import { refreshDailyLimit } from "./daily-limit.js";
 import { saveDraft, moveDraftsTo, readDraft } from "./drafts.js";
 import { onDrop } from "./file-drop.js";
 import "./file-text.js";
+import "./footnotes.js";
 import { api } from "./http.js";
 import { importFile, looksLikeExport } from "./imports.js";
 import { enableInspectorControls } from "./inspector.js";
