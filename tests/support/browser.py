@@ -42,3 +42,11 @@ def drop(page, name, data, event="drop"):
         }""",
         [name, list(data), event],
     )
+
+
+def choose_for_entry(page, title, item):
+    """From the menu of a conversation in the sidebar."""
+    entry = page.locator(".entry", has_text=title).first
+    entry.hover()
+    press(entry, "Actions")
+    press(page.locator("#entry-menu"), item)

@@ -186,7 +186,7 @@ export class Tray {
   // Takes sent files out of the tray, without deleting them from the server.
   release(sent) {
     for (const [item, file] of this.#files) {
-      if (sent.includes(file)) {
+      if (sent.some((other) => other.id === file.id)) {
         this.#remove(item);
       }
     }

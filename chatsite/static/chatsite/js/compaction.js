@@ -58,6 +58,7 @@ async function start(conversation, path, fields, estimate) {
 // Posts to one of the conversation's routes that compact, and shows the outcome. If there is a long
 // history to read, the user is shown the cost first.
 export async function compact(conversation, path, fields = {}) {
+  clearProblem();
   const redo = path.match(/^\/summaries\/(\d+)\/redo$/)?.[1];
   const estimate = await fetchEstimate(conversation, redo ? { redo } : fields);
   if (!estimate.is_long || (await confirmCost(estimate))) {

@@ -1,6 +1,6 @@
 // The message box. Its text stays until the server has stored it, and survives a reload.
 
-import { saveDraft, readDraft } from "./drafts.js";
+import { onSharedChange, readDraft, saveDraft, saveShared } from "./drafts.js";
 import { clearProblem } from "./problems.js";
 import { tray } from "./attachment-tray.js";
 import { followDirection, submitOnEnter } from "./text-input.js";
@@ -33,20 +33,20 @@ export function checkLength(text, hasFiles) {
 export class Composer {
   #saveTimer;
   #sending = false;
+  // What was in the box if Send was pressed again while a message was on its way.
+  #sentMeanwhile = null;
   #send;
 
   constructor({ send, stop }) {
     this.#send = send;
     box.value ||= readDraft("text", "");
+    onSharedChange("sent", (sent) => this.#onSentInAnotherTab(sent));
     submitOnEnter(box);
     followDirection(box);
     this.#fitHeight();
     box.addEventListener("input", () => this.#onInput());
-    addEventListener("pagehide", () => {
-      if (this.#saveTimer) {
-        this.#save();
-      }
-    });
+    addEventListener("pagehide", () => this.#save());
+    box.addEventListener("blur", () => this.#save());
     stopButton.addEventListener("click", stop);
     form.addEventListener("submit", (event) => {
       event.preventDefault();
@@ -78,24 +78,58 @@ export class Composer {
   // Sends what is in the box. `budget`, if given, applies to this message's turn alone.
   async submit(budget = null) {
     if (this.#sending) {
+      this.#sentMeanwhile = box.value;
       return;
     }
     const content = box.value;
     clearProblem();
     checkLength(content, !tray.isEmpty);
+    // A message that is still waiting for the network is withdrawn by erasing or changing it.
+    const isWanted = () => box.value.startsWith(content);
     this.#sending = true;
-    sendButton.disabled = true;
+    this.#sentMeanwhile = null;
+    sendButton.ariaBusy = "true";
+    let files;
+    let isSent;
     try {
-      const files = await tray.ready();
-      await this.#send({ content, files, budget });
-      tray.release(files);
+      files = await tray.ready();
+      isSent = isWanted() && (await this.#send({ content, files, budget, isWanted }));
     } finally {
       this.#sending = false;
-      sendButton.disabled = false;
+      sendButton.ariaBusy = null;
     }
-    // Keep anything that was typed while the message was being sent, as the start of the next.
+    const sendsAgain = box.value === this.#sentMeanwhile;
+    if (isSent) {
+      tray.release(files);
+      this.#removeSentText(content);
+      this.#tellOtherTabs(content, files);
+    }
+    if (sendsAgain && box.value.trim()) {
+      await this.submit();
+    }
+  }
+
+  // Keeps anything that was typed while the message was being sent, as the start of the next.
+  #removeSentText(content) {
     if (box.value.startsWith(content)) {
       this.#setText(box.value.slice(content.length));
+    }
+  }
+
+  #tellOtherTabs(content, files) {
+    const fileIds = files.map((file) => file.id);
+    const start = content.slice(0, LONG_DRAFT_CHARACTERS);
+    saveShared("sent", { start, length: content.length, fileIds });
+    saveShared("sent", null);
+  }
+
+  // Another tab may have opened with this tab's draft, and sent it.
+  #onSentInAnotherTab(sent) {
+    if (sent) {
+      tray.release(sent.fileIds.map((id) => ({ id })));
+      if (box.value.length === sent.length && box.value.startsWith(sent.start)) {
+        this.#setText("");
+      }
     }
   }
 
@@ -116,7 +150,6 @@ export class Composer {
 
   #save() {
     clearTimeout(this.#saveTimer);
-    this.#saveTimer = null;
     saveDraft("text", box.value);
   }
 }

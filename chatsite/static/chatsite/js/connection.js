@@ -37,6 +37,8 @@ export class Connection {
     this.#url = `${scheme}://${location.host}/ws/conversations/${conversationId}?html=1`;
     this.#listener = listener;
     addEventListener("online", () => this.reconnect());
+    // The socket would look open for a while, and take messages that can no longer be withdrawn.
+    addEventListener("offline", () => this.drop());
     this.reconnect();
   }
 
@@ -53,11 +55,12 @@ export class Connection {
     this.#socket.onclose = (event) => this.drop(event.code);
   }
 
-  // Resolves once the message is stored, and rejects with the server's error if it is not.
-  sendMessage(fields, id = newRequestId()) {
+  // Resolves to true once the message is stored, and rejects with the server's error if it is not.
+  // After a lost connection it is sent again only if `isWanted`, and otherwise resolves to false.
+  sendMessage(fields, { requestId: id = newRequestId(), isWanted = () => true } = {}) {
     const frame = { type: "message", request_id: id, ...fields };
     return new Promise((resolve, reject) => {
-      this.#unanswered.set(id, { frame, resolve, reject });
+      this.#unanswered.set(id, { frame, isWanted, resolve, reject });
       if (this.isOpen) {
         this.send(frame);
       }
@@ -87,8 +90,13 @@ export class Connection {
   }
 
   #resendUnanswered() {
-    for (const { frame } of this.#unanswered.values()) {
-      this.send(frame);
+    for (const [id, { frame, isWanted, resolve }] of this.#unanswered) {
+      if (isWanted()) {
+        this.send(frame);
+      } else {
+        this.#unanswered.delete(id);
+        resolve(false);
+      }
     }
   }
 
@@ -99,7 +107,7 @@ export class Connection {
     if (!pending) {
       this.#listener.onEvent(event);
     } else if (event.type === "accepted") {
-      pending.resolve();
+      pending.resolve(true);
     } else {
       pending.reject(new Error(event.content));
     }

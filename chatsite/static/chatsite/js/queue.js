@@ -1,82 +1,109 @@
 // Queues the messages that are typed during a reply, and sends each once the turn before it has
-// ended.
+// ended. The queue is stored once for all tabs, and is read afresh before every change.
 
 import { announce } from "./announcer.js";
 import { newRequestId } from "./connection.js";
-import { saveDraft, readDraft } from "./drafts.js";
+import { onSharedChange, readShared, saveShared, tabId } from "./drafts.js";
 import { discard } from "./attachment-tray.js";
+
+// A tab waits this long before it takes back messages that were typed in another.
+const OTHER_TABS_TURN_MS = 700;
 
 const list = document.getElementById("queue");
 
+function queued() {
+  return readShared("queue", []);
+}
+
+function isQueued(message) {
+  return queued().some((other) => other.requestId === message.requestId);
+}
+
 export class Queue {
-  #messages = readDraft("queue", []);
   #sending = false;
-  // The status of a turn that ended while a message was being sent. A quick turn can end before the
-  // server has confirmed that its message is stored.
-  #statusWhileSending;
+  // A turn that ended while a message was being sent. A quick turn can end before the server has
+  // confirmed that its message is stored.
+  #endedWhileSending;
   #send;
   #takeBack;
 
   constructor({ send, takeBack }) {
     this.#send = send;
     this.#takeBack = takeBack;
-    this.#saveAndRender();
+    this.#render();
+    onSharedChange("queue", () => this.#render());
   }
 
-  get isEmpty() {
-    return this.#messages.length === 0;
-  }
-
-  add(message) {
+  // After a comparison the user has yet to pick a reply, so a message that waits for one is not sent.
+  add(message, { waitsForComparison }) {
     // The request id is chosen here, so the message is stored once even if two tabs send it.
-    this.#messages.push({ ...message, requestId: newRequestId() });
-    this.#saveAndRender();
+    const entry = { ...message, requestId: newRequestId(), tabId: tabId(), waitsForComparison };
+    this.#store([...queued(), entry]);
+    // The browser may have had no room for it, and then it must stay in the message box.
+    if (!isQueued(entry)) {
+      throw new Error(gettext("This message is too large to queue. Send it when the reply ends."));
+    }
     announce(gettext("Queued"));
   }
 
-  // Sends the next message. After a stop or a failure the user may want to say something else, so
-  // the queued messages go back to the message box instead.
-  async turnEnded(status) {
+  // Sends the next message if the reply is whole. Otherwise the user may want to continue it or say
+  // something else, so the queued messages go back to the message box.
+  async turnEnded(ended) {
     if (this.#sending) {
-      this.#statusWhileSending = status;
+      this.#endedWhileSending = ended;
     }
-    if (this.isEmpty || this.#sending || status === "waiting") {
+    const [next] = queued();
+    if (!next || this.#sending || ended.status === "waiting") {
       return;
     }
-    if (status === "stopped" || status === "failed") {
+    if (!ended.isWhole || next.waitsForComparison) {
       return this.#returnAllToComposer();
     }
-    const [next] = this.#messages;
+    // Another tab has already sent the message that waited for this turn.
+    if (next.notAfterTurn === ended.turnId) {
+      return;
+    }
     this.#sending = true;
-    this.#statusWhileSending = null;
+    this.#endedWhileSending = null;
     try {
-      await this.#send(next);
-      this.#remove(next);
+      if (await this.#send({ ...next, isWanted: () => isQueued(next) })) {
+        const rest = queued().filter((other) => other.requestId !== next.requestId);
+        this.#store(rest.map((message) => ({ ...message, notAfterTurn: ended.turnId })));
+      }
     } catch (error) {
-      this.#returnAllToComposer();
+      await this.#returnAllToComposer();
       throw error;
     } finally {
       this.#sending = false;
     }
-    if (this.#statusWhileSending) {
-      await this.turnEnded(this.#statusWhileSending);
+    if (this.#endedWhileSending) {
+      await this.turnEnded(this.#endedWhileSending);
     }
   }
 
-  #returnAllToComposer() {
+  async #returnAllToComposer() {
+    const returning = queued();
+    if (returning.every((message) => message.tabId !== tabId())) {
+      await new Promise((resolve) => setTimeout(resolve, OTHER_TABS_TURN_MS));
+    }
     // Each message is put in front of the box's text, so the last one goes first.
-    this.#messages.splice(0).reverse().forEach(this.#takeBack);
-    this.#saveAndRender();
+    for (const message of returning.filter(isQueued).reverse()) {
+      this.#takeBack(message);
+      this.#remove(message);
+    }
   }
 
   #remove(message) {
-    this.#messages = this.#messages.filter((other) => other !== message);
-    this.#saveAndRender();
+    this.#store(queued().filter((other) => other.requestId !== message.requestId));
   }
 
-  #saveAndRender() {
-    saveDraft("queue", this.#messages);
-    list.replaceChildren(...this.#messages.map((message) => this.#itemFor(message)));
+  #store(messages) {
+    saveShared("queue", messages.length > 0 ? messages : null);
+    this.#render();
+  }
+
+  #render() {
+    list.replaceChildren(...queued().map((message) => this.#itemFor(message)));
   }
 
   #itemFor(message) {
@@ -85,7 +112,8 @@ export class Queue {
       message.content.slice(0, 300) || message.files[0].name;
     item.addEventListener("click", (event) => {
       const action = event.target.closest("button")?.value;
-      if (action) {
+      // The second click of a double click would land on the next message.
+      if (action && event.detail <= 1) {
         this.#remove(message);
         document.getElementById("message").focus();
         if (action === "edit") {

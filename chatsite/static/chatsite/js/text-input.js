@@ -10,6 +10,13 @@ export function isComposing(event) {
   return event.isComposing || event.keyCode === 229;
 }
 
+// Returns the focus to the message box, if the page has one. A phone would open its keyboard.
+export function focusMessageBox() {
+  if (!matchMedia("(pointer: coarse)").matches) {
+    document.getElementById("message")?.focus({ preventScroll: true });
+  }
+}
+
 export function submitOnEnter(box) {
   box.addEventListener("keydown", (event) => {
     // A phone's keyboard has no Shift-Enter, so there Enter makes a new line.
@@ -22,7 +29,7 @@ export function submitOnEnter(box) {
 }
 
 // Returns the direction of most words at the start of the text, not counting code and URLs.
-function directionOf(text) {
+export function directionOf(text) {
   const sample = text.slice(0, 600).replace(/`[^`]*`|https?:\S+/g, "");
   const rtlWords = sample.match(/[\p{Script=Hebrew}\p{Script=Arabic}]+/gu)?.length ?? 0;
   const latinWords = sample.match(/[A-Za-z][\w./-]*/g)?.length ?? 0;

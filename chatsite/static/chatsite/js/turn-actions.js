@@ -4,6 +4,7 @@ import { Tray } from "./attachment-tray.js";
 import { checkLength } from "./composer.js";
 import { compact } from "./compaction.js";
 import { offerComparison, showComparison } from "./compare.js";
+import { openEditor, unsentEdits } from "./editor.js";
 import { api } from "./http.js";
 import { inspect } from "./inspector.js";
 import { confirmDeletion } from "./confirm-dialog.js";
@@ -11,7 +12,7 @@ import { decideOnNote } from "./learned-notes.js";
 import { clearProblem } from "./problems.js";
 import { toggleRecall } from "./recall.js";
 import { goToBottom } from "./scrolling.js";
-import { followDirection, submitOnEnter } from "./text-input.js";
+import { focusMessageBox, submitOnEnter } from "./text-input.js";
 import { deleteTurn, mayEdit, toggleExcluded, togglePinned } from "./turn-controls.js";
 
 // Returns the fields of a message that would replace the turn's question with the same text.
@@ -32,50 +33,14 @@ function filesOf(turn) {
   }));
 }
 
-// Swaps the element's contents for a text box, until `save` succeeds or the user cancels. Returns
-// the text box. The box stays open if `maySave` resolves to false. `hasOtherChanges` says whether
-// anything but the text has been changed.
-function openEditor(element, text, label, save, { maySave = () => true, hasOtherChanges } = {}) {
-  const form = document.getElementById("editor").content.firstElementChild.cloneNode(true);
-  const box = form.querySelector("textarea");
-  const saveButton = form.querySelector(".primary");
-  box.value = text;
-  saveButton.textContent = label;
-  followDirection(box);
-  form.addEventListener("reset", () => {
-    form.remove();
-    document.getElementById("message").focus();
-  });
-  box.addEventListener("keydown", (event) => {
-    // Escape cancels only while nothing is changed, so that it cannot lose an edit.
-    if (event.key === "Escape" && box.value === text && !hasOtherChanges?.()) {
-      form.reset();
-    }
-  });
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    if (saveButton.disabled || !(await maySave())) {
-      return;
-    }
-    box.focus();
-    saveButton.disabled = true;
-    try {
-      await save(box.value);
-    } finally {
-      saveButton.disabled = false;
-    }
-    clearProblem();
-    form.remove();
-  });
-  element.append(form);
-  box.focus();
-  return box;
-}
-
-async function ask(conversation, turn, question) {
+async function ask(conversation, turn, question, options) {
   checkLength(question.content, (question.attachments ?? filesOf(turn)).length > 0);
-  await conversation.sendMessage(question);
-  goToBottom();
+  const isSent = await conversation.sendMessage(question, options);
+  if (isSent) {
+    goToBottom();
+    focusMessageBox();
+  }
+  return isSent;
 }
 
 function edit(conversation, turn) {
@@ -85,14 +50,15 @@ function edit(conversation, turn) {
   const hasOtherFiles = () => !tray.holdsOnly(sentFiles);
   const save = async (edited) => {
     const files = await tray.ready();
-    // The user may have cancelled while a file was uploading.
-    if (box.isConnected) {
-      // Null keeps the files, and lets the server refuse to send those of an excluded turn.
-      const attachments = hasOtherFiles() ? files.map((file) => file.id) : null;
-      await ask(conversation, turn, { replaces, content: edited, attachments });
-    }
+    // The user may cancel or go on typing while a file uploads, or while the network is down.
+    const isWanted = () => box.isConnected && box.value === edited;
+    // Null keeps the files, and lets the server refuse to send those of an excluded turn.
+    const attachments = hasOtherFiles() ? files.map((file) => file.id) : null;
+    const question = { replaces, content: edited, attachments };
+    return isWanted() && ask(conversation, turn, question, { isWanted });
   };
-  const box = openEditor(turn.querySelector(".question"), content, gettext("Send"), save, {
+  const selector = `.question[data-message="${replaces}"]`;
+  const box = openEditor(selector, content, gettext("Send"), save, {
     maySave: () => mayEdit(turn, keepsFiles()),
     hasOtherChanges: hasOtherFiles,
   });
@@ -109,12 +75,10 @@ function summaryPath(turn) {
 
 function editSummary(conversation, turn, button) {
   const save = (text) => conversation.api("PATCH", summaryPath(turn), { text });
-  const box = openEditor(
-    turn.querySelector(".summary-body"),
-    button.dataset.source,
-    gettext("Save"),
-    save,
-  );
+  const summary = turn.querySelector(".summary");
+  const selector = `.summary[data-summary="${summary.dataset.summary}"] .summary-body`;
+  summary.open = true;
+  const box = openEditor(selector, button.dataset.source, gettext("Save"), save);
   box.classList.add("by-line");
 }
 
@@ -158,9 +122,20 @@ function approve(conversation, turn, button) {
   }
 }
 
-async function switchVersion(conversation, turn, button) {
-  await conversation.api("PUT", "/head", { turn_id: Number(button.dataset.turn) });
-  conversation.catchUp();
+// Opens again each unsent edit whose message is on the page, after a reload or a change of version.
+function reopenEdits(conversation) {
+  for (const { selector } of unsentEdits()) {
+    const edited = document.querySelector(selector);
+    const button = edited?.closest(".question, .summary").querySelector("[data-action^=edit]");
+    if (button && !edited.querySelector(".editor")) {
+      actions[button.dataset.action](conversation, edited.closest(".turn"), button);
+    }
+  }
+}
+
+function sendCommand(conversation, type) {
+  conversation.connection.send({ type });
+  focusMessageBox();
 }
 
 function decideMemoryChange(conversation, turn, button) {
@@ -172,10 +147,10 @@ function decideMemoryChange(conversation, turn, button) {
 // the button.
 const actions = {
   edit,
-  retry: (conversation) => conversation.connection.send({ type: "retry" }),
-  continue: (conversation) => conversation.connection.send({ type: "continue" }),
+  retry: (conversation) => sendCommand(conversation, "retry"),
+  continue: (conversation) => sendCommand(conversation, "continue"),
   regenerate: (conversation, turn) => ask(conversation, turn, questionOf(turn)),
-  version: switchVersion,
+  version: (conversation, turn, button) => conversation.showVersion(Number(button.dataset.turn)),
   pin: togglePinned,
   exclude: toggleExcluded,
   fork,
@@ -212,7 +187,10 @@ const ONCE_A_DOUBLE_CLICK = [
 ];
 
 export function enableTurnActions(conversation) {
-  document.getElementById("transcript").addEventListener("click", async (event) => {
+  const transcript = document.getElementById("transcript");
+  reopenEdits(conversation);
+  transcript.addEventListener("drawn", () => reopenEdits(conversation));
+  transcript.addEventListener("click", async (event) => {
     const button = event.target.closest("button[data-action]");
     const action = actions[button?.dataset.action];
     const isRepeat = event.detail > 1 && ONCE_A_DOUBLE_CLICK.includes(button?.dataset.action);

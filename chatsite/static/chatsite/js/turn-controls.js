@@ -2,6 +2,7 @@
 
 import { confirmAction, confirmDeletion } from "./confirm-dialog.js";
 import { describeLostNotes } from "./learned-notes.js";
+import { focusMessageBox } from "./text-input.js";
 
 const TOO_LARGE = 413;
 
@@ -67,6 +68,7 @@ export async function deleteTurn(conversation, turn) {
   const warning = sentences.filter(Boolean).join(" ");
   if (await confirmDeletion(gettext("Delete this turn for good?"), warning)) {
     await conversation.api("DELETE", `/turns/${turn.dataset.turn}?versions=true`);
+    focusMessageBox();
   }
 }
 
