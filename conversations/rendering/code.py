@@ -47,8 +47,9 @@ class CodeBlock:
                 f'<img src="{address}" alt="{escape(_("A drawing of the source below"))}"></div>'
                 f"<details><summary>{escape(_('Source'))}</summary>{source}</details>"
             )
+        classes = "code" if self.is_complete else "code unfinished"
         return (
-            '<div class="code" dir="ltr"><div class="code-bar">'
+            f'<div class="{classes}" dir="ltr"><div class="code-bar">'
             f"<span>{escape(self.info.strip())}</span>"
             f'<button type="button" class="download-code">{escape(_("Download"))}</button>'
             f'<button type="button" class="copy-code">{escape(_("Copy"))}</button></div>'

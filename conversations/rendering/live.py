@@ -10,9 +10,9 @@ from uuid import UUID
 
 from django.db import OperationalError
 
-from conversations import events, transcript
+from conversations import events, prompts, transcript
 from conversations.models import Status, Turn
-from conversations.rendering import markdown, turns
+from conversations.rendering import continuations, markdown, turns
 from conversations.runtime.threads import first_line, in_page_thread
 from conversations.values import Kind, Part, Role
 from memory.text.scripts import Direction
@@ -52,6 +52,8 @@ class LivePage:
         self._stream = markdown.Stream("ltr")
         self._stream_position: int | None = None
         self._seconds_rendering = 0.0
+        # The block of code that a continuation's first text goes on with, until that text begins.
+        self._open_code = ""
 
     @property
     def seconds_to_pause(self) -> float:
@@ -105,10 +107,17 @@ class LivePage:
         """Render a turn as far as it has come, and go on streaming its last text from there."""
         self._direction = turns.reply_direction(parts[0])
         self._reset_stream()
+        is_continuation = parts[0].content == prompts.CONTINUE
+        self._open_code = continuations.code_left_open(event.parent_id) if is_continuation else ""
+        if any(part.kind == Kind.TEXT for part in parts[1:]):
+            joined = continuations.with_open_code(parts[1:], self._open_code)
+            self._open_code = ""
+        else:
+            joined = parts[1:]
         live = None
         if len(parts) > 1 and parts[-1].kind in (Kind.TEXT, Kind.THINKING):
             self._stream_position = parts[-1].position
-            self._stream.write(parts[-1].content)
+            self._stream.write(joined[-1].content)
             live = self._stream.render()
         turn = Turn(id=event.turn_id, parent_id=event.parent_id, status=Status.RUNNING)
         shown = transcript.ShownTurn(turn, parts, [turn.id], changes=transcript.changes_in(parts))
@@ -140,6 +149,9 @@ class LivePage:
             self._stream_position = event.position
             empty = Part(event.position, Role.ASSISTANT, Kind(event.type))
             fields["html"] = turns.part_html(empty, self._direction, markdown.Rendered("", ""))
+            if empty.kind == Kind.TEXT:
+                self._stream.write(self._open_code)
+                self._open_code = ""
         self._stream.write(event.content)
         # If more of this message is already waiting, only its last piece needs to be rendered.
         if isinstance(following, events.Text) and following.position == event.position:

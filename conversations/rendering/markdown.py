@@ -143,6 +143,14 @@ def render(text: str, direction: Direction = "ltr") -> str:
     return html
 
 
+def unfinished_code(text: str) -> str:
+    """Return the source of the block of code that the text ends in without closing it, or ""."""
+    last = next((token for token in reversed(_parse(text)) if token.nesting == 0), None)
+    if last is None or last.type != "fence" or last.meta["code"].is_complete:
+        return ""
+    return f"{last.markup}{last.info}\n{last.content}"
+
+
 @dataclass(frozen=True)
 class Rendered:
     """One update from a `Stream`."""
@@ -215,9 +223,8 @@ def _parse(text: str) -> list[Token]:
             token.meta["may_be_maths"] = token.map[0] > env[UNCLOSED_AT]
         if token.type == "fence" and token.map:
             # A closed block has two lines besides its code.
-            is_complete = token.map[1] - token.map[0] == token.content.count(
-                "\n"
-            ) + 2 and token.content.endswith("\n")
+            code_lines = token.content.removesuffix("\n").count("\n") + 1 if token.content else 0
+            is_complete = token.map[1] - token.map[0] == code_lines + 2
             token.meta["code"] = CodeBlock(token.content, token.info, is_complete)
     return tokens
 

@@ -67,7 +67,7 @@ def _markdown_fence_rule(state: StateBlock, start: int, end: int, silent: bool) 
         last += 1
     state.line = last + 1 if is_closed else last
     token = state.push("fence", "code", 0)
-    token.info = "markdown"
+    token.markup, token.info = opening[1], "markdown"
     token.content = state.getLines(start + 1, last, state.sCount[start], True)
     token.map = [start, state.line]
     return True

@@ -15,7 +15,14 @@ from django.utils.translation import gettext as _
 
 from conversations.models import Status, Turn
 from conversations.providers.usage import dollars
-from conversations.rendering import charts, markdown, plain, shortfalls
+from conversations.rendering import (
+    charts,
+    continuations,
+    markdown,
+    plain,
+    shortfalls,
+    tool_sentences,
+)
 from conversations.rendering.learned import Learned, learned_from
 from conversations.rendering.receipts import Receipt, receipts_of
 from conversations.shortfalls import Shortfall
@@ -73,6 +80,7 @@ def part_html(
         text = part.tool_args if part.kind == Kind.TOOL_CALL else part.content
         context |= {
             "preview": "" if text == "{}" else " ".join(text[:_MAX_PREVIEW_LENGTH].split()),
+            "sentence": tool_sentences.for_call(part) if part.kind == Kind.TOOL_CALL else None,
             "readable": _readable_address(text) if awaits_approval else "",
             "is_denial": part.failed and text == DENIED_RESULT,
             "body": _indent_json(text[:_MAX_CARD_LENGTH]),
@@ -127,6 +135,9 @@ def turn_context(
     texts = [part for part in reply if part.kind == Kind.TEXT]
     lacked = [Shortfall.from_json(stored) for stored in shown.turn.shortfalls]
     can_ask_again = not (read_only or shown.turn.is_withheld or shown.turn.status == Status.WAITING)
+    if shown.is_continuation and not live:
+        open_code = continuations.code_left_open(shown.turn.parent_id)
+        reply = continuations.with_open_code(reply, open_code)
     summary_html = None
     if shown.summary:
         summary_html = mark_safe(markdown.render(shown.summary.text, direction))

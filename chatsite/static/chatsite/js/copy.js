@@ -83,8 +83,29 @@ function tableText(button) {
   return rows.map((row) => [...row.cells].map(spreadsheetText).join("\t")).join("\n");
 }
 
+// Returns the source of a message. That of a reply has the turns that continue it, or that it does.
+function sourceOf(button) {
+  let turn = button.closest(".turn-footer")?.closest(".turn");
+  if (!turn) {
+    return button.dataset.source;
+  }
+  while (turn.hasAttribute("data-continues") && turn.previousElementSibling) {
+    turn = turn.previousElementSibling;
+  }
+  let source = "";
+  do {
+    const piece = turn.querySelector(".turn-footer [data-action=copy]")?.dataset.source ?? "";
+    // A model often opens a block of code again before it goes on with it.
+    const isInCode = (source.match(/^ *```/gm) ?? []).length % 2 === 1;
+    const opening = isInCode ? piece.match(/^\s*```\w[^`\n]*\n/) : null;
+    source = opening ? source.replace(/\n?$/, "\n") + piece.slice(opening[0].length) : source + piece;
+    turn = turn.nextElementSibling;
+  } while (turn?.hasAttribute("data-continues"));
+  return source;
+}
+
 async function copyMessage(button) {
-  await copy(button.dataset.source);
+  await copy(sourceOf(button));
   const icon = button.querySelector("use");
   const showIcon = (name) =>
     icon.setAttribute("href", icon.getAttribute("href").replace(/#.*/, `#${name}`));
