@@ -106,6 +106,7 @@ MIDDLEWARE = [
     "chatsite.middleware.finish_responses",
     "servestatic.middleware.ServeStaticMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "chatsite.middleware.follow_account",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

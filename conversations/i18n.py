@@ -1,9 +1,13 @@
-"""A user's language and time zone. Both are kept in cookies, so a page needs no query for them."""
+"""A user's language and time zone.
+
+Each page copies both from the account into cookies, which its scripts and its socket then use.
+"""
 
 from datetime import timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.conf import settings
+from django.contrib import auth
 from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone
 
@@ -35,14 +39,30 @@ def zone_for(preferences: Preferences, sent_name: str) -> tzinfo:
     return chosen or timezone.get_current_timezone()
 
 
-def set_preference_cookies(response: HttpResponseBase, preferences: Preferences) -> None:
-    """Copy the user's language and time zone into cookies. A blank choice deletes its cookie."""
+def follow_account(request: HttpRequest) -> dict[str, str]:
+    """Bring the request's cookies into line with its account, and return those that changed.
+
+    Queries the database.
+    """
+    user_id = request.session.get(auth.SESSION_KEY)
+    if user_id is None:
+        return {}
+    preferences = Preferences.of(int(user_id))
     choices = {
         settings.LANGUAGE_COOKIE_NAME: preferences.language,
         _CHOSEN_ZONE_COOKIE: preferences.time_zone,
     }
-    for cookie, value in choices.items():
+    changed = {
+        name: value for name, value in choices.items() if request.COOKIES.get(name, "") != value
+    }
+    request.COOKIES.update(changed)
+    return changed
+
+
+def set_cookies(response: HttpResponseBase, changed: dict[str, str]) -> None:
+    """Send the cookies that `follow_account` changed. A blank choice deletes its cookie."""
+    for name, value in changed.items():
         if value:
-            response.set_cookie(cookie, value, max_age=timedelta(days=365), samesite="Lax")
+            response.set_cookie(name, value, max_age=timedelta(days=365), samesite="Lax")
         else:
-            response.delete_cookie(cookie)
+            response.delete_cookie(name)

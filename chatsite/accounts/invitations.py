@@ -14,7 +14,6 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
-from conversations import i18n
 from conversations.models import Invitation, Preferences
 
 # The session remembers the invitation under this key, for single sign-on to use it.
@@ -90,6 +89,4 @@ def _set_password(request: HttpRequest, invitation: Invitation, user: User) -> H
 
 def _log_in(request: HttpRequest, user: User) -> HttpResponse:
     auth.login(request, user, backend="django.contrib.auth.backends.ModelBackend")
-    response = redirect("home")
-    i18n.set_preference_cookies(response, Preferences.of(user.id))
-    return response
+    return redirect("home")

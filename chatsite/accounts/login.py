@@ -5,15 +5,12 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth import views
 from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
-
-from conversations import i18n
-from conversations.models import Preferences
 
 
 class LoginView(views.LoginView):
-    """Django's login view, which also sets the cookies for the user's language and time zone.
+    """Django's login view.
 
     While the site has no account, it explains how to create one instead of showing the form.
     """
@@ -31,8 +28,3 @@ class LoginView(views.LoginView):
             "has_single_sign_on": bool(settings.CHATSITE_OIDC_ISSUER),
             "sends_email": settings.CHATSITE_SENDS_EMAIL,
         }
-
-    def form_valid(self, form: Any) -> HttpResponse:
-        response = super().form_valid(form)
-        i18n.set_preference_cookies(response, Preferences.of(form.get_user().id))
-        return response

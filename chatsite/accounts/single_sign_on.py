@@ -24,8 +24,7 @@ from django.views.decorators.cache import never_cache
 from requests import RequestException
 
 from chatsite.accounts.invitations import SESSION_KEY
-from conversations import i18n
-from conversations.models import Invitation, Preferences
+from conversations.models import Invitation
 
 logger = logging.getLogger(__name__)
 
@@ -52,8 +51,6 @@ def finish(request: HttpRequest, provider_id: str) -> HttpResponse:
     if not settings.CHATSITE_OIDC_ISSUER:
         raise Http404
     response: HttpResponse = views.callback(request, provider_id)
-    if request.user.pk is not None:
-        i18n.set_preference_cookies(response, Preferences.of(request.user.pk))
     return response
 
 
