@@ -21,6 +21,7 @@ from conversations.models.preferences import Preferences
 from conversations.models.project import Project
 from conversations.models.provider import ChatModel, ModelRecord, Provider, ProviderKind
 from conversations.models.recall import RecallBlock
+from conversations.models.saved_prompt import SavedPrompt
 from conversations.models.search import Embedding, Passage, Shelf, VocabularyWord
 from conversations.models.search_by_meaning import SearchByMeaning
 from conversations.models.share import Share
@@ -52,6 +53,7 @@ __all__ = [
     "Provider",
     "ProviderKind",
     "RecallBlock",
+    "SavedPrompt",
     "SearchByMeaning",
     "ServerTool",
     "Share",

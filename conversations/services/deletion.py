@@ -26,6 +26,7 @@ from conversations.models import (
     Message,
     Preferences,
     Project,
+    SavedPrompt,
     Summary,
     Turn,
 )
@@ -233,7 +234,7 @@ async def _empty_account(owner_id: int) -> None:
 
 @transaction.atomic
 def _delete_the_rest(owner_id: int) -> None:
-    """Delete a user's imports, attachments, notes, projects and instructions."""
+    """Delete a user's imports, attachments, notes, projects, prompts and instructions."""
     for job in imports_of(owner_id):
         handlers.upload_path(job).unlink(missing_ok=True)
     imports_of(owner_id).delete()
@@ -245,4 +246,5 @@ def _delete_the_rest(owner_id: int) -> None:
     Attachment.objects.owned_by(owner_id).delete()
     deleting.delete_all(owner_id)
     Project.objects.owned_by(owner_id).filter(conversations=None).delete()
+    SavedPrompt.objects.owned_by(owner_id).delete()
     Preferences.objects.filter(owner_id=owner_id).update(instructions="")

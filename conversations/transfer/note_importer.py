@@ -12,7 +12,8 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from conversations.models import Preferences
+from conversations.models import Preferences, SavedPrompt
+from conversations.models.saved_prompt import MAX_PROMPTS
 from conversations.transfer.note_sources import NoteSources
 from conversations.transfer.projects import ProjectImporter
 from conversations.transfer.records import MemoryRecord, NoteRecord, Place
@@ -34,7 +35,18 @@ def restore(owner_id: int, memory: MemoryRecord, report: Report, projects: Proje
         preferences.instructions = memory.instructions
         preferences.save()
         report.add_problem(_("Personal instructions"), _("They were imported too. See Settings."))
+    _restore_prompts(owner_id, memory, report)
     _NoteImporter(owner_id, report, projects).run(memory)
+
+
+def _restore_prompts(owner_id: int, memory: MemoryRecord, report: Report) -> None:
+    texts = dict(SavedPrompt.objects.owned_by(owner_id).values_list("name", "text"))
+    for prompt in memory.prompts:
+        if prompt.name not in texts and len(texts) < MAX_PROMPTS:
+            SavedPrompt.objects.create(owner_id=owner_id, name=prompt.name, text=prompt.text)
+            texts[prompt.name] = prompt.text
+        elif texts.get(prompt.name) != prompt.text:
+            report.not_brought[_("Saved prompts whose name is taken, or that are too many")] += 1
 
 
 def _by_topic(records: list[NoteRecord]) -> list[list[NoteRecord]]:

@@ -4,12 +4,13 @@ from collections import defaultdict
 
 from django.db.models import Prefetch
 
-from conversations.models import Conversation, Preferences, Turn
+from conversations.models import Conversation, Preferences, SavedPrompt, Turn
 from conversations.transfer import projects
 from conversations.transfer.records import (
     EvidenceRecord,
     MemoryRecord,
     NoteRecord,
+    PromptRecord,
     WordingRecord,
     origin_of,
 )
@@ -44,6 +45,10 @@ def record_of(owner_id: int) -> MemoryRecord:
     rejections = Rejection.objects.filter(owner_id=owner_id).values_list("key", flat=True)
     return MemoryRecord(
         instructions=Preferences.of(owner_id).instructions,
+        prompts=[
+            PromptRecord(name=prompt.name, text=prompt.text)
+            for prompt in SavedPrompt.objects.owned_by(owner_id)
+        ],
         notes=[record for record in records if record.state == Note.State.CURRENT],
         other_notes=[record for record in records if record.state != Note.State.CURRENT],
         project_notes=[record for record in every_record if record.project],

@@ -21,6 +21,7 @@ from conversations.models.conversation import (
     ThinkingEffort,
 )
 from conversations.models.project import MAX_NAME_LENGTH, MAX_PROJECT_INSTRUCTIONS_LENGTH
+from conversations.models.saved_prompt import MAX_PROMPT_LENGTH, MAX_PROMPT_NAME_LENGTH
 from conversations.models.turn import MAX_TITLE_LENGTH
 from conversations.shortfalls import Reason
 from conversations.values import Approval, Kind, Omission, Role
@@ -337,12 +338,18 @@ class NoteRecord(BaseModel):
         return self.ends and not self.text
 
 
+class PromptRecord(BaseModel):
+    name: Annotated[str, _single_line(MAX_PROMPT_NAME_LENGTH), Field(min_length=1)]
+    text: Annotated[Text, Field(max_length=MAX_PROMPT_LENGTH)]
+
+
 class MemoryRecord(BaseModel):
-    """A user's notes and personal instructions."""
+    """A user's notes, personal instructions and saved prompts."""
 
     format: str = MEMORY_FORMAT
     version: int = VERSION
     instructions: Instructions = ""
+    prompts: list[PromptRecord] = []
     # Only the current notes go here, since earlier releases take all of these to be true.
     notes: list[NoteRecord] = []
     # The notes that are superseded, ended or waiting for Keep.

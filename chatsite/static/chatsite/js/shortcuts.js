@@ -52,7 +52,8 @@ function actionFor(event) {
     return SHORTCUTS[name];
   }
   const movesCaret = name === "ArrowUp" && box?.value !== "";
-  if (event.target !== box || movesCaret || document.querySelector("details.menu[open]")) {
+  const hasOpenMenu = document.querySelector("details.menu[open], #commands:not([hidden])");
+  if (event.target !== box || movesCaret || hasOpenMenu) {
     return null;
   }
   return MESSAGE_BOX_SHORTCUTS[name];
