@@ -9,6 +9,7 @@ from django.views.decorators.http import require_safe
 
 from conversations.exceptions import Invalid, ServiceError
 from conversations.services import search_by_meaning as service
+from conversations.views.settings_page import render_tab
 
 _PERMISSION = "conversations.change_searchbymeaning"
 
@@ -28,7 +29,7 @@ def page(request: HttpRequest) -> HttpResponse:
             return redirect("search_by_meaning")
     context = {"offer": service.offer(), "status": service.site_status(), "problem": problem}
     status_code = problem.status if problem else 200
-    return render(request, "settings/search_by_meaning.html", context, status=status_code)
+    return render_tab(request, "settings/search_by_meaning.html", context, status=status_code)
 
 
 def _act(action: str) -> None:

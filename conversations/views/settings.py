@@ -8,14 +8,13 @@ from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST, require_safe
 
-from conversations import i18n
 from conversations.models import AdminAccess, Preferences, RecallBlock
 from conversations.rendering import charts
 from conversations.services import privacy as privacy_service
@@ -24,6 +23,7 @@ from conversations.services import shares as share_service
 from conversations.services.usage import Period
 from conversations.turns import quota
 from conversations.views.learning import learning_context
+from conversations.views.settings_page import render_tab
 from memory.users import user_id_of
 
 _DAYS_SHOWN = 30
@@ -89,14 +89,13 @@ def preferences(request: HttpRequest) -> HttpResponse:
             "privacy_statement": privacy_service.statement(owner_id),
             "blocked": recall_service.blocked(owner_id),
         }
-        return render(request, "settings/preferences.html", context)
+        return render_tab(request, "settings/preferences.html", context)
     if "recall_everywhere" in form.changed_data:
         form.instance.recall_answered = True
     if "learn" in form.changed_data:
         form.instance.learn_answered = True
-    response = redirect(f"{request.path}?saved")
-    i18n.set_preference_cookies(response, form.save())
-    return response
+    form.save()
+    return redirect(f"{request.path}?saved")
 
 
 @require_POST
@@ -123,7 +122,7 @@ def usage(request: HttpRequest) -> HttpResponse:
         "limit": quota.daily_limit_for(owner_id),
         "used": quota.used_today(owner_id),
     }
-    return render(request, "settings/usage.html", context)
+    return render_tab(request, "settings/usage.html", context)
 
 
 @require_safe
@@ -138,7 +137,7 @@ def privacy(request: HttpRequest) -> HttpResponse:
         "shares": share_service.owned_by(owner_id).defer("message_ids"),
         "page": Paginator(reads, _READS_PER_PAGE).get_page(request.GET.get("page")),
     }
-    return render(request, "settings/privacy.html", context)
+    return render_tab(request, "settings/privacy.html", context)
 
 
 @require_safe
@@ -147,4 +146,4 @@ def privacy(request: HttpRequest) -> HttpResponse:
 @ensure_csrf_cookie
 def data(request: HttpRequest) -> HttpResponse:
     """Show the page for importing, exporting and deleting data. Its script calls the API."""
-    return render(request, "settings/data.html", learning_context(user_id_of(request)))
+    return render_tab(request, "settings/data.html", learning_context(user_id_of(request)))

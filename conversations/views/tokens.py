@@ -7,7 +7,7 @@ from django.contrib.auth.decorators import login_required
 from django.core.exceptions import BadRequest
 from django.db import IntegrityError
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
@@ -16,6 +16,7 @@ from django.views.decorators.http import require_POST
 from conversations.models import ApiToken
 from conversations.rendering import editor_setups
 from conversations.services import editors as editor_service
+from conversations.views.settings_page import render_tab
 from memory.text.cleaning import one_line
 from memory.users import user_id_of
 
@@ -26,7 +27,7 @@ def page(request: HttpRequest) -> HttpResponse:
     """List all of the user's tokens. A POST issues one with full access."""
     context = _issue_if_posted(request, ApiToken.Scope.FULL)
     context["tokens"] = ApiToken.objects.owned_by(user_id_of(request))
-    return render(request, "accounts/tokens.html", context)
+    return render_tab(request, "accounts/tokens.html", context)
 
 
 @login_required
@@ -41,7 +42,7 @@ def editors(request: HttpRequest) -> HttpResponse:
         "setups": editor_setups.for_each_editor(url, context["secret"] or "YOUR_TOKEN"),
         "access": editor_service.access_of(owner_id),
     }
-    return render(request, "settings/editors.html", context)
+    return render_tab(request, "settings/editors.html", context)
 
 
 def _issue_if_posted(request: HttpRequest, scope: ApiToken.Scope) -> dict[str, Any]:

@@ -1,15 +1,11 @@
 // The entry point of the Memory page. It sends the page's forms and searches without leaving the
 // page, so that the reader keeps their place and whatever they are typing.
 
-import "./menus.js";
-import "./theme.js";
+import "./shell.js";
 import { fetchHtml, request } from "./http.js";
 import { refreshMemoryNews } from "./learned-notes.js";
 import { refreshLearning } from "./learning.js";
 import { clearProblem, showProblem } from "./problems.js";
-import "./search.js";
-import "./shortcuts.js";
-import "./sidebar.js";
 import { followDirection, submitOnEnter } from "./text-input.js";
 
 const PAUSE_BEFORE_SEARCH_MS = 200;

@@ -1,12 +1,7 @@
 // The entry point of the list of projects.
 
-import "./menus.js";
-import "./theme.js";
-import "./drafts.js";
+import "./shell.js";
 import { api } from "./http.js";
-import "./search.js";
-import "./shortcuts.js";
-import "./sidebar.js";
 
 const form = document.getElementById("new-project");
 
@@ -17,8 +12,8 @@ form.addEventListener("submit", async (event) => {
   try {
     const project = await api("POST", "/projects", { name: form.elements.name.value });
     // The user may have come from a conversation's Move dialog.
-    const movedId = new URLSearchParams(location.search).get("move");
-    if (/^[0-9a-f-]{36}$/.test(movedId)) {
+    const movedIds = new URLSearchParams(location.search).getAll("move");
+    for (const movedId of movedIds.filter((id) => /^[0-9a-f-]{36}$/.test(id))) {
       await api("PATCH", `/conversations/${movedId}`, { project: project.id });
     }
     location.assign(`/projects/${project.id}`);

@@ -1,16 +1,11 @@
 // The entry point of a project's page.
 
-import "./menus.js";
-import "./theme.js";
+import "./shell.js";
 import { confirmAction, confirmDeletion } from "./confirm-dialog.js";
-import "./drafts.js";
 import { onDrop } from "./file-drop.js";
 import "./file-text.js";
 import { api, fetchHtml, request } from "./http.js";
-import "./length-limits.js";
 import { clearProblem, showProblem } from "./problems.js";
-import "./search.js";
-import "./shortcuts.js";
 import { refreshSidebar } from "./sidebar.js";
 
 const projectId = document.getElementById("chat").dataset.project;
