@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
+from django.core.exceptions import BadRequest
 from django.db.models import F
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
@@ -39,7 +40,7 @@ from conversations.services import search as search_service
 from conversations.services.messages import MAX_MESSAGE_CHARACTERS
 from conversations.turns import quota
 from conversations.views.decorators import logged_in
-from conversations.views.sidebar import shell_context, sidebar_context
+from conversations.views.sidebar import shell_context, sidebar_context, states_of
 from memory.users import user_id_of
 
 TURNS_PER_PAGE = 20
@@ -74,10 +75,23 @@ async def sidebar(request: HttpRequest) -> HttpResponse:
         sidebar_context,
         owner_id,
         offset,
+        _int_parameter(request, "count") or 0,
         archived="archived" in request.GET,
         open_project_id=_project_parameter(request),
     )
     return HttpResponse(await in_page_thread(render_to_string, "chat/list.html", context))
+
+
+@require_safe
+@logged_in()
+@never_cache
+async def sidebar_states(request: HttpRequest) -> HttpResponse:
+    """Say how each `?id` has ended, and which conversations are being answered or waiting."""
+    try:
+        watched_ids = [UUID(text) for text in request.GET.getlist("id")]
+    except ValueError as error:
+        raise BadRequest("id is not a UUID.") from error
+    return JsonResponse(await in_page_thread(states_of, user_id_of(request), watched_ids))
 
 
 @require_safe
@@ -167,8 +181,9 @@ def _render_page(request: HttpRequest, conversation_id: UUID | None) -> HttpResp
     current_model = catalog.get(chosen_key)
     if current_model and current_model not in models:
         models.append(current_model)
+    is_archived = conversation is not None and conversation.archived
     context = {
-        **shell_context(user_id_of(request), project_id),
+        **shell_context(user_id_of(request), project_id, archived=is_archived),
         "project": project,
         "tool_servers": ToolServer.offered(user_id_of(request)),
         "privacy_statement": privacy.statement(user_id_of(request)),

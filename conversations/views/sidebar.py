@@ -8,10 +8,11 @@ from django.db.models import Max
 from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
-from conversations.models import Conversation, Project
+from conversations.models import UNFINISHED, Conversation, Project, Turn
 from conversations.services import memory_news
 
 CONVERSATIONS_PER_PAGE = 60
+MAX_CONVERSATIONS_AT_ONCE = 1_200
 # The Projects page lists the rest of the projects, and a project's page its other conversations.
 PROJECTS_LISTED = 8
 CONVERSATIONS_IN_A_PROJECT = 15
@@ -34,10 +35,12 @@ class _Folder:
     is_open: bool = False
 
 
-def shell_context(owner_id: int, project_id: UUID | None = None) -> dict[str, Any]:
+def shell_context(
+    owner_id: int, project_id: UUID | None = None, *, archived: bool = False
+) -> dict[str, Any]:
     """Return the template context for `chat/shell.html`, inside this project or outside any."""
     return {
-        **sidebar_context(owner_id, open_project_id=project_id),
+        **sidebar_context(owner_id, archived=archived, open_project_id=project_id),
         "memory_news": memory_news.count(owner_id),
         "project_id": project_id,
     }
@@ -53,7 +56,7 @@ def _folders(owner_id: int, projects: list[Project], open_id: UUID | None) -> li
     folders = []
     for project in projects:
         if project.id == open_id:
-            its_own = owned.filter(project=project, archived=False).only("title")
+            its_own = owned.filter(project=project, archived=False).only("title", "starred")
             latest = list(
                 its_own.order_by("-starred", "-updated_at")[: CONVERSATIONS_IN_A_PROJECT + 1]
             )
@@ -67,19 +70,23 @@ def _folders(owner_id: int, projects: list[Project], open_id: UUID | None) -> li
 
 
 def sidebar_context(
-    owner_id: int, offset: int = 0, *, archived: bool = False, open_project_id: UUID | None = None
+    owner_id: int,
+    offset: int = 0,
+    count: int = 0,
+    *,
+    archived: bool = False,
+    open_project_id: UUID | None = None,
 ) -> dict[str, Any]:
     """Return the template context for one page of the list. Queries the database."""
     owned = Conversation.objects.owned_by(owner_id)
     listed = owned.filter(archived=archived).only("title", "starred", "updated_at")
-    projects = []
+    projects = list(Project.objects.owned_by(owner_id).defer("instructions"))
     if not archived:
         listed = listed.filter(project=None)
-        projects = list(Project.objects.owned_by(owner_id).defer("instructions"))
     # Fetch one extra conversation on each side of the page. The one before tells whether the
     # first group already has its heading, and the one after tells whether there is another page.
     start = max(offset - 1, 0)
-    end = offset + CONVERSATIONS_PER_PAGE
+    end = offset + min(max(count, CONVERSATIONS_PER_PAGE), MAX_CONVERSATIONS_AT_ONCE)
     entries = []
     previous_group = ""
     for conversation in listed.order_by("-starred", "-updated_at", "id")[start : end + 1]:
@@ -87,14 +94,24 @@ def sidebar_context(
         entries.append(_Entry(conversation, heading=group if group != previous_group else ""))
         previous_group = group
     is_first_page = offset == 0
+    has_folders = is_first_page and not archived
     return {
         "projects": projects,
-        "folders": _folders(owner_id, projects, open_project_id) if is_first_page else [],
+        "folders": _folders(owner_id, projects, open_project_id) if has_folders else [],
         "entries": entries[offset - start : end - start],
         "next_offset": end if len(entries) > end - start else None,
         "in_archive": archived,
         "offers_archive": is_first_page and (archived or owned.filter(archived=True).exists()),
     }
+
+
+def states_of(owner_id: int, watched_ids: list[UUID]) -> dict[str, dict[str, Any]]:
+    """Return the last turn's status in these conversations, and in any where it is unfinished."""
+    owned = Conversation.objects.owned_by(owner_id)
+    unfinished = Turn.objects.filter(status__in=UNFINISHED, conversation__owner_id=owner_id)
+    ids = [*watched_ids, *unfinished.values_list("conversation_id", flat=True)]
+    rows = owned.filter(id__in=ids).values_list("id", "head__status", "project")
+    return {str(id): {"status": status, "project": project} for id, status, project in rows}
 
 
 def _group_of(conversation: Conversation) -> str:

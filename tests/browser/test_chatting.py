@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import connection
 from playwright.sync_api import expect
 
-from tests.support.browser import last_reply, press, say, send
+from tests.support.browser import choose_for_entry, last_reply, press, say, send
 from tests.support.provider import Call, Reply, Search, Think, Wait
 from tests.support.server import eventually
 
@@ -163,10 +163,9 @@ def test_the_enter_that_confirms_an_input_method_neither_sends_nor_renames(page,
     expect(page.locator(".entry a")).to_have_text("A scripted title")
     page.fill("#message", "日本")
     page.dispatch_event("#message", "keydown", {"key": "Enter", **key})
-    page.hover(".entry")
-    press(page, "Rename")
-    page.dispatch_event(".entry input", "keydown", {"key": "Enter", **key})
-    expect(page.locator(".entry input")).to_be_focused()
+    choose_for_entry(page, "A scripted title", "Rename")
+    page.dispatch_event(".entry [type=text]", "keydown", {"key": "Enter", **key})
+    expect(page.locator(".entry [type=text]")).to_be_focused()
     expect(page.locator("#message")).to_have_value("日本")
     assert len(provider.requests()) == 1
 

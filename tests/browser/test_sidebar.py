@@ -6,7 +6,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from conversations.models import Conversation
-from tests.support.browser import press
+from tests.support.browser import choose_for_entry, press
 
 
 def test_a_starred_conversation_goes_first_and_an_archived_one_out_of_sight(page, api):
@@ -34,12 +34,10 @@ def test_the_sidebar_groups_by_date_loads_more_renames_and_deletes(api, open_pag
 
     entry = page.locator(".entry").first
     expect(entry).to_have_text("<b>0</b>")
-    entry.hover()
-    press(entry, "Rename")
+    choose_for_entry(page, "<b>0</b>", "Rename")
     page.keyboard.type("שם חדש\n")
     expect(entry).to_have_text("שם חדש")
-    entry.hover()
-    press(entry, "Delete")
+    choose_for_entry(page, "שם חדש", "Delete")
     press(page.locator("dialog[open]"), "Delete")
     expect(entry).to_have_text("<b>3</b>")
     assert Conversation.objects.filter(owner=api.user).count() == 72

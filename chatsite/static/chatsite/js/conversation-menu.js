@@ -1,6 +1,7 @@
 // The conversation's menu at the top of the page, which stars, archives, moves and exports it.
 
 import { compact } from "./compaction.js";
+import { offerMove } from "./move-dialog.js";
 import { refreshSidebar } from "./sidebar.js";
 
 const menu = document.getElementById("conversation-menu");
@@ -25,17 +26,11 @@ export function enableConversationMenu(conversation) {
       await refreshSidebar();
     });
   }
-  const moving = document.getElementById("move");
-  document.getElementById("open-move").addEventListener("click", () => {
-    moving.returnValue = "";
-    moving.querySelector("form").reset();
-    moving.querySelector("a").search = `?move=${conversation.id}`;
-    moving.showModal();
-  });
-  moving.addEventListener("close", async () => {
-    if (moving.returnValue === "yes") {
+  document.getElementById("open-move").addEventListener("click", async () => {
+    const fields = await offerMove([conversation.id]);
+    if (fields) {
       // The server then tells every tab of the change, this one too.
-      await conversation.api("PATCH", "", { project: moving.querySelector("select").value || null });
+      await conversation.api("PATCH", "", fields);
     }
   });
   menu.querySelector("[data-compact]").addEventListener("click", async () => {

@@ -1,30 +1,38 @@
-// The sidebar's list of conversations. This opens and closes the sidebar, loads more of the list,
-// and renames and deletes conversations.
+// The sidebar's list of conversations. This opens and closes the sidebar, loads and refreshes the
+// list, and keeps its place from one page to the next.
 
-import { api, fetchHtml } from "./http.js";
-import { confirmDeletion } from "./confirm-dialog.js";
-import { notesLostWith } from "./learned-notes.js";
-import { followDirection, isComposing } from "./text-input.js";
+import { fetchHtml } from "./http.js";
+
+const PLACE_KEY = "chatsite:sidebar-place";
 
 const list = document.getElementById("conversations");
 const root = document.documentElement;
 let latestRefresh;
-let showsArchive = false;
 
-function fetchEntries(offset = 0) {
+function showsArchive() {
+  return list.querySelector("[data-action=archive]")?.ariaPressed === "true";
+}
+
+// The conversations of the open project are no part of the paged list.
+function loadedCount() {
+  return list.querySelectorAll(":scope > .entry").length;
+}
+
+function fetchEntries({ offset = 0, count = 0, archived = showsArchive() }) {
   const { project } = document.getElementById("chat").dataset;
-  return fetchHtml(`/sidebar?offset=${offset}&project=${project}${showsArchive ? "&archived" : ""}`);
+  const query = new URLSearchParams({ offset, count, project });
+  return fetchHtml(`/sidebar?${query}${archived ? "&archived" : ""}`);
 }
 
 const loadMoreObserver = new IntersectionObserver(async ([entry]) => {
   if (entry.isIntersecting) {
     loadMoreObserver.unobserve(entry.target);
-    entry.target.replaceWith(await fetchEntries(entry.target.dataset.offset));
+    entry.target.replaceWith(await fetchEntries({ offset: entry.target.dataset.offset }));
     prepareList();
   }
 });
 
-// Marks the current conversation's link and returns it, and watches for the end of the list.
+// Marks the current page's link and returns it, and watches for the end of the list.
 function prepareList() {
   const current = list.querySelector(`a[href="${location.pathname}"]`);
   current?.setAttribute("aria-current", "page");
@@ -32,81 +40,26 @@ function prepareList() {
   if (more) {
     loadMoreObserver.observe(more);
   }
+  list.dispatchEvent(new Event("drawn"));
   return current;
 }
 
-export async function refreshSidebar() {
-  const refresh = fetchEntries();
+// Loads the list again, as far down as it went, and leaves it scrolled to the same place.
+export async function refreshSidebar({ archived, count = loadedCount() } = {}) {
+  const refresh = fetchEntries({ archived, count });
   latestRefresh = refresh;
   const entries = await refresh;
   // Skip a response that a newer request has overtaken, and never interrupt a rename.
-  if (refresh === latestRefresh && !list.querySelector("input")) {
+  if (refresh === latestRefresh && !list.querySelector("input[type=text]")) {
+    const { scrollTop } = list;
     list.replaceChildren(entries);
+    list.scrollTop = scrollTop;
     prepareList();
   }
 }
 
-function rename(entry) {
-  const link = entry.querySelector("a");
-  const box = Object.assign(document.createElement("input"), {
-    type: "text",
-    value: link.textContent,
-    maxLength: 200,
-    ariaLabel: gettext("Title"),
-  });
-  followDirection(box);
-  box.addEventListener("keydown", (event) => {
-    if (isComposing(event)) {
-      return;
-    }
-    if (event.key === "Escape") {
-      box.value = link.textContent;
-    }
-    if (event.key === "Enter" || event.key === "Escape") {
-      event.preventDefault();
-      box.blur();
-      link.focus();
-    }
-  });
-  box.addEventListener("blur", () => finishRenaming(entry, box), { once: true });
-  entry.append(box);
-  box.focus();
-  box.select();
-}
-
-async function finishRenaming(entry, box) {
-  const link = entry.querySelector("a");
-  const title = box.value.trim();
-  box.remove();
-  if (title && title !== link.textContent) {
-    const stored = await api("PATCH", `/conversations/${entry.dataset.id}`, { title });
-    link.textContent = stored.title;
-    link.dir = box.dir;
-  }
-}
-
-async function remove(entry) {
-  const link = entry.querySelector("a");
-  // U+2068 and U+2069 isolate the title, so that its direction does not reorder the sentence.
-  const consequence = interpolate(gettext("“%s” will be deleted for good."), [
-    `\u2068${link.textContent}\u2069`,
-  ]);
-  const lostNotes = await notesLostWith(entry.dataset.id);
-  const warning = `${consequence} ${lostNotes}`.trim();
-  if (await confirmDeletion(gettext("Delete this conversation?"), warning)) {
-    await api("DELETE", `/conversations/${entry.dataset.id}`);
-    if (link.hasAttribute("aria-current")) {
-      location.assign("/");
-    } else {
-      document.dispatchEvent(new Event("memory-changed"));
-      await refreshSidebar();
-    }
-  }
-}
-
 async function toggleArchive() {
-  showsArchive = !showsArchive;
-  await refreshSidebar();
+  await refreshSidebar({ archived: !showsArchive(), count: 0 });
   list.querySelector("button, a")?.focus();
 }
 
@@ -119,15 +72,27 @@ function toggleSidebar() {
   }
 }
 
-// The handler for each button in the list, by its `data-action`.
-const ACTIONS = { rename, delete: remove, archive: toggleArchive };
+async function restorePlace() {
+  const place = JSON.parse(sessionStorage.getItem(PLACE_KEY));
+  if (place?.archived === showsArchive()) {
+    if (place.count > loadedCount() && list.querySelector(".more")) {
+      await refreshSidebar({ count: place.count });
+    }
+    list.scrollTop = place.scrollTop;
+  }
+  prepareList()?.scrollIntoView({ block: "nearest" });
+}
 
-list.addEventListener("click", (event) => {
-  const button = event.target.closest("button");
-  const action = ACTIONS[button?.dataset.action];
-  action?.(event.target.closest(".entry"));
+list.addEventListener("click", async (event) => {
+  if (event.target.closest("[data-action=archive]")) {
+    await toggleArchive();
+  }
 });
 for (const control of document.querySelectorAll("[data-toggle-sidebar]")) {
   control.addEventListener("click", toggleSidebar);
 }
-prepareList()?.scrollIntoView({ block: "nearest" });
+addEventListener("pagehide", () => {
+  const place = { archived: showsArchive(), count: loadedCount(), scrollTop: list.scrollTop };
+  sessionStorage.setItem(PLACE_KEY, JSON.stringify(place));
+});
+restorePlace();
