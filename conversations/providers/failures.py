@@ -200,7 +200,8 @@ def _diagnose_words(error: ai.ModelAPIError, endpoint: Endpoint | None) -> _Diag
     if patterns.OVER_MINUTE_ALLOWANCE.search(words):
         advice = _(
             "This request is larger than %(provider)s allows this account in one minute, so "
-            "waiting will not help. Lower the conversation's budget, or raise the account's limit."
+            "waiting will not help. Lower the conversation's context limit, or raise the "
+            "account's limit."
         )
         return _Diagnosis(Cause.OVERFLOW, advice)
     if status == 413 or patterns.TOO_MANY_BYTES.search(words):

@@ -81,8 +81,8 @@ def _require_room(config: RequestConfig, added: list[Message], whole_files: bool
     if needed > limit:
         raise Invalid(
             _(
-                "Pins may take half of the budget, which is %(limit)s tokens. With this one they "
-                "would take %(needed)s. Unpin another message, or raise the budget."
+                "Pins may take half of the context limit, which is %(limit)s tokens. With this one "
+                "they would take %(needed)s. Unpin another message, or raise the limit."
             )
             % {"limit": f"{limit:,}", "needed": f"{needed:,}"}
         )
@@ -96,8 +96,9 @@ def _require_room(config: RequestConfig, added: list[Message], whole_files: bool
     if needed > limit:
         raise TooLarge(
             _(
-                "Pins may take half of the budget, which is %(limit)s tokens. With their files "
-                "they would take %(needed)s, so the model may be sent only part of those files."
+                "Pins may take half of the context limit, which is %(limit)s tokens. With their "
+                "files they would take %(needed)s, so the model may be sent only part of those "
+                "files."
             )
             % {"limit": f"{limit:,}", "needed": f"{needed:,}"}
         )

@@ -132,13 +132,13 @@ async def _require_valid_budget(conversation: Conversation, budget: int) -> None
     window = config.limits.window
     if window and budget > window:
         raise Invalid(
-            _("The budget cannot be more than the model's window of %(window)s tokens.")
+            _("The context limit cannot be more than the model's window of %(window)s tokens.")
             % {"window": f"{window:,}"}
         )
     pins = await in_thread(control_service.pins_size, conversation)
     if pins > budget * PIN_SHARE:
         raise Invalid(
-            _("Pins take %(pins)s tokens, and may take only half of the budget. Unpin some first.")
+            _("Pins take %(pins)s tokens, which is over half of that limit. Unpin some first.")
             % {"pins": f"{pins:,}"}
         )
 

@@ -87,8 +87,8 @@ async def _require_room_for_pin(
     if needed > limit:
         raise Invalid(
             _(
-                "Pins may take half of the budget, which is %(limit)s tokens. With this edit they "
-                "would take %(needed)s. Shorten it, unpin a message, or raise the budget."
+                "Pins may take half of the context limit, which is %(limit)s tokens. With this "
+                "edit they would take %(needed)s. Shorten it, unpin a message, or raise the limit."
             )
             % {"limit": f"{limit:,}", "needed": f"{needed:,}"}
         )

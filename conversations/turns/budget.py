@@ -74,8 +74,8 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         fixed_tokens = builder.minimum_tokens(inputs, "")
         if fixed_tokens >= budget and inputs.pins:
             text = _(
-                "With the instructions, the pins take about %(needed)s tokens, and the budget is "
-                "%(budget)s. Unpin some, raise the budget or pick a larger model, then retry."
+                "With the instructions, the pins take about %(needed)s tokens, and the context "
+                "limit is %(budget)s. Unpin some, raise it or pick a larger model, then retry."
             ) % {"needed": f"{fixed_tokens:,}", "budget": f"{budget:,}"}
             raise ModelFailure(Failure(Cause.OVERFLOW, text))
         window = inputs.limits.window
@@ -307,7 +307,7 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         if assembled.tokens > limit:
             text = _(
                 "This turn's own messages and tool calls need about %(needed)s tokens, and its "
-                "limit is %(limit)s. Raise the conversation's budget, or ask for less at once."
+                "limit is %(limit)s. Raise the context limit, or ask for less at once."
             ) % {"needed": f"{assembled.tokens:,}", "limit": f"{limit:,}"}
             raise ModelFailure(Failure(Cause.OVERFLOW, text))
 

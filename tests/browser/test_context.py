@@ -19,7 +19,7 @@ def test_the_meter_opens_the_inspector_which_compacts(chat, page, provider):
     load_turns(chat, coded_turns(range(6), 400))
     page.goto(f"/c/{chat.id}")
     page.click("#meter")
-    page.get_by_label("Budget").fill("4000")
+    page.get_by_label("Context limit").fill("4000")
     press(page, "Set")
     expect(page.locator(".inspection-total")).to_contain_text("of 4,000 tokens")
     expect(page.locator("#meter .share")).to_have_text(re.compile(r"[6-9]\d%"))

@@ -73,7 +73,7 @@ def test_an_edit_cannot_take_the_pins_over_their_share(api):
     for message in messages[::2]:
         pin(chat, message).raise_for_status()
     refused = chat.post("/messages", content=words(1500), replaces=messages[2]["id"])
-    assert "Pins may take half of the budget" in refused.json()["detail"]
+    assert "Pins may take half of the context limit" in refused.json()["detail"]
     assert chat.messages()[2]["content"] == "Be brief"
     # The last pin is left behind on the old branch, so it takes no room.
     assert chat.say(words(800), replaces=messages[2]["id"])[-1]["status"] == "done"

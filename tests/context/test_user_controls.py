@@ -62,7 +62,7 @@ def test_pins_may_take_half_the_budget(api):
     load_turns(chat, coded_turns(range(3), 400))
     answers = [patch(chat, f"/messages/{m['id']}", pinned=True) for m in chat.messages()[::2]]
     assert [answer.status_code for answer in answers] == [200, 200, 422]
-    assert "half of the budget, which is 1,000 tokens" in answers[2].json()["detail"]
+    assert "half of the context limit, which is 1,000 tokens" in answers[2].json()["detail"]
     assert "Unpin" in patch(chat, "", context_tokens=1000).json()["detail"]
 
 
