@@ -23,6 +23,7 @@ PAGES = [
     "/settings/editors",
     "/account/tokens",
     "/settings/privacy",
+    "/settings/prompts",
     "/memory",
     "/projects",
     "/connect",
@@ -72,6 +73,8 @@ def test_axe_finds_no_serious_fault(workshop, open_page, stranger, provider, loc
         ("document.querySelector('#reply-settings summary').click()", "#temperature"),
         ("document.getElementById('meter').click()", "#inspector .inspection"),
         ("document.getElementById('open-shortcuts').click()", "#shortcuts dl"),
+        ("document.querySelector('.entry > button').click()", "#entry-menu:popover-open"),
+        ("document.getElementById('open-outline').click()", "#outline li"),
         ("document.getElementById('open-share').click()", "#share[open]"),
         ("document.querySelector('[data-action=compare]').click()", ".variant-choice"),
         (

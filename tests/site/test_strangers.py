@@ -14,7 +14,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from conversations import tools
-from conversations.models import ApiToken
+from conversations.models import ApiToken, SavedPrompt
 from conversations.urls import socket_patterns
 from tests.support.clients import Api, Visitor, of_type
 from tests.support.commands import output_of
@@ -37,6 +37,9 @@ SHARED = {"s/<slug:secret>", "s/<slug:secret>/copy", "s/<slug:secret>/files/<int
 OWN = {"", "search", "sidebar", "memory", "memory/file", "memory/learning", "account/tokens"}
 OWN |= {
     "projects",
+    "commands",
+    "sidebar/states",
+    "settings/prompts",
     "settings",
     "settings/usage",
     "settings/privacy",
@@ -103,6 +106,7 @@ def owned(api):
         "project_id": project.id,
         "share_id": chat.post("/shares", files=True).json()["id"],
         "secret": "guessed",
+        "prompt_id": SavedPrompt.objects.create(owner=api.user, name=SECRET, text=SECRET).id,
         **{"id": chat.id, "conversation_id": chat.id, "turn_id": turn_id, "change_id": change_id},
         "message_id": question["id"],
         "start": 0,

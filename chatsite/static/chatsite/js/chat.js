@@ -1,8 +1,9 @@
 // The entry point of the chat page, which connects its modules to each other. A new conversation is
 // created only when its first message is sent.
 
-import "./menus.js";
-import "./theme.js";
+import "./shell.js";
+import { noteTurn } from "./background.js";
+import "./command-menu.js";
 import { compact, showCompactions } from "./compaction.js";
 import { enableComparing } from "./compare.js";
 import { Composer } from "./composer.js";
@@ -10,7 +11,7 @@ import { enableConversationMenu, showMenuToggles } from "./conversation-menu.js"
 import { Conversation } from "./conversation.js";
 import "./copy.js";
 import { refreshDailyLimit } from "./daily-limit.js";
-import { saveDraft, moveDraftsTo, readDraft } from "./drafts.js";
+import { saveDraft, moveDraftTo, readDraft } from "./drafts.js";
 import { onDrop } from "./file-drop.js";
 import "./file-text.js";
 import "./footnotes.js";
@@ -19,18 +20,17 @@ import { importFile, looksLikeExport } from "./imports.js";
 import { enableInspectorControls } from "./inspector.js";
 import { showTarget } from "./jump-to-message.js";
 import { mayMakePrivate, refreshMemoryNews } from "./learned-notes.js";
-import "./length-limits.js";
 import "./link-offer.js";
 import { Meter } from "./meter.js";
 import "./offer.js";
 import { chosenOptions, onOptionChange, showOptions } from "./options.js";
+import "./outline.js";
 import { Queue } from "./queue.js";
 import { enableRemedies } from "./remedies.js";
 import { goToBottom } from "./scrolling.js";
-import "./search.js";
 import { enableSharing } from "./sharing.js";
-import "./shortcuts.js";
 import { refreshSidebar } from "./sidebar.js";
+import { setPageTitle } from "./tab-title.js";
 import { attach, tray } from "./attachment-tray.js";
 import { enableTurnActions } from "./turn-actions.js";
 
@@ -41,6 +41,7 @@ const page = document.getElementById("chat").dataset;
 // On a new chat, this is undefined until the first message is sent.
 let conversation;
 let isRunning = false;
+let isComparing = false;
 // Sending waits for this promise, so that a message goes to the model that was just picked.
 let savingOptions = Promise.resolve();
 
@@ -56,10 +57,18 @@ function openConversation(id) {
   conversation.addEventListener("running", ({ detail }) => {
     isRunning = detail;
     composer.running = isRunning;
+    if (isRunning) {
+      noteTurn("running");
+    }
   });
   conversation.addEventListener("ended", ({ detail }) => queue.turnEnded(detail));
+  conversation.addEventListener("comparing", ({ detail }) => {
+    isComparing = Boolean(detail);
+  });
+  conversation.addEventListener("ended", ({ detail }) => noteTurn(detail.status));
   conversation.addEventListener("ended", refreshDailyLimit);
-  conversation.addEventListener("activity", refreshSidebar);
+  // A new message takes a conversation out of the archive.
+  conversation.addEventListener("activity", () => refreshSidebar({ archived: false }));
   conversation.addEventListener("title", ({ detail }) => showTitle(detail));
   conversation.addEventListener("changed", reloadOptions);
   conversation.addEventListener("changed", refreshMemoryNews);
@@ -74,10 +83,17 @@ function openConversation(id) {
 }
 
 async function showTitle(title) {
-  const pageTitle = title ? `${title} · Chatsite` : "Chatsite";
-  if (document.title !== pageTitle) {
-    document.title = pageTitle;
+  if (setPageTitle(title ? `${title} · Chatsite` : "Chatsite")) {
+    const heading = document.getElementById("title");
+    heading.classList.toggle("visually-hidden", !title);
+    heading.textContent = title || "Chatsite";
     await refreshSidebar();
+    // The server has put the sidebar's copy of the title in order, for mixed scripts.
+    const link = document.querySelector("#conversations .entry > [aria-current]");
+    if (title && link?.textContent === title) {
+      heading.dir = link.dir;
+      heading.replaceChildren(...link.cloneNode(true).childNodes);
+    }
   }
 }
 
@@ -132,6 +148,7 @@ function restoreDraftOptions() {
 }
 
 // Carries out what was typed into the message box: a command, or a message to send or queue.
+// Resolves to false if the user withdrew the message before it could be sent.
 async function submit(message) {
   if (COMPACT_COMMAND.test(message.content) && message.files.length === 0) {
     if (!conversation) {
@@ -140,10 +157,11 @@ async function submit(message) {
     // The box is free again at once. A failure is shown as any unhandled rejection is.
     compact(conversation, "/compact");
   } else if (isRunning) {
-    queue.add(message);
+    queue.add(message, { waitsForComparison: isComparing });
   } else {
-    await send(message);
+    return send(message);
   }
+  return true;
 }
 
 // The draft may have grown since the button was drawn, so the budget is worked out again.
@@ -156,18 +174,20 @@ async function sendWithAll() {
   await composer.submit(budget || null);
 }
 
-async function send({ content, files, budget, requestId }) {
+async function send({ content, files, budget, requestId, isWanted }) {
   if (!conversation) {
     const { id } = await api("POST", "/conversations", chosenOptions());
     history.replaceState(null, "", `/c/${id}`);
     saveDraft("options", []);
-    moveDraftsTo(id);
+    moveDraftTo(id);
     openConversation(id);
   }
   await savingOptions;
   const attachments = files.map((file) => file.id);
-  await conversation.sendMessage({ content, attachments, context_tokens: budget }, requestId);
+  const fields = { content, attachments, context_tokens: budget };
+  const isSent = await conversation.sendMessage(fields, { requestId, isWanted });
   goToBottom();
+  return isSent;
 }
 
 // Imports the files that look like exports, and attaches the others to the next message.

@@ -62,8 +62,9 @@ function addDefaultChoices() {
     memory: use_memory,
   };
   const firstChoice = addChoice(current);
+  // The starter model is never the suggestion, since using it starts a large download.
   const otherModel = [...firstChoice.elements.model.options].find(
-    (option) => option.value !== model,
+    (option) => option.value !== model && !("starter" in option.dataset),
   );
   if (otherModel) {
     addChoice({ ...current, model: otherModel.value });
@@ -169,6 +170,9 @@ async function handleButton(conversation, button) {
   const variantId = Number(button.closest(".variant")?.dataset.turn);
   if (button.matches("[data-pick]")) {
     await conversation.api("PUT", "/head", { turn_id: variantId });
+    if (button.dataset.pick) {
+      await conversation.api("PATCH", "", { model: button.dataset.pick });
+    }
     dialog.close();
     conversation.catchUp();
     document.getElementById("message").focus();

@@ -10,7 +10,7 @@ const offline = document.getElementById("offline");
 
 // Other modules listen for these events, whose `detail` is given in brackets:
 //   running      a turn or a comparison has started or stopped (true or false)
-//   ended        no turn is running any more (the last turn's status)
+//   ended        no turn is running any more (the last turn's `turnId`, `status` and `isWhole`)
 //   compacting   a compaction has made progress (its text, which is empty at the end)
 //   comparing    a snapshot has arrived (the id of the running comparison, if any)
 //   title        the title may have changed (the title)
@@ -24,6 +24,8 @@ export class Conversation extends EventTarget {
   #stale = false;
   // While this is true, every event but a snapshot is ignored.
   #awaitingSnapshot = false;
+  // The turn that the next snapshot must leave in view, however long its branch is.
+  #wantedTurnId = null;
   #lastError = "";
   // The error shown when a turn could not be stored. It is cleared once the turn is stored.
   #storageError = "";
@@ -43,9 +45,21 @@ export class Conversation extends EventTarget {
     return api(method, `/conversations/${this.id}${path}`, fields);
   }
 
-  async sendMessage(fields, requestId) {
-    await this.connection.sendMessage(fields, requestId);
+  async sendMessage(fields, options) {
+    const isSent = await this.connection.sendMessage(fields, options);
     this.catchUp();
+    return isSent;
+  }
+
+  // Switches to the branch through another version of a turn, and keeps that turn in view.
+  async showVersion(turnId) {
+    this.#wantedTurnId = turnId;
+    try {
+      await this.api("PUT", "/head", { turn_id: turnId });
+    } catch (error) {
+      this.#wantedTurnId = null;
+      throw error;
+    }
   }
 
   // If the page shows an older stretch of the conversation, moves it to the end. Reconnecting makes
@@ -60,6 +74,13 @@ export class Conversation extends EventTarget {
 
   #dispatch(type, detail) {
     this.dispatchEvent(new CustomEvent(type, { detail }));
+  }
+
+  // A snapshot does not say whether the reply was cut off, but the turn on the page does.
+  #dispatchEnded({ turn_id: turnId, status, cut_off: isCutOff }) {
+    const hasEnding = document.querySelector(`#turn-${turnId} > .ending`) !== null;
+    const isWhole = ["done", "idle"].includes(status) && !isCutOff && !hasEnding;
+    this.#dispatch("ended", { turnId, status, isWhole });
   }
 
   #enqueue(event) {
@@ -97,7 +118,7 @@ export class Conversation extends EventTarget {
         this.#dispatch("running", true);
       } else if (event.type === "done") {
         this.#dispatch("running", false);
-        this.#dispatch("ended", event.status);
+        this.#dispatchEnded(event);
       }
       return;
     }
@@ -158,7 +179,11 @@ export class Conversation extends EventTarget {
     this.#stale = false;
     this.#awaitingSnapshot = false;
     const transcript = this.#transcript;
-    if (transcript.isBehind) {
+    if (this.#wantedTurnId && wasStale) {
+      const turnId = this.#wantedTurnId;
+      this.#wantedTurnId = null;
+      await transcript.showVersion(turnId, { hasLaterTurns: turnId !== snapshot.turn_id });
+    } else if (transcript.isBehind) {
       await transcript.endAt(transcript.lastTurnId, { reload: wasStale });
     } else {
       const lastStoredId = isRunning ? snapshot.parent_id : snapshot.turn_id;
@@ -181,7 +206,7 @@ export class Conversation extends EventTarget {
     this.#dispatch("running", isRunning || Boolean(snapshot.comparison));
     if (!isRunning && !snapshot.comparison) {
       clearProblem(this.#storageError);
-      this.#dispatch("ended", snapshot.status);
+      this.#dispatchEnded(snapshot);
     }
     this.#dispatch("title", snapshot.title);
     if (wasStale) {
@@ -206,6 +231,6 @@ export class Conversation extends EventTarget {
       }
     }
     this.#dispatch("running", false);
-    this.#dispatch("ended", done.status);
+    this.#dispatchEnded(done);
   }
 }

@@ -1,6 +1,6 @@
 // Scrolls to the message that a link names, and highlights the word that a search found in it.
 
-import { goTo } from "./scrolling.js";
+import { goTo, goToRange } from "./scrolling.js";
 
 // When a jump switches branch, sessionStorage keeps the last turn of the old branch under this key.
 const PREVIOUS_HEAD_KEY = "chatsite:left-branch";
@@ -56,10 +56,12 @@ export async function showTarget(conversation, turnId, position) {
   const message = summary ?? turn.querySelector(selector) ?? turn;
   const word = new URLSearchParams(location.hash.slice(1)).get("find");
   const match = rangeOf(word, message);
-  goTo(match?.startContainer.parentElement ?? message);
   message.classList.add("found");
   if (match) {
+    goToRange(match);
     CSS.highlights?.set("match", new Highlight(match));
+  } else {
+    goTo(message);
   }
   history.replaceState(null, "", location.pathname);
   offerWayBack(conversation);

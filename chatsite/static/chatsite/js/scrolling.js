@@ -23,6 +23,10 @@ export function goToBottom() {
   lastScrollTop = scroller.scrollTop;
 }
 
+export function stopFollowing() {
+  following = false;
+}
+
 export function goTo(element) {
   following = false;
   element.scrollIntoView({
@@ -30,6 +34,17 @@ export function goTo(element) {
   });
   lastScrollTop = scroller.scrollTop;
   updateToLatestButton();
+}
+
+// Brings a stretch of text to the middle, even if it is far down a long message's own scroll box.
+export function goToRange(range) {
+  const element = range.startContainer.parentElement;
+  goTo(element);
+  for (const box of [element.closest(".bubble"), scroller].filter(Boolean)) {
+    const middle = box.getBoundingClientRect().top + box.clientHeight / 2;
+    box.scrollTop += range.getBoundingClientRect().top - middle;
+  }
+  lastScrollTop = scroller.scrollTop;
 }
 
 function updateToLatestButton() {

@@ -2,7 +2,8 @@
 
 import { fetchHtml, parseHtml } from "./http.js";
 import { addToReply } from "./streaming-reply.js";
-import { keepingPlace } from "./scrolling.js";
+import { keepingPlace, stopFollowing } from "./scrolling.js";
+import { markTurns } from "./turn-marks.js";
 
 const list = document.getElementById("transcript");
 const older = document.getElementById("older");
@@ -55,6 +56,7 @@ function showOnly(turns) {
       list.insertBefore(turn, list.children[index] ?? null);
     }
   });
+  markTurns();
 }
 
 // Moves state from a turn's old element to its fresh one: which cards are open, any open editor,
@@ -100,6 +102,7 @@ export class Transcript {
   constructor(conversationId, onCaughtUp) {
     this.#url = `/c/${conversationId}/turns`;
     rememberHtml(list.children);
+    markTurns();
     whileInView(older, () => this.#loadOlder());
     whileInView(newer, () => this.#loadNewer(onCaughtUp));
   }
@@ -109,17 +112,29 @@ export class Transcript {
   async endAt(turnId, { reload }) {
     const shown = turnElement(turnId);
     if (turnId === null) {
-      list.replaceChildren();
+      showOnly([]);
     } else if (shown && shown.dataset.status !== "running" && !reload) {
       while (shown.nextElementSibling) {
         shown.nextElementSibling.remove();
       }
+      markTurns();
     } else {
       const loaded = await fetchTurns(`${this.#url}?tip=${turnId}&count=${list.childElementCount}`);
       const refocus = rememberFocus();
       keepingPlace(() => showOnly([...loaded.children].map(updatedTurn)));
       refocus();
     }
+  }
+
+  // Shows the branch up to this turn. The later turns are loaded as they come near the view.
+  async showVersion(turnId, { hasLaterTurns }) {
+    this.isBehind = false;
+    if (hasLaterTurns) {
+      stopFollowing();
+    }
+    await this.endAt(turnId, { reload: true });
+    this.isBehind = hasLaterTurns;
+    turnElement(turnId)?.querySelector(".versions")?.scrollIntoView({ block: "nearest" });
   }
 
   // Adds a turn at the end, or replaces it if it is already on the page.
@@ -133,6 +148,7 @@ export class Transcript {
     } else {
       list.append(fresh);
     }
+    markTurns();
   }
 
   showProgress(turnId, text) {
@@ -176,7 +192,10 @@ export class Transcript {
     const loaded = await fetchTurns(`${this.#url}?tip=${tip}`);
     // The page may have changed during the request, and then these turns do not fit.
     if (list.firstElementChild?.dataset.parent === tip) {
-      keepingPlace(() => list.prepend(...loaded.children));
+      keepingPlace(() => {
+        list.prepend(...loaded.children);
+        markTurns();
+      });
     }
     return list.firstElementChild?.dataset.parent !== tip;
   }
@@ -192,6 +211,7 @@ export class Transcript {
       onCaughtUp();
     }
     list.append(...loaded.children);
+    markTurns();
     return this.isBehind;
   }
 }
