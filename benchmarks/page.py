@@ -43,6 +43,18 @@ def typing_delays(page: Page) -> list[float]:
     return page.evaluate("delays")
 
 
+def load_turns_above(page: Page, count: int) -> None:
+    """Scroll up until the page has this many turns, and then back to the end."""
+    while page.locator(".turn").count() < count:
+        page.evaluate("document.getElementById('scroller').scrollTop = 0")
+        page.wait_for_timeout(200)
+    page.evaluate("document.getElementById('to-latest').click()")
+
+
+def report(label: str, delays: list[float]) -> None:
+    print(f"A key with {label}: median {median(delays):.0f} ms, p95 {p95(delays):.0f} ms")
+
+
 def main() -> None:
     with running_site() as (api, provider), sync_playwright() as playwright:
         short = load_long(api, 20)
@@ -50,7 +62,8 @@ def main() -> None:
         tenth = Message.objects.filter(turn__conversation_id=long.id).order_by("id")[9]
         client = Client()
         client.force_login(api.user, backend="django.contrib.auth.backends.ModelBackend")
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        program = shutil.which("chromium") or shutil.which("chromium-headless-shell")
+        browser = playwright.chromium.launch(executable_path=program)
         context = browser.new_context(base_url=api.server.url)
         session = client.cookies["sessionid"].value
         context.add_cookies([{"name": "sessionid", "value": session, "url": api.server.url}])
@@ -66,18 +79,22 @@ def main() -> None:
         print(f"Opening: {short_ms:.0f} ms with 20 messages, {long_ms:.0f} ms with 10,000")
         print(f"Ratio: {long_ms / short_ms:.2f}. Jump to the tenth message: {jump_ms:.0f} ms")
 
-        page.goto(f"/c/{long.id}")
-        page.evaluate(_TIME_KEYS)
-        delays_at_rest = typing_delays(page)
         chunks = ["**word** " if index % 60 else "end.\n\n" for index in range(5_000)]
-        provider.script(Reply(*chunks, gap=0.002))
-        page.fill("#message", "")
-        send(page, "Write at length")
-        page.wait_for_selector(".open-block")
-        during = typing_delays(page)
-        assert page.locator("#stop").is_visible(), "The reply ended before the typing did"
-        for label, delays in (("at rest", delays_at_rest), ("during a 5,000-chunk reply", during)):
-            print(f"A key {label}: median {median(delays):.0f} ms, p95 {p95(delays):.0f} ms")
+        medians = []
+        for label, chat, turns in (("an empty chat", api.chat(), 0), ("500 messages", long, 250)):
+            page.goto(f"/c/{chat.id}")
+            load_turns_above(page, turns)
+            page.evaluate(_TIME_KEYS)
+            report(f"{label}, at rest", typing_delays(page))
+            provider.script(Reply(*chunks, gap=0.002))
+            send(page, "Write at length")
+            page.wait_for_selector(".open-block")
+            during = typing_delays(page)
+            assert page.locator("#stop").is_visible(), "The reply ended before the typing did"
+            chat.post("/stop")
+            report(f"{label}, during a 5,000-chunk reply", during)
+            medians.append(median(during))
+        print(f"Ratio of the medians during a reply: {medians[1] / medians[0]:.2f}")
 
 
 if __name__ == "__main__":

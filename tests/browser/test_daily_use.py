@@ -29,7 +29,7 @@ def test_a_long_conversation_has_days_times_a_title_and_an_outline(open_page, ap
 
 
 def test_the_view_stays_on_an_early_version_and_on_a_hit_deep_in_a_message(open_page, api, chat):
-    lines = "\n".join([*(f"Line {number}" for number in range(40)), "An okapi", "End"])
+    lines = "\n".join([*(f"Line {number} of many" for number in range(40)), "An okapi", "End"])
     load_turns(chat, [(lines, "First")] + [("More", "Yes.\n\n" * 5)] * 27)
     first_id = chat.messages()[0]["id"]
     chat.say("Edited", replaces=first_id)

@@ -16,6 +16,16 @@ const asDay = dateFormat({ dateStyle: "full" });
 const asTime = dateFormat({ timeStyle: "short" });
 const asBoth = dateFormat({ dateStyle: "full", timeStyle: "short" });
 
+// Only turns far from the view are skipped, since skipping would also clip a turn's open menu.
+const distanceObserver = new IntersectionObserver(
+  (entries) => {
+    for (const { target, isIntersecting } of entries) {
+      target.classList.toggle("is-far", !isIntersecting);
+    }
+  },
+  { root: scroller, rootMargin: "2000px" },
+);
+
 // Fills in a turn's day and time, unless that has been done. Returns the line that has its day.
 function withDate(turn) {
   const dayLine = turn.firstElementChild;
@@ -34,7 +44,9 @@ function withDate(turn) {
 export function markTurns() {
   // A conversation that began today needs no line above its first turn.
   let previousDay = asDay.format(new Date());
+  distanceObserver.disconnect();
   for (const turn of list.children) {
+    distanceObserver.observe(turn);
     const dayLine = withDate(turn);
     dayLine.toggleAttribute("hidden", dayLine.textContent === previousDay);
     previousDay = dayLine.textContent;
