@@ -14,7 +14,9 @@ _SIGN = r"(?<![\w)-])[-−+]"
 _QUANTITY = r"[$€£]?\d{1,20}(?:[.,:]\d{1,20}){0,6}[A-Za-z²³%°]{0,3}|\([ -'*-~×÷−]{1,80}\)"
 _OPERATOR = r" ?(?:[-−+*/×÷·^=<>≤≥≠≈]{1,2}|!=|x(?= ?\d)) ?"
 _OPERATION = rf"{_OPERATOR}[-−]?(?:{_QUANTITY}|{_TERM})"
-_ARITHMETIC = rf"(?:{_SIGN})?(?:{_QUANTITY})(?:{_OPERATION}){{1,50}}"
+# A lone dash, as in "שלב 1 - 5 דקות", belongs to the sentence.
+_DASH = r"\d[\d.,:]{0,20} - (?:[A-Za-z]|\d[\d.,:]{0,20} [^\W\d])"
+_ARITHMETIC = rf"(?!{_DASH})(?:{_SIGN})?(?:{_QUANTITY})(?:{_OPERATION}){{1,50}}"
 _TELEPHONE = rf"(?:{_SIGN}|(?<![\d.,:])0)\d{{1,3}}(?:[ -]\(?\d{{1,7}}\)?){{2,4}}(?![\d.:]\d)"
 _LATIN = rf"{_TERM}(?:{_OPERATION}|,? (?:{_TERM}|{_NUMBER})){{0,50}}"
 _LEFT_TO_RIGHT_RUN = re.compile(
@@ -51,13 +53,20 @@ def escape_right_to_left(text: str) -> str:
 
 
 def in_running_order(code_html: str) -> str:
-    """Mark the end of each right-to-left phrase in code that is already escaped or highlighted.
+    """Set apart each right-to-left phrase in code that is already escaped or highlighted.
 
     A browser would take `"אבי", "דנה"` for one phrase, and draw its second item first.
     """
     if code_html.isascii():
         return code_html
-    return _PHRASE_IN_HTML.sub(rf"\g<0>{_PHRASE_END}", code_html)
+    # Firefox misplaces letters when streamed text of both directions has a line break inside one
+    # text node. An empty comment ends the node.
+    return _PHRASE_IN_HTML.sub(_set_apart, code_html).replace("\n", "<!---->\n<!---->")
+
+
+def _set_apart(phrase: re.Match[str]) -> str:
+    # No element can hold a phrase that runs across the highlighter's own elements.
+    return phrase[0] + _PHRASE_END if "<" in phrase[0] else f"<bdi>{phrase[0]}</bdi>"
 
 
 def inline_code_html(code: str) -> str:

@@ -42,17 +42,19 @@ class CodeBlock:
         if svg := self.diagram or self._as_svg():
             # In an image, an SVG can neither run a script nor load anything.
             address = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+            alternative, label = _("A drawing of the source below"), _("Source")
             source = (
                 f'<div class="drawing" tabindex="0">'
-                f'<img src="{address}" alt="{escape(_("A drawing of the source below"))}"></div>'
-                f"<details><summary>{escape(_('Source'))}</summary>{source}</details>"
+                f'<img src="{address}" alt="{escape(alternative)}"></div>'
+                f"<details><summary>{escape(label)}</summary>{source}</details>"
             )
+        download, copy = _("Download"), _("Copy")
         classes = "code" if self.is_complete else "code unfinished"
         return (
             f'<div class="{classes}" dir="ltr"><div class="code-bar">'
             f"<span>{escape(self.info.strip())}</span>"
-            f'<button type="button" class="download-code">{escape(_("Download"))}</button>'
-            f'<button type="button" class="copy-code">{escape(_("Copy"))}</button></div>'
+            f'<button type="button" class="download-code">{escape(download)}</button>'
+            f'<button type="button" class="copy-code">{escape(copy)}</button></div>'
             f"{source}</div>\n"
         )
 

@@ -21,10 +21,12 @@ def code_left_open(turn_id: int | None) -> str:
     replies: list[list[str]] = []
     while turn_id and len(replies) < _MAX_CONTINUATIONS:
         parts = transcript.parts_by_turn([turn_id])[turn_id]
-        if len(parts) < 2 or parts[-1].kind != Kind.TEXT:
+        texts = [part.content for part in parts[1:] if part.kind == Kind.TEXT]
+        if texts and parts[-1].kind != Kind.TEXT:
             break
-        replies.append([part.content for part in parts[1:] if part.kind == Kind.TEXT])
-        if parts[0].content != prompts.CONTINUE:
+        if texts:
+            replies.append(texts)
+        if not parts or parts[0].content != prompts.CONTINUE:
             break
         turn_id = Turn.objects.filter(id=turn_id).values_list("parent_id", flat=True).first()
     open_code = ""

@@ -137,7 +137,7 @@ _markdown.linkify = _Linkify(options={"fuzzy_link": False, "fuzzy_email": False}
 
 def render(text: str, direction: Direction = "ltr") -> str:
     """Render a whole text. Leading blocks that have no words of their own take `direction`."""
-    blocks = list(_blocks(text))
+    blocks = list(_blocks(text, is_whole=True))
     highlight_blocks(_code_in(blocks))
     html, _last_direction = _render_blocks(blocks, direction)
     return html
@@ -145,9 +145,13 @@ def render(text: str, direction: Direction = "ltr") -> str:
 
 def unfinished_code(text: str) -> str:
     """Return the source of the block of code that the text ends in without closing it, or ""."""
-    last = next((token for token in reversed(_parse(text)) if token.nesting == 0), None)
-    if last is None or last.type != "fence" or last.meta["code"].is_complete:
+    last = _last_content(_parse(text, is_whole=True))
+    if last is None or last.type != "fence" or last.meta["code"].is_complete or not last.map:
         return ""
+    # Code under a list item is indented, and so is what continues it.
+    as_written = "\n".join(text.split("\n")[last.map[0] :])
+    if re.match(r" {1,3}[`~]", as_written):
+        return as_written
     return f"{last.markup}{last.info}\n{last.content}"
 
 
@@ -176,7 +180,7 @@ class Stream:
     def render(self) -> Rendered:
         """Render the text written so far, and drop the finished blocks from `unsettled`."""
         lines = self.unsettled.replace("\r\n", "\n").split("\n")
-        blocks = list(_blocks(self.unsettled))
+        blocks = list(_blocks(self.unsettled, is_whole=False))
         # Code that ran out of time once would do so again with every piece that is added.
         if self._may_highlight:
             self._may_highlight = highlight_blocks(_code_in(blocks))
@@ -210,21 +214,26 @@ def _can_split_at(lines: list[str], number: int) -> bool:
     return follows_blank_line and (is_complete or is_long_enough)
 
 
-def _parse(text: str) -> list[Token]:
+def _last_content(tokens: list[Token]) -> Token | None:
+    return next((token for token in reversed(tokens) if token.nesting == 0), None)
+
+
+def _parse(text: str, *, is_whole: bool) -> list[Token]:
     """Parse the text into tokens. Text that is too costly to parse becomes one plain token."""
-    env: dict[str, Any] = {}
+    env: dict[str, Any] = {"is_whole": is_whole}
     try:
         tokens = _markdown.parse(text, env)
     except TooCostlyError as error:
         logger.debug("Markdown left as text: %s", error)
         return [Token("as_written", "", 0, content=text)]
+    last = _last_content(tokens)
     for token in tokens:
         if token.map and UNCLOSED_AT in env:
             token.meta["may_be_maths"] = token.map[0] > env[UNCLOSED_AT]
         if token.type == "fence" and token.map:
             # A closed block has two lines besides its code.
             code_lines = token.content.removesuffix("\n").count("\n") + 1 if token.content else 0
-            is_complete = token.map[1] - token.map[0] == code_lines + 2
+            is_complete = token is not last or token.map[1] - token.map[0] == code_lines + 2
             token.meta["code"] = CodeBlock(token.content, token.info, is_complete)
     return tokens
 
@@ -233,10 +242,10 @@ def _code_in(blocks: list[list[Token]]) -> list[CodeBlock]:
     return [token.meta["code"] for block in blocks for token in block if token.type == "fence"]
 
 
-def _blocks(text: str) -> Iterator[list[Token]]:
+def _blocks(text: str, *, is_whole: bool) -> Iterator[list[Token]]:
     """Yield the tokens of each top-level block, such as a paragraph, a list or a table."""
     block = []
-    for token in _parse(text):
+    for token in _parse(text, is_whole=is_whole):
         block.append(token)
         if token.level == 0 and token.nesting <= 0:
             yield block

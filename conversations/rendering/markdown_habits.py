@@ -12,6 +12,8 @@ from memory.text.scripts import script_of
 _MARKDOWN_FENCE = re.compile(r"(`{3,})[ \t]*(?:markdown|md)[ \t]*", re.IGNORECASE)
 _FENCE = re.compile(r"(`{3,})([^`]*)")
 _FOOTNOTE = re.compile(r"\[\^([\w-]{1,40})\]")
+# Any other mark needs a text to go with it, since [^abc] is more likely a regular expression.
+_NUMBERED = re.compile(r"\[\^[1-9]\d?\](?![+*{])")
 _FOOTNOTE_TEXT = re.compile(rf"^[ \t>]*{_FOOTNOTE.pattern}:", re.MULTILINE)
 
 
@@ -33,8 +35,9 @@ def _emphasis_rule(state: StateInline, silent: bool) -> bool:
         after = state.src[state.pos] if state.pos < state.posMax else " "
         for delimiter in state.delimiters[count:]:
             if before.isdigit() and after.isdigit():
-                # These multiply, as in 2*3*4.
-                delimiter.open = delimiter.close = False
+                # These multiply, as in 2*3*4, unless a pair of them ends some bold text.
+                delimiter.open = False
+                delimiter.close = state.pos - start > 1
             delimiter.open |= _joins_words(before) and not after.isspace()
             delimiter.close |= _joins_words(after) and not before.isspace()
     return True
@@ -65,6 +68,9 @@ def _markdown_fence_rule(state: StateBlock, start: int, end: int, silent: bool) 
                 break
             is_inside_another = names_language
         last += 1
+    # The model has left out one end, so what follows the other is more likely its own prose.
+    if not is_closed and state.env["is_whole"]:
+        return False
     state.line = last + 1 if is_closed else last
     token = state.push("fence", "code", 0)
     token.markup, token.info = opening[1], "markdown"
@@ -86,13 +92,12 @@ def _find_footnotes(state: StateCore) -> None:
 def _footnote_rule(state: StateInline, silent: bool) -> bool:
     """Read a footnote's mark. Its text stays where it was written, so a reply can stream."""
     mark = _FOOTNOTE.match(state.src, state.pos, state.posMax)
-    # Without a text to go with it, [^abc] is more likely a regular expression.
-    if not mark or not (mark[1].isdecimal() or mark[1] in state.env["footnotes"]):
+    if not mark or silent or state.linkLevel:
+        return False
+    if not (_NUMBERED.match(state.src, state.pos) or mark[1] in state.env["footnotes"]):
         return False
     starts_line = state.pos == 0 or state.src[state.pos - 1] == "\n"
     starts_text = starts_line and state.src.startswith(":", mark.end())
-    if not silent:
-        token = state.push("footnote_text" if starts_text else "footnote_mark", "", 0)
-        token.content = mark[1]
+    state.push("footnote_text" if starts_text else "footnote_mark", "", 0).content = mark[1]
     state.pos = mark.end() + 1 if starts_text else mark.end()
     return True

@@ -32,8 +32,10 @@ _ENVIRONMENT = (
     r"\\begin\{(?P<name>(?:align|aligned|gather|equation|multline|cases|[pbv]?matrix)\*?)\}"
 )
 _BLOCK_OPENING = re.compile(rf"^\\\[|\$\$|^{_ENVIRONMENT}")
-# After a blank line, these show that the opening was not that of a formula.
+# After a blank line or a sentence, these show that the opening was not that of a formula.
 _NOT_MATHS = re.compile(r"`|^#|^[^\\{}=^_]*[^\W\d]{2} [^\W\d]{2,} [^\W\d]{2}")
+_MATHS_SIGN = re.compile(r"[\\^=+]")
+_STARTS_CONTAINER = re.compile(r"[-*+>#]|\d+[.)] ")
 _INLINE = re.compile(
     r"\$\$(?P<display>(?:\\\$|[^$`]){1,4000}?)\$\$"
     r"|\\\((?P<parentheses>[^`]{1,500}?)\\\)"
@@ -48,7 +50,7 @@ _INLINE = re.compile(
     rf"|(?P<environment>{_ENVIRONMENT}[^`]{{1,4000}}?\\end\{{(?P=name)\}})"
 )
 # Words that follow an amount, as in "$10, or US$", are prose between two prices.
-_AMOUNT_AND_WORDS = re.compile(r"\d[^\\^_={]* [^\W\d]{2}[^\\^_={]*")
+_AMOUNT_AND_WORDS = re.compile(r"\d[\d.,]*;? [^\W\d]{2,}[ ,][^\\^_={]*")
 # These only space or number the rows, and the converter would show them as text.
 _LAYOUT = re.compile(r"(?<=\\\\)\[[\d.]{1,5}(?:pt|em|ex|mm)\]|\\label\{[^{}]{0,80}\}")
 # LaTeX would drop the rest of the line as a comment, but a model means per cent.
@@ -92,6 +94,9 @@ def _inline_rule(state: StateInline, silent: bool) -> bool:
     is_prose = _HEBREW_OUTSIDE_BRACES.match(latex) or _AMOUNT_AND_WORDS.fullmatch(latex)
     if match.lastgroup in ("dollars", "spaced") and is_prose:
         return False
+    # Lines such as "Price: $$" are not the two ends of a formula.
+    if match.lastgroup == "display" and "\n" in latex and not _MATHS_SIGN.search(latex):
+        return False
     if not silent:
         token = state.push("maths", "math", 0)
         token.content = latex
@@ -114,13 +119,18 @@ def _block_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     closing = _closing_for(opening)
     if closing in first[opening.end() :]:
         return False
-    # Dollars in the middle of a sentence open a block only if they end the line or LaTeX follows.
-    if opening.start() and not re.search(r"^$|[\\^=]", first[opening.end() :]):
+    is_in_sentence = opening.start() > 0
+    if is_in_sentence and not _may_open_in_sentence(first, first[opening.end() :]):
         return False
     lines = [first]
     for number in range(start + 1, min(end, start + _MAX_BLOCK_LINES)):
         lines.append(line(number))
+        has_left_item = bool(lines[-1]) and state.sCount[number] < state.blkIndent
+        if is_in_sentence and (has_left_item or _NOT_MATHS.search(lines[-1].partition("$$")[0])):
+            return False
         if closing in lines[-1]:
+            if is_in_sentence and not _MATHS_SIGN.search("".join(lines)[opening.end() :]):
+                return False
             if not silent:
                 _push_block(state, "\n".join(lines), opening, [start, number + 1])
             return True
@@ -130,6 +140,13 @@ def _block_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     if len(lines) < _MAX_BLOCK_LINES:
         state.env.setdefault(UNCLOSED_AT, start)
     return False
+
+
+def _may_open_in_sentence(line: str, after_dollars: str) -> bool:
+    """Dollars in mid-line must end the line or have LaTeX after them. A list is read first."""
+    if _STARTS_CONTAINER.match(line) or _NOT_MATHS.search(after_dollars):
+        return False
+    return not after_dollars or _MATHS_SIGN.search(after_dollars) is not None
 
 
 def _closing_for(opening: re.Match[str]) -> str:

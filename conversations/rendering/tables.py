@@ -35,21 +35,26 @@ def _table_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     if start + 2 > end or "|" not in source[line(start)]:
         return False
     delimiters = source[line(start + 1)]
-    if not _DELIMITER_ROW.fullmatch(delimiters):
+    if "|" not in delimiters or "-" not in delimiters or not _DELIMITER_ROW.fullmatch(delimiters):
         return False
     columns = len(_dividers_of(delimiters)) + 1
+
+    if len(_dividers_of(source[line(start)])) + 1 < columns:
+        return False
 
     pieces, position = [], 0
     for number in range(start, start + 1 if silent else end):
         if state.isEmpty(number):
             break
         row = line(number)
-        pieces += [source[position : row.start], _with_columns(source[row], columns)]
-        position = row.stop
+        if len(_dividers_of(source[row])) >= columns:
+            pieces += [source[position : row.start], _with_columns(source[row], columns)]
+            position = row.stop
 
     token_count = len(state.tokens)
-    # Each pipe is replaced by one character, so the parser's offsets still hold.
-    state.src = "".join(pieces) + source[position:]
+    if pieces:
+        # Each pipe is replaced by one character, so the parser's offsets still hold.
+        state.src = "".join(pieces) + source[position:]
     is_table = table(state, start, end, silent)
     state.src = source
     for token in state.tokens[token_count:]:

@@ -79,6 +79,8 @@ def test_asterisks_that_multiply_stay(text):
         r"$ \frac{a}{b} $",
         r"$$\text{price} = \$5$$",
         r"$\$5 + x$",
+        "$2 + ab$",
+        "$2 dx$",
     ],
 )
 def test_maths_is_drawn_however_it_is_laid_out(text):
@@ -90,11 +92,32 @@ def test_maths_is_drawn_however_it_is_laid_out(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["Costs $5-$10, or US$ 3", "5 $ or 10 $", "The PID is $$\n\nSee the manual page.\n\nOr use $$"],
+    [
+        "Costs $5-$10, or US$ 3",
+        "- Luigi: $$\n- Sushi: $$$\n- Taco: $",
+        "Cost: $$\nFood: Thai\nCost: $$",
+        "Use $$ for the PID, as in a=b\n- one\n\nThen echo $$ again.",
+        "5 $ or 10 $",
+        "The PID is $$\n\nSee the manual page.\n\nOr use $$",
+    ],
 )
 def test_dollars_in_prose_stay_prose(text):
     assert "<math" not in render(text)
     assert render(text).count("$") == text.count("$")
+
+
+def test_a_formula_that_spans_lines_stays_in_its_list_item():
+    html = render("1. First: $$x =\n   2$$")
+    assert html.index("<li>") < html.index("<math")
+
+
+def test_a_dash_between_two_numbers_of_a_hebrew_sentence_is_no_minus():
+    assert "<bdi" not in render("שלב 1 - 5 דקות")
+    assert '<bdi dir="ltr">10 - 3</bdi>' in render("כמה זה 10 - 3")
+
+
+def test_prose_after_a_markdown_fence_that_lacks_its_end_stays_prose():
+    assert "<p" in render("```markdown\n```sh\nrun\n```\n\nThat is all.").partition("</pre>")[2]
 
 
 def test_per_cent_in_a_formula_is_no_comment():
