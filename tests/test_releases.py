@@ -48,6 +48,12 @@ def test_its_data_folder_opens_and_every_conversation_goes_on(expected, fresh_se
             True,
             False,
         )
+    if "project" in expected:
+        api.chat(project=expected["project"]).say("Hello")
+        for carried in ("Answer as a surveyor.", "The wall is long.", "The client is Acme"):
+            assert carried in provider.last.text
+        [share] = Chat(api, next(iter(expected["messages"]))).get("/shares")["items"]
+        assert share["url"].endswith(expected["share"])
     # An upgrade leaves fetching off on a site that was in use before it could fetch.
     models = {model["id"]: model for model in api.get("/models").json()["items"]}
     assert models["local:small"]["can_use_web"] == expected.get("allows_fetching", False)

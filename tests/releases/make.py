@@ -11,11 +11,12 @@ from pathlib import Path
 
 import benchmarks  # noqa: F401 - it sets Django up
 from benchmarks.site import running_site
-from conversations.models import Provider
+from conversations.models import Provider, SavedPrompt
 from tests.samples import sample
 from tests.support.clients import PROTOCOLS
 from tests.support.conversations import lived_in
 from tests.support.learning import all_notes, extract_with, teach, turn_on
+from tests.support.projects import Project
 from tests.support.provider.responses import KEY
 
 
@@ -30,7 +31,13 @@ def main(name):
         turn_on(api)
         learned_from = [teach(api, "I live in Tel Aviv."), teach(api, "I moved to Haifa.")]
         api.patch("/settings", json={"learn": False}).raise_for_status()
+        project = Project(api, instructions="Answer as a surveyor.")
+        project.add_file("plan.txt", "The wall is long.")
+        project.add_note("The client is Acme")
+        SavedPrompt.objects.create(owner=api.user, name="review", text="Review this:")
         expected = {
+            "project": project.id,
+            "share": "/s/" + chats[0].post("/shares").json()["url"].rpartition("/")[2],
             "token": api.token,
             "notes": api.notes(),
             "allows_fetching": True,
