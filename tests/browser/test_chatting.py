@@ -109,6 +109,9 @@ def test_after_a_restart_the_same_page_goes_on_in_the_same_conversation(
     send(page, "Typed while it was down")
     api.server.start()
 
+    # The reply was interrupted, so the message that waited for it comes back to the box.
+    expect(page.locator("#message")).to_have_value("Typed while it was down")
+    page.press("#message", "Enter")
     expect(last_reply(page)).to_have_text("You said: Typed while it was down")
     expect(page.locator(".ending")).to_contain_text("Interrupted")
     expect(page.locator("#message")).to_have_value("")

@@ -19,7 +19,8 @@ def first(open_page, api, chat):
 def another_tab(page):
     tab = page.context.new_page()
     tab.goto(page.url)
-    tab.wait_for_selector("#meter:visible")
+    if "/c/" in tab.url:
+        tab.wait_for_selector("#meter:visible")
     return tab
 
 
@@ -78,6 +79,26 @@ def test_a_draft_that_another_tab_has_sent_does_not_come_back(first):
     expect(another_tab(first).locator("#message")).to_have_value("")
 
 
+def test_taking_a_draft_over_leaves_what_its_tab_has_typed_since(first):
+    type_draft(first, "Start")
+    second = another_tab(first)
+    type_draft(first, "Start, and much more")
+    address = first.url
+    first.goto("/settings")
+    type_draft(second, "Other")
+    first.goto(address)
+    expect(first.locator("#message")).to_have_value("Start, and much more")
+
+
+def test_a_new_chats_draft_that_another_tab_has_sent_does_not_come_back(first):
+    first.goto("/")
+    type_draft(first, "Only once")
+    second = another_tab(first)
+    second.press("#message", "Enter")
+    expect(second.locator(".bubble")).to_have_text("Only once")
+    expect(first.locator("#message")).to_have_value("")
+
+
 def test_an_edit_survives_a_reload_and_a_change_of_version(first, chat):
     press(first, "Regenerate")
     expect(first.locator(".versions")).to_contain_text("2/2")
@@ -103,7 +124,7 @@ def test_an_edit_survives_a_reload_and_a_change_of_version(first, chat):
 def test_offline_the_text_that_replaced_a_message_is_sent_and_the_erased_one_is_not(first, chat):
     first.context.set_offline(True)
     expect(first.locator("#offline")).to_be_visible()
-    send(first, "Erased")
+    send(first, "Me")
     expect(first.locator("#send")).to_have_attribute("aria-busy", "true")
     send(first, "Meant")
     first.context.set_offline(False)
@@ -112,9 +133,20 @@ def test_offline_the_text_that_replaced_a_message_is_sent_and_the_erased_one_is_
     assert questions_of(chat) == ["Hello", "Meant"]
 
 
+def test_offline_adding_to_a_waiting_message_keeps_it_from_going_in_halves(first, chat):
+    first.context.set_offline(True)
+    expect(first.locator("#offline")).to_be_visible()
+    send(first, "Delete the files")
+    first.keyboard.type(" in one folder")
+    first.context.set_offline(False)
+    expect(first.locator("#send")).not_to_have_attribute("aria-busy", "true")
+    expect(first.locator("#message")).to_have_value("Delete the files in one folder")
+    assert questions_of(chat) == ["Hello"]
+
+
 def test_after_a_cut_the_queue_returns_and_the_continued_code_is_one_block(page, provider):
     cut = Reply("Here:\n\n```python\ntotal = 1\nprint(to", wait := Wait(), ending="length")
-    provider.script(cut, Reply("tal)\n", more := Wait(), "```\n\nDone."))
+    provider.script(cut, Reply(error="bad_key"), Reply("tal)\n", more := Wait(), "```\n\nDone."))
     send(page, "Write it")
     expect(last_reply(page)).to_contain_text("print(to")
     send(page, "Queued")
@@ -123,7 +155,10 @@ def test_after_a_cut_the_queue_returns_and_the_continued_code_is_one_block(page,
     expect(page.locator("#message")).to_have_value("Queued")
 
     press(page, "Continue")
+    expect(page.locator(".ending.failed")).to_be_visible()
     code = page.locator(".reply .code code:visible")
+    expect(code).to_have_text("total = 1\nprint(to")
+    press(page, "Retry")
     expect(code).to_have_text("total = 1\nprint(total)\n")
     more.release()
     expect(page.locator(".turn-footer")).to_have_count(2)

@@ -90,16 +90,15 @@ def test_after_a_session_expires_logging_in_leads_back_to_the_chat(page, api, ch
     chat.say("Hello")
     page.goto(f"/c/{chat.id}")
     say(page, "Still here")
+    page.fill("#message", "Typed as it expired")
     Session.objects.filter(session_key=api.user.session).delete()
     api.user.set_password(PASSWORD)
     api.user.save()
-    page.fill("#message", "Typed after it expired")
-    page.press("#message", "Enter")
     page.get_by_label("Username").fill(api.user.username)
     page.get_by_label("Password").fill(PASSWORD)
     press(page, "Log in")
     expect(page).to_have_url(re.compile(chat.id))
-    expect(page.locator("#message")).to_have_value("Typed after it expired")
+    expect(page.locator("#message")).to_have_value("Typed as it expired")
 
 
 def test_a_user_is_warned_before_the_daily_limit(page, api, chat):

@@ -1,6 +1,6 @@
 // The message box. Its text stays until the server has stored it, and survives a reload.
 
-import { onSharedChange, readDraft, saveDraft, saveShared } from "./drafts.js";
+import { onSharedChange, readDraft, saveDraft, tellOtherTabs } from "./drafts.js";
 import { clearProblem } from "./problems.js";
 import { tray } from "./attachment-tray.js";
 import { followDirection, submitOnEnter } from "./text-input.js";
@@ -32,7 +32,8 @@ export function checkLength(text, hasFiles) {
 
 export class Composer {
   #saveTimer;
-  #sending = false;
+  // The message that is on its way, and whether its text has been erased or changed since.
+  #sending = null;
   // What was in the box if Send was pressed again while a message was on its way.
   #sentMeanwhile = null;
   #send;
@@ -84,43 +85,36 @@ export class Composer {
     const content = box.value;
     clearProblem();
     checkLength(content, !tray.isEmpty);
-    // A message that is still waiting for the network is withdrawn by erasing or changing it.
-    const isWanted = () => box.value.startsWith(content);
-    this.#sending = true;
+    const sending = { content, isChanged: false };
+    const conversationId = document.getElementById("chat").dataset.conversation;
+    this.#sending = sending;
     this.#sentMeanwhile = null;
     sendButton.ariaBusy = "true";
     let files;
     let isSent;
     try {
       files = await tray.ready();
-      isSent = isWanted() && (await this.#send({ content, files, budget, isWanted }));
+      // Text that is added at once starts the next message. After a wait, it changes this one.
+      const isWanted = ({ wasOffline }) =>
+        !sending.isChanged && (!wasOffline || (box.value === content && tray.holdsOnly(files)));
+      isSent = !sending.isChanged && (await this.#send({ content, files, budget, isWanted }));
     } finally {
-      this.#sending = false;
+      this.#sending = null;
       sendButton.ariaBusy = null;
     }
     const sendsAgain = box.value === this.#sentMeanwhile;
     if (isSent) {
       tray.release(files);
-      this.#removeSentText(content);
-      this.#tellOtherTabs(content, files);
+      if (!sending.isChanged || box.value === content) {
+        this.#setText(box.value.slice(content.length));
+      }
+      const start = content.slice(0, LONG_DRAFT_CHARACTERS);
+      const fileIds = files.map((file) => file.id);
+      tellOtherTabs(conversationId, "sent", { start, length: content.length, fileIds });
     }
     if (sendsAgain && box.value.trim()) {
       await this.submit();
     }
-  }
-
-  // Keeps anything that was typed while the message was being sent, as the start of the next.
-  #removeSentText(content) {
-    if (box.value.startsWith(content)) {
-      this.#setText(box.value.slice(content.length));
-    }
-  }
-
-  #tellOtherTabs(content, files) {
-    const fileIds = files.map((file) => file.id);
-    const start = content.slice(0, LONG_DRAFT_CHARACTERS);
-    saveShared("sent", { start, length: content.length, fileIds });
-    saveShared("sent", null);
   }
 
   // Another tab may have opened with this tab's draft, and sent it.
@@ -134,6 +128,9 @@ export class Composer {
   }
 
   #onInput() {
+    if (this.#sending && !box.value.startsWith(this.#sending.content)) {
+      this.#sending.isChanged = true;
+    }
     this.#fitHeight();
     clearTimeout(this.#saveTimer);
     this.#saveTimer = setTimeout(() => this.#save(), SAVE_DELAY_MS);

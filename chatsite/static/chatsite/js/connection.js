@@ -91,7 +91,7 @@ export class Connection {
 
   #resendUnanswered() {
     for (const [id, { frame, isWanted, resolve }] of this.#unanswered) {
-      if (isWanted()) {
+      if (isWanted({ wasOffline: this.#failures > 0 })) {
         this.send(frame);
       } else {
         this.#unanswered.delete(id);

@@ -78,8 +78,9 @@ export class Conversation extends EventTarget {
 
   // A snapshot does not say whether the reply was cut off, but the turn on the page does.
   #dispatchEnded({ turn_id: turnId, status, cut_off: isCutOff }) {
-    const hasEnding = document.querySelector(`#turn-${turnId} > .ending`) !== null;
-    const isWhole = ["done", "idle"].includes(status) && !isCutOff && !hasEnding;
+    const isShownWhole = document.querySelector(`#turn-${turnId}:not(:has(> .ending))`) !== null;
+    const reachedItsEnd = isCutOff === undefined ? isShownWhole : !isCutOff;
+    const isWhole = status === "idle" || (status === "done" && reachedItsEnd);
     this.#dispatch("ended", { turnId, status, isWhole });
   }
 

@@ -26,8 +26,8 @@ function takeNewId() {
   return id;
 }
 
-function keyOf(name) {
-  return `${PREFIX}${page.user}:${page.conversation || page.project}:${name}`;
+function keyOf(name, conversationId = page.conversation) {
+  return `${PREFIX}${page.user}:${conversationId || page.project}:${name}`;
 }
 
 function read(key) {
@@ -60,7 +60,10 @@ function borrowDraft() {
 function storeDraft() {
   // If the tab that wrote the borrowed draft is still open, it stores its own again.
   for (const key of borrowedKeys.splice(0)) {
-    write(key, null);
+    // That tab may have gone on typing, and this one has never seen those words.
+    if (read(key)?.savedAt === draft.savedAt) {
+      write(key, null);
+    }
   }
   const isEmpty = !(draft.text || draft.files?.length || draft.edits?.length);
   write(keyOf(DRAFT + ownId), isEmpty ? null : { ...draft, savedAt: Date.now() });
@@ -93,6 +96,12 @@ export function saveShared(name, value) {
   write(keyOf(name), value);
 }
 
+// Passes a value to the other tabs of this conversation, or of a new chat for "", and keeps nothing.
+export function tellOtherTabs(conversationId, name, value) {
+  write(keyOf(name, conversationId), value);
+  write(keyOf(name, conversationId), null);
+}
+
 // Calls `listener` with each value that another tab stores under this name.
 export function onSharedChange(name, listener) {
   addEventListener("storage", (event) => {
@@ -112,7 +121,7 @@ export function moveDraftTo(conversationId) {
 addEventListener("storage", (event) => {
   if (event.key === `${PREFIX}logging-out`) {
     isLoggingOut = true;
-  } else if (event.key === keyOf(DRAFT + ownId)) {
+  } else if (event.key === keyOf(DRAFT + ownId) && document.getElementById("composer")) {
     // A duplicated tab starts with this tab's id, and has now written its own text under it.
     if (event.newValue !== null) {
       ownId = takeNewId();

@@ -23,6 +23,8 @@ export function openEditor(selector, text, label, save, { maySave = () => true, 
   const box = form.querySelector("textarea");
   const saveButton = form.querySelector(".primary");
   const unsent = unsentEdits().find((edit) => edit.selector === selector);
+  // What was in the box if it was sent again while an earlier text waited for the network.
+  let sentMeanwhile = null;
   box.value = unsent?.text ?? text;
   saveButton.textContent = label;
   followDirection(box);
@@ -43,7 +45,11 @@ export function openEditor(selector, text, label, save, { maySave = () => true, 
   });
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    if (saveButton.disabled || !(await maySave())) {
+    if (saveButton.disabled) {
+      sentMeanwhile = box.value;
+      return;
+    }
+    if (!(await maySave())) {
       return;
     }
     box.focus();
@@ -55,6 +61,10 @@ export function openEditor(selector, text, label, save, { maySave = () => true, 
       }
     } finally {
       saveButton.disabled = false;
+    }
+    if (form.isConnected && box.value === sentMeanwhile) {
+      sentMeanwhile = null;
+      form.requestSubmit();
     }
   });
   document.querySelector(selector).append(form);

@@ -160,6 +160,9 @@ export class Transcript {
 
   addToReply(event) {
     addToReply(turnElement(event.turn_id).querySelector(".reply"), event);
+    if (event.html) {
+      markTurns();
+    }
   }
 
   // Ends a turn in place. This is for a turn that the server could not store, and so did not

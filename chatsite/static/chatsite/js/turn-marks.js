@@ -40,6 +40,14 @@ function withDate(turn) {
   return dayLine;
 }
 
+function isContinuedWithText(turn) {
+  const next = turn.nextElementSibling;
+  if (!next?.hasAttribute("data-continues")) {
+    return false;
+  }
+  return next.querySelector(".reply > .text") !== null || isContinuedWithText(next);
+}
+
 // Call this whenever turns have been added, replaced or removed.
 export function markTurns() {
   // A conversation that began today needs no line above its first turn.
@@ -52,6 +60,7 @@ export function markTurns() {
     previousDay = dayLine.textContent;
     const next = turn.nextElementSibling;
     turn.classList.toggle("is-continued", next?.hasAttribute("data-continues") ?? false);
+    turn.classList.toggle("has-more-text", isContinuedWithText(turn));
   }
   scroller.classList.toggle("empty", list.childElementCount === 0);
   const hasShortfalls = Boolean(list.lastElementChild?.querySelector(".shortfalls"));
