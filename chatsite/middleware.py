@@ -54,14 +54,16 @@ def follow_account(get_response: Callable[[HttpRequest], Any]) -> Any:
     """Show each page in its account's language and time zone, whichever browser chose them."""
 
     async def async_middleware(request: HttpRequest) -> HttpResponseBase:
-        changed = await in_thread(i18n.follow_account, request) if _is_page(request) else {}
+        changed = (
+            await in_thread(i18n.update_cookies_from_account, request) if _is_page(request) else {}
+        )
         with timezone.override(i18n.zone_of(request)):
             response: HttpResponseBase = await get_response(request)
         i18n.set_cookies(response, changed)
         return response
 
     def sync_middleware(request: HttpRequest) -> HttpResponseBase:
-        changed = i18n.follow_account(request) if _is_page(request) else {}
+        changed = i18n.update_cookies_from_account(request) if _is_page(request) else {}
         with timezone.override(i18n.zone_of(request)):
             response: HttpResponseBase = get_response(request)
         i18n.set_cookies(response, changed)

@@ -39,7 +39,7 @@ def zone_for(preferences: Preferences, sent_name: str) -> tzinfo:
     return chosen or timezone.get_current_timezone()
 
 
-def follow_account(request: HttpRequest) -> dict[str, str]:
+def update_cookies_from_account(request: HttpRequest) -> dict[str, str]:
     """Bring the request's cookies into line with its account, and return those that changed.
 
     Queries the database.
@@ -60,7 +60,7 @@ def follow_account(request: HttpRequest) -> dict[str, str]:
 
 
 def set_cookies(response: HttpResponseBase, changed: dict[str, str]) -> None:
-    """Send the cookies that `follow_account` changed. A blank choice deletes its cookie."""
+    """Send the cookies that were changed. A blank choice deletes its cookie."""
     for name, value in changed.items():
         if value:
             response.set_cookie(name, value, max_age=timedelta(days=365), samesite="Lax")

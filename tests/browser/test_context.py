@@ -88,7 +88,7 @@ def test_instructions_are_set_in_the_settings_and_for_one_conversation(page, pro
     page.goto("/settings")
     page.get_by_label("Personal instructions").fill("Be brief")
     press(page, "Save")
-    page.get_by_text("Back to the chat").click()
+    page.get_by_role("link", name="New conversation").click()
     page.wait_for_url("/")
     page.get_by_title("Options").click()
     press(page, "Instructions for this conversation")

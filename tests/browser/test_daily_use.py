@@ -112,12 +112,16 @@ def test_a_saved_prompt_is_offered_after_a_slash_and_travels_in_an_export(
     page.goto("/settings/prompts")
     page.get_by_label("Name").fill("סקירה")
     page.get_by_label("Text").fill("Review <this>:\n- briefly")
+    with page.expect_event("dialog") as asked:
+        page.evaluate("setTimeout(() => location.assign('/settings'))")
+    asked.value.dismiss()
     press(page.locator("main"), "Add")
     expect(page.locator(".records li")).to_have_count(1)
 
     page.goto("/")
     page.type("#message", "/")
     expect(page.locator("#commands").get_by_role("option")).to_have_count(4)
+    expect(page.locator("#commands [aria-selected]")).to_contain_text("/compact")
     page.keyboard.insert_text("סק")
     page.keyboard.press("Enter")
     expect(page.locator("#message")).to_have_value("Review <this>:\n- briefly")

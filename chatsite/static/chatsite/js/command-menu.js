@@ -33,7 +33,8 @@ function filter() {
     option.hidden = typed === undefined || !option.dataset.name.toLowerCase().includes(typed);
   }
   const shown = shownOptions();
-  activate(shown.find((option) => option.dataset.name.toLowerCase() === typed) ?? shown[0]);
+  const exact = shown.find((option) => typed && option.dataset.name.toLowerCase() === typed);
+  activate(exact ?? shown[0]);
 }
 
 function choose(option) {

@@ -9,3 +9,4 @@ import "./search.js";
 import "./shortcuts.js";
 import "./sidebar.js";
 import "./sidebar-actions.js";
+import "./unsaved-changes.js";
