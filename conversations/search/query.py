@@ -9,7 +9,7 @@ from conversations.search import cue_words, periods
 from conversations.search.indexer import date_term
 from conversations.search.periods import Period
 from memory.text import words
-from memory.text.cleaning import one_line
+from memory.text.cleaning import clean_text, one_line
 from memory.text.words import Word
 
 # A query over either limit, such as a pasted message, is cut down to its start and its end.
@@ -62,6 +62,8 @@ class Query:
         With `while_typing`, the last word also matches as a prefix. Without `phrases`, quote marks
         are just punctuation. With `asks`, the text is treated as a question however short it is.
         """
+        # Stored text has been cleaned, so a query must be too.
+        text = clean_text(text)
         if len(text) > _MAX_CHARACTERS:
             half = _MAX_CHARACTERS // 2
             text = f"{text[:half]} {text[-half:]}"

@@ -81,6 +81,12 @@ def test_no_input_is_an_error(api):
     assert api.get("/search", params={"q": "x" * 2001}).status_code == 422
 
 
+def test_a_query_is_cleaned_as_the_stored_text_was(api, chat):
+    chat.say("An ok\x00api")
+    for query in ("ok\x00api", '"An ok\x00api"'):
+        assert len(api.search(query, role="user")) == 1
+
+
 def test_any_text_is_indexed_sought_and_removed_cleanly(api):
     chat = api.chat()
 
