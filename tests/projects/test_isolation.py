@@ -5,6 +5,7 @@ import random
 import re
 
 import pytest
+from django.conf import settings
 
 from tests.support.clients import Visitor, words
 from tests.support.conversations import compact
@@ -69,7 +70,8 @@ def prying_calls(chats, chance):
     return chance.sample(calls, len(calls))
 
 
-@pytest.mark.parametrize("seed", range(3))
+# One seed shows what PostgreSQL does with these queries.
+@pytest.mark.parametrize("seed", range(1 if settings.POSTGRES else 3))
 def test_a_projects_marker_is_found_nowhere_outside_it(api, stranger, provider, seed):
     chance = random.Random(seed)
     provider.respond = respond

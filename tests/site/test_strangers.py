@@ -213,6 +213,7 @@ def test_a_link_or_a_token_opens_nothing_else(api, owned, server, new_user, held
     assert after == before
 
 
+@pytest.mark.any_database
 def test_no_page_of_the_admin_opens_for_them(api, owned, new_user, settings):
     # These are thousands of requests, which Django's own client makes several times as fast.
     # The middleware for static files would start an event loop for each.
