@@ -159,8 +159,10 @@ export class Transcript {
   }
 
   addToReply(event) {
-    addToReply(turnElement(event.turn_id).querySelector(".reply"), event);
-    if (event.html) {
+    const turn = turnElement(event.turn_id);
+    addToReply(turn.querySelector(".reply"), event);
+    // A continuation's first text takes over the block of code that the turn before it left open.
+    if (event.html && turn.hasAttribute("data-continues")) {
       markTurns();
     }
   }
