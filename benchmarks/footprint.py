@@ -6,12 +6,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from statistics import median
 
-import aiohttp
 import httpx2
 import psutil
 
 from benchmarks.site import new_client, running_site
-from benchmarks.streams import Measurements, measure, on_chatsite, p95, timestamped_reply
+from benchmarks.streams import (
+    Measurements,
+    measure,
+    new_session,
+    on_chatsite,
+    p95,
+    timestamped_reply,
+)
 from tests.support.clients import Api
 
 IDLE_SOCKETS = 1_000
@@ -33,12 +39,11 @@ async def measure_with_idle_sockets(api: Api, idle_users: list[Api]) -> Measurem
     """Time four replies, one at a time, while each entry of `idle_users` holds a socket open."""
     measurements = Measurements()
     async with AsyncExitStack() as stack:
-        connector = aiohttp.TCPConnector(limit=0)
-        session = await stack.enter_async_context(aiohttp.ClientSession(connector=connector))
+        session = await stack.enter_async_context(new_session())
         for idle_user in idle_users:
             await stack.enter_async_context(on_chatsite(idle_user)(session))
         for _ in range(4):
-            await measure(on_chatsite(api), 1, psutil.Process(api.server.process.pid), measurements)
+            await measure([on_chatsite(api)], psutil.Process(api.server.process.pid), measurements)
     return measurements
 
 

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks.site import running_site
+from benchmarks.site import new_client, running_site
 from benchmarks.streams import (
     Measurements,
     SimulatedUser,
@@ -63,6 +62,8 @@ def main() -> None:
         "--chainlit", type=Path, help="a venv that has it (default: a temporary one)"
     )
     parser.add_argument("--streams", type=int, nargs="+", default=list(_ROUNDS))
+    parser.add_argument("--rounds", type=int, help="for each number of streams")
+    parser.add_argument("--gemini", action="store_true", help="also time Gemini's protocol")
     options = parser.parse_args()
 
     with (
@@ -70,23 +71,26 @@ def main() -> None:
         running_chainlit(provider, options.chainlit) as (url, pid),
     ):
         provider.respond = timestamped_reply
-        contenders: dict[str, tuple[SimulatedUser, int]] = {
-            "Chainlit": (on_chainlit(url), pid),
-            "Chatsite": (on_chatsite(api), api.server.process.pid),
-            "Chatsite, Gemini": (on_chatsite(api, GEMINI), api.server.process.pid),
+        users = [new_client(api.server) for _ in range(max(options.streams))]
+        server_pid = api.server.process.pid
+        contenders: dict[str, tuple[list[SimulatedUser], int]] = {
+            "Chainlit": ([on_chainlit(url) for _ in users], pid),
+            "Chatsite": ([on_chatsite(user) for user in users], server_pid),
         }
+        if options.gemini:
+            on_gemini = [on_chatsite(user, GEMINI) for user in users]
+            contenders["Chatsite, Gemini"] = on_gemini, server_pid
         # Warm each server up, and discard those measurements.
-        for user, pid in contenders.values():
-            provider.run_beside(measure(user, 3, psutil.Process(pid), Measurements()))
+        for simulated, pid in contenders.values():
+            provider.run_beside(measure(simulated[:3], psutil.Process(pid), Measurements()))
         for count in options.streams:
             measurements = {name: Measurements() for name in contenders}
             # The contenders alternate, so that a slow spell of the machine affects them all.
-            for _ in range(_ROUNDS.get(count, 1)):
-                for name, (user, pid) in contenders.items():
+            for _ in range(options.rounds or _ROUNDS.get(count, 1)):
+                for name, (simulated, pid) in contenders.items():
                     provider.run_beside(
-                        measure(user, count, psutil.Process(pid), measurements[name])
+                        measure(simulated[:count], psutil.Process(pid), measurements[name])
                     )
-                    time.sleep(0.3)
             _report(count, measurements)
 
 
@@ -98,9 +102,9 @@ def _report(count: int, measurements: dict[str, Measurements]) -> None:
         print(f"  {name}: {measured}, saved {sum(reply in stored for reply in measured.replies)}")
         if measured is not baseline:
             first = median(measured.first_text_delays) / median(baseline.first_text_delays)
-            lag = p95(measured.lags) / p95(baseline.lags)
+            lateness = p95(measured.latenesses) / p95(baseline.latenesses)
             cpu = measured.cpu_per_reply / baseline.cpu_per_reply
-            print(f"    ratios: first text {first:.2f}, lag {lag:.2f}, CPU {cpu:.2f}", flush=True)
+            print(f"    ratios: lateness {lateness:.2f}, first text {first:.2f}, CPU {cpu:.2f}")
 
 
 if __name__ == "__main__":

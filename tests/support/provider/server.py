@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+import time
 from collections import deque
 
 from aiohttp import web
@@ -177,7 +178,10 @@ class ScriptedProvider:
 
         await send(writer.start())
         written = ""
+        due_at = None
         for step in reply.steps:
+            if isinstance(step, Pause | Wait):
+                due_at = None
             if isinstance(step, Pause):
                 await asyncio.sleep(step.seconds)
             elif isinstance(step, Raw):
@@ -191,7 +195,9 @@ class ScriptedProvider:
                 step = step() if callable(step) else step
                 written += step if isinstance(step, str) else repr(step)
                 await send(writer.write(step))
-                await asyncio.sleep(reply.gap)
+                # Chunks keep to a timetable, so that this loop's own delays do not add up.
+                due_at = (due_at or time.monotonic()) + reply.gap
+                await asyncio.sleep(max(due_at - time.monotonic(), 0))
         if reply.ending == "drop":
             await asyncio.sleep(0.05)
             http.transport.abort()
