@@ -24,7 +24,8 @@ from conversations.providers.spec import ModelSpec
 
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 
-_models: dict[ModelSpec, Model] = {}
+# The models that have been built, by their endpoint and name. Nothing else in a spec affects them.
+_models: dict[tuple[Endpoint, str], Model] = {}
 
 
 def validate_endpoint(endpoint: Endpoint) -> None:
@@ -66,10 +67,11 @@ def api_url(endpoint: Endpoint) -> str:
 
 async def model_for(spec: ModelSpec) -> Model:
     """Return the pydantic-ai model for this spec, building it on first use."""
-    if spec not in _models:
+    key = spec.endpoint, spec.name
+    if key not in _models:
         # The first model of a kind imports its SDK, which takes seconds.
-        _models[spec] = await asyncio.to_thread(_build_model, spec)
-    return _models[spec]
+        _models[key] = await asyncio.to_thread(_build_model, spec)
+    return _models[key]
 
 
 def _require_usable_proxies() -> None:
