@@ -140,11 +140,12 @@ def move_head(conversation: Conversation, tip_id: int | None) -> None:
     Conversation.objects.filter(id=conversation.id).update(revision=F("revision") + 1)
 
 
-def parts_by_turn(turn_ids: Iterable[int]) -> dict[int, list[Part]]:
+def parts_by_turn(turn_ids: Iterable[int], *, with_files: bool = True) -> dict[int, list[Part]]:
     """Return each turn's messages in order, with their attachments, keyed by the turn's id."""
     parts = defaultdict(list)
     messages = list(Message.objects.filter(turn_id__in=turn_ids).order_by("turn_id", "position"))
-    attached = attachments_of(message.id for message in messages if message.position == 0)
+    question_ids = [message.id for message in messages if message.position == 0]
+    attached = attachments_of(question_ids) if with_files else {}
     for message in messages:
         parts[message.turn_id].append(message.as_part(attached.get(message.id, ())))
     return parts
@@ -230,10 +231,12 @@ def show_just_ended(conversation_id: UUID, turn_id: int) -> ShownTurn | None:
     summary can cover the turn yet.
     """
     turns = Turn.objects.filter(conversation_id=conversation_id)
-    turn = turns.filter(id=turn_id).first()
-    if turn is None:
+    try:
+        turn = turns.get(id=turn_id)
+    except Turn.DoesNotExist:
         return None
-    parts = parts_by_turn([turn_id])[turn_id]
+    # Files make a turn untrusted, so any other turn has none to look up.
+    parts = parts_by_turn([turn_id], with_files=turn.outside)[turn_id]
     if not parts:
         return None
     versions = sorted(turns.filter(parent_id=turn.parent_id).values_list("id", flat=True))

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from django.db.models import F, OuterRef, Subquery
 from django.utils.translation import gettext as _
 
-from conversations.models import Status
 from conversations.transcript import ShownTurn
 from memory.models import Note
 
@@ -25,8 +24,6 @@ class Learned:
 
 def learned_from(turns: Sequence[ShownTurn]) -> dict[int, list[Learned]]:
     """Return what was learned from each turn, by the turn's id. It makes one query at most."""
-    # A turn that is being streamed is not loaded from the database, and has nothing to look up.
-    stored = [shown for shown in turns if shown.turn.status != Status.RUNNING]
     replaced = Note.in_any_state.filter(
         owner=OuterRef("owner"),
         topic=OuterRef("topic"),
@@ -40,7 +37,7 @@ def learned_from(turns: Sequence[ShownTurn]) -> dict[int, list[Learned]]:
         said_at__lte=OuterRef("said_at"),
     )
     found = Note.in_any_state.filter(
-        origin=Note.Origin.LEARNED, evidence__message__in=[shown.parts[0].id for shown in stored]
+        origin=Note.Origin.LEARNED, evidence__message__in=[shown.parts[0].id for shown in turns]
     ).annotate(
         turn_id=F("evidence__message__turn_id"),
         replaced_text=Subquery(replaced.order_by("-said_at").values("text")[:1]),

@@ -98,11 +98,15 @@ def _readable_address(arguments: str) -> str:
 
 
 def turn_html(shown: ShownTurn, *, live: markdown.Rendered | None = None) -> SafeString:
-    """Render a whole turn. `live` is the HTML of its last message, if that is still streaming."""
+    """Render a turn that is running or has just ended.
+
+    `live` is the HTML of its last message, if that is still streaming.
+    """
     # A running turn has no footer, and so no receipt to look up.
     is_running = shown.turn.status == Status.RUNNING
     receipts = {} if is_running else receipts_of([shown])
-    learned = learned_from([shown])
+    # This runs twice in every turn, nearly always before learning has read the message.
+    learned = learned_from([shown]) if shown.turn.learning == Turn.Learning.READ else {}
     return _render(shown, receipts, learned, read_only=False, live=live)
 
 
