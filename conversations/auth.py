@@ -51,8 +51,9 @@ def use_token(secret: str) -> ApiToken | None:
     Queries the database, so call it in a thread.
     """
     tokens = ApiToken.objects.filter(digest=ApiToken.digest_of(secret), owner__is_active=True)
-    token = tokens.select_related("owner").first()
-    if token is None:
+    try:
+        token = tokens.select_related("owner").get()
+    except ApiToken.DoesNotExist:
         return None
     now = timezone.now()
     if not token.last_used_at or now - token.last_used_at > _LAST_USED_PRECISION:

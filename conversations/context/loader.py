@@ -56,23 +56,31 @@ class Stored:
     project_files: tuple[Attached, ...] = ()
 
 
-def read_stored(config: RequestConfig, message: str, without_summary: int | None = None) -> Stored:
+def read_stored(
+    config: RequestConfig,
+    message: str,
+    without_summary: int | None = None,
+    preferences: Preferences | None = None,
+) -> Stored:
     """Do the first half of `load_inputs`. Queries the database, so call it in a thread."""
     conversation = config.conversation
-    preferences = Preferences.of(conversation.owner_id)
+    preferences = preferences or Preferences.of(conversation.owner_id)
     with_local = preferences.allows_local_text(model_is_local=config.spec.is_local)
     allowed_notes = notes.for_model(
         conversation.owner_id, conversation.project_id, with_local=with_local
     )
+    project = None
+    files: tuple[Attached, ...] = ()
+    if conversation.project_id:
+        project = Project.objects.filter(id=conversation.project_id).first()
+        files = tuple(file.as_value() for file in of_project(conversation))
     return Stored(
         preferences=preferences,
         history=History() if config.is_first_turn else load_history(config, without_summary),
         subject=_subject_of(config, message),
         notes=list(allowed_notes) if conversation.memory_enabled else [],
-        project=Project.objects.filter(id=conversation.project_id).first()
-        if conversation.project_id
-        else None,
-        project_files=tuple(file.as_value() for file in of_project(conversation)),
+        project=project,
+        project_files=files,
     )
 
 

@@ -49,4 +49,7 @@ class Preferences(models.Model):
     @classmethod
     def of(cls, owner_id: int) -> "Preferences":
         """Return a user's preferences, or an unsaved default if they have stored none."""
-        return cls.objects.filter(owner_id=owner_id).first() or cls(owner_id=owner_id)
+        try:
+            return cls.objects.get(owner_id=owner_id)
+        except cls.DoesNotExist:
+            return cls(owner_id=owner_id)

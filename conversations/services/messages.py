@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TypeVar
 from uuid import UUID
@@ -53,7 +54,8 @@ async def send(owner_id: int, conversation_id: UUID, message: NewMessage) -> int
         await _require_room_for_pin(owner_id, conversation_id, message.replaces, content)
 
     async def store_and_start() -> int:
-        started = await _commit(start.store_message, owner_id, conversation_id, message)
+        sender = await _load_sender(owner_id)
+        started = await _commit(start.store_message, sender, conversation_id, message)
         if message.replaces:
             # The user is asking again, perhaps for the very summary that failed.
             compactor.forget_failure(conversation_id)
@@ -111,13 +113,24 @@ async def compact_on_command(owner_id: int, conversation_id: UUID) -> events.Com
     )
 
 
-async def _commit(write: Callable[..., R], *arguments: object) -> R:
-    """Run a function that stores a turn, and raise Unavailable if the database fails."""
+@contextmanager
+def _explaining_database_errors() -> Iterator[None]:
     try:
-        return await in_turn_thread(write, *arguments)
+        yield
     except DatabaseError as error:
         text = _("The message could not be saved (%(error)s), so it was not sent.")
         raise Unavailable(text % {"error": first_line(error)}) from error
+
+
+async def _load_sender(owner_id: int) -> start.Sender:
+    with _explaining_database_errors():
+        return await in_thread(start.Sender.load, owner_id)
+
+
+async def _commit(write: Callable[..., R], *arguments: object) -> R:
+    """Run a function that stores a turn, and raise Unavailable if the database fails."""
+    with _explaining_database_errors():
+        return await in_turn_thread(write, *arguments)
 
 
 async def _let_earlier_turns_end(conversation_id: UUID) -> None:
@@ -210,9 +223,8 @@ async def compare(
     arrived: asyncio.Queue[events.Event] = asyncio.Queue()
 
     async def store_and_start() -> None:
-        started = await _commit(
-            start.store_comparison, owner_id, conversation_id, turn_id, variants
-        )
+        sender = await _load_sender(owner_id)
+        started = await _commit(start.store_comparison, sender, conversation_id, turn_id, variants)
         await _let_earlier_turns_end(conversation_id)
         ids = [started_turn.turn.id for started_turn in started]
         arrived.put_nowait(events.ComparisonStarted(id=ids[0], turn_ids=ids))

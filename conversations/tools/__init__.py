@@ -82,9 +82,8 @@ def tools_to_offer(
     tools += mcp_tools.tools_of(conversation.owner_id, conversation.tool_servers)
     if budget >= MIN_BUDGET_FOR_FILES:
         has_text = any(file.text_tokens for file in new_files)
-        has_text = (
-            has_text or files.of_project(conversation).filter(file__text_tokens__gt=0).exists()
-        )
+        if not has_text and conversation.project_id:
+            has_text = files.of_project(conversation).filter(file__text_tokens__gt=0).exists()
         if not has_text and not is_first_turn:
             earlier_files = files.in_context(conversation, variant_scope)
             has_text = earlier_files.filter(file__text_tokens__gt=0).exists()

@@ -136,7 +136,9 @@ class AgentRun:
             is_first_turn=started.turn.parent_id is None,
             has_own_budget=started.turn.context_tokens is not None,
         )
-        stored = await in_thread(loader.read_stored, config, started.question.content)
+        stored = await in_thread(
+            loader.read_stored, config, started.question.content, preferences=started.preferences
+        )
         zone = i18n.zone_for(stored.preferences, self.deps.time_zone)
         # The tools give their dates in the same zone as the request.
         self.deps.time_zone = str(zone)

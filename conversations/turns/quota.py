@@ -40,3 +40,9 @@ def require_tokens_left(owner_id: int, share: float = 1) -> None:
             "It starts again at midnight UTC, or an administrator can raise it."
         )
         raise OverLimit(text % {"used": f"{used:,}", "limit": f"{limit:,}"})
+
+
+def require_room_for_turn(preferences: Preferences) -> None:
+    """Raise OverLimit if the user may not start another turn."""
+    if preferences.daily_token_limit is not None or settings.CHATSITE_DAILY_TOKENS:
+        require_tokens_left(preferences.owner_id)

@@ -73,25 +73,41 @@ class StartedTurn:
     variant_scope: VariantScope | None = None
     # Whether an earlier turn was waiting for approval, and was closed to let this one start.
     closed_waiting_turn: bool = False
+    # The user's preferences, if they have just been read.
+    preferences: Preferences | None = None
 
     @property
     def question(self) -> Part:
         return self.parts[0]
 
 
-def store_message(owner_id: int, conversation_id: UUID, message: NewMessage) -> StartedTurn:
+@dataclass(frozen=True)
+class Sender:
+    """What starting a turn needs to know of its user. It is read before the write lock is taken."""
+
+    preferences: Preferences
+    catalog: Catalog
+
+    @classmethod
+    def load(cls, owner_id: int) -> "Sender":
+        """Queries the database, so call it in a thread."""
+        return cls(Preferences.of(owner_id), Catalog.load(owner_id))
+
+
+def store_message(sender: Sender, conversation_id: UUID, message: NewMessage) -> StartedTurn:
     """Check a user's message, and store it in a new turn at the head of the conversation."""
-    catalog = Catalog.load(owner_id)
+    preferences = sender.preferences
+    owner_id = preferences.owner_id
     asks_model = slash_commands.note_in(message.content) is None
     with transaction.atomic():
         conversation = Conversation.objects.get_owned(owner_id, conversation_id)
-        catalog = catalog.within(conversation.project_id)
+        catalog = sender.catalog.within(conversation.project_id)
         slash_commands.check(conversation, message.content)
         has_turns = conversation.head_id is not None
         if has_turns:
             _require_new_and_idle(conversation, message.request_id)
         if asks_model:
-            quota.require_tokens_left(owner_id)
+            quota.require_room_for_turn(preferences)
         replaced = _replaced_message(conversation, message.replaces)
         files = _files_of(owner_id, message, replaced)
         _require_nothing_excluded(conversation, message, replaced, files)
@@ -109,7 +125,7 @@ def store_message(owner_id: int, conversation_id: UUID, message: NewMessage) -> 
             request_id=message.request_id,
             context_tokens=_budget_of(message, replaced),
         )
-        if conversation.memory_enabled and Preferences.of(owner_id).learn:
+        if conversation.memory_enabled and preferences.learn:
             turn.learning = Turn.Learning.QUEUED
             LearningTask.objects.put_off_until_idle(conversation)
         is_pinned = replaced is not None and replaced.pinned
@@ -118,7 +134,9 @@ def store_message(owner_id: int, conversation_id: UUID, message: NewMessage) -> 
         conversation.updated_at = turn.created_at
         conversation.archived = False
         conversation.save(update_fields=["head", "updated_at", "archived"])
-    return StartedTurn(conversation, turn, [question], catalog, closed_waiting_turn=denied)
+    return StartedTurn(
+        conversation, turn, [question], catalog, closed_waiting_turn=denied, preferences=preferences
+    )
 
 
 def _require_new_and_idle(conversation: Conversation, request_id: str) -> None:
@@ -222,16 +240,16 @@ def _store_turn(turn: Turn, content: str, files: list[Attachment], is_pinned: bo
 
 
 def store_comparison(
-    owner_id: int, conversation_id: UUID, turn_id: int, variants: Sequence[Variant]
+    sender: Sender, conversation_id: UUID, turn_id: int, variants: Sequence[Variant]
 ) -> list[StartedTurn]:
     """Store one new turn for each variant, each with the same message as the turn `turn_id`.
 
     The new turns are siblings of that turn, and are not on the current branch.
     """
-    catalog = Catalog.load(owner_id)
+    preferences = sender.preferences
     with transaction.atomic():
-        conversation = Conversation.objects.get_idle(owner_id, conversation_id)
-        catalog = catalog.within(conversation.project_id)
+        conversation = Conversation.objects.get_idle(preferences.owner_id, conversation_id)
+        catalog = sender.catalog.within(conversation.project_id)
         original = conversation.get_turn(turn_id)
         question = original.messages.get(position=0)
         files = list(question.attachments.select_related("file"))
@@ -241,7 +259,7 @@ def store_comparison(
             raise Invalid(_("This turn is excluded. Include it again first."))
         if slash_commands.note_in(question.content) is not None or not (question.content or files):
             raise Invalid(_("That turn asked the model nothing, so there is nothing to compare."))
-        quota.require_tokens_left(owner_id)
+        quota.require_room_for_turn(preferences)
         started: list[StartedTurn] = []
         for lane, requested in enumerate(variants, 1):
             varied, variant = _apply_variant(conversation, requested, catalog)
