@@ -14,6 +14,7 @@ from django.urls import re_path  # noqa: E402
 
 from chatsite.sockets import deny_socket, guard_sockets  # noqa: E402
 from conversations import lifespan  # noqa: E402
+from conversations.runtime.threads import working_for  # noqa: E402
 from conversations.urls import socket_patterns  # noqa: E402
 
 _routes: Any = [*socket_patterns, re_path("", deny_socket)]  # type: ignore[arg-type]
@@ -21,6 +22,8 @@ _socket_application = guard_sockets(URLRouter(_routes))
 
 
 async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
+    # A connection that is kept open may bring the context of the request before.
+    working_for.set(None)
     # Not every ASGI server sends a lifespan event, so any request starts the background work.
     lifespan.start()
     if scope["type"] == "websocket":

@@ -25,7 +25,7 @@ from conversations.auth import Credential
 from conversations.exceptions import Forbidden, NotFound, ServiceError
 from conversations.rendering.live import LivePage
 from conversations.runtime import tasks
-from conversations.runtime.threads import in_thread
+from conversations.runtime.threads import in_thread, working_for
 from conversations.services import conversations as conversation_service
 from conversations.services import messages as message_service
 from conversations.services import streams as stream_service
@@ -98,6 +98,7 @@ class ConversationConsumer(AsyncWebsocketConsumer):
             await self.close()
             return
         self._owner_id = user.id
+        working_for.set(user.id)
         await self.accept()
         auth.register_socket(self._credential, user, self._close_as_signed_out)
         wants_html = "html" in parse_qs(scope["query_string"].decode("latin-1"))

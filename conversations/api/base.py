@@ -17,7 +17,7 @@ from ninja.utils import check_csrf
 from conversations import schemas
 from conversations.auth import Credential
 from conversations.exceptions import ServiceError
-from conversations.runtime.threads import in_thread
+from conversations.runtime.threads import in_thread, working_for
 from memory.notes import NoteError
 
 logger = logging.getLogger(__name__)
@@ -44,7 +44,10 @@ class Request(HttpRequest):
 
 async def _user_id(credential: Credential) -> int | None:
     user = await in_thread(credential.user)
-    return user.id if user else None
+    if user is None:
+        return None
+    working_for.set(user.id)
+    return user.id
 
 
 class Token(HttpBearer):

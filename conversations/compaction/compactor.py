@@ -26,7 +26,7 @@ from conversations.providers.failures import ModelFailure
 from conversations.providers.limits import limits_of
 from conversations.providers.usage import Usage
 from conversations.runtime import pubsub, tasks
-from conversations.runtime.threads import first_line, in_thread
+from conversations.runtime.threads import first_line, in_page_thread, in_thread
 
 logger = logging.getLogger(__name__)
 
@@ -210,7 +210,7 @@ class Compaction:
         conversation = await in_thread(_get_conversation, self._conversation_id)
         config = await _config_with(conversation, goal.budget)
         inputs, work = await prepare(config, goal)
-        before = await asyncio.to_thread(size_of, inputs)
+        before = await in_page_thread(size_of, inputs)
         summary = None
         if work is not None and await in_thread(work.may_gain):
             asking = Asking(
@@ -247,7 +247,7 @@ class Compaction:
 async def prepare(config: RequestConfig, goal: Goal) -> tuple[ContextInputs, SummaryWork | None]:
     """Load the conversation's inputs, and return them with the work that this goal asks for."""
     inputs = await in_thread(loader.load_inputs, config, without_summary=goal.instead_of)
-    through_id = await asyncio.to_thread(goal.choose, inputs)
+    through_id = await in_page_thread(goal.choose, inputs)
     work = await SummaryWork.through(
         through_id, config, inputs, instead_of=goal.instead_of, model=goal.model
     )

@@ -19,7 +19,7 @@ from conversations.providers import abilities
 from conversations.providers.limits import limits_of
 from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage, estimate_cost
-from conversations.runtime.threads import in_bulk_thread, in_thread
+from conversations.runtime.threads import in_bulk_thread, in_page_thread, in_thread
 from conversations.token_count import Calibration
 from conversations.values import Kind
 
@@ -230,7 +230,7 @@ class SummaryWork:
                 step.characters_read = place.characters_read
                 step.digest = place.digest
                 await in_thread(steps.save, conversation, step)
-        if await asyncio.to_thread(self.gains_with, writer.summary):
+        if await in_page_thread(self.gains_with, writer.summary):
             return await self._in_thread(self._as_summary, writer)
         step = self._step(writer, self.through_id)
         step.gained_nothing = True

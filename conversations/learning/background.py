@@ -19,7 +19,7 @@ from conversations.learning.reader_model import NoModel, NotWanted
 from conversations.models import LearningTask
 from conversations.providers.failures import ModelFailure
 from conversations.runtime import tasks
-from conversations.runtime.threads import in_thread
+from conversations.runtime.threads import in_thread, working_for
 from memory import deleting, topics
 from memory.notes import NoteError
 
@@ -60,6 +60,7 @@ async def _start_due() -> None:
 
 
 async def _work_for(owner_id: int) -> None:
+    working_for.set(owner_id)
     try:
         while task := await in_thread(queue.next_due, owner_id):
             async with _slots:

@@ -1,6 +1,5 @@
 """Picks the notes that the model is shown, so that it can say which one a sentence changes."""
 
-import asyncio
 from datetime import datetime
 from itertools import chain
 from uuid import UUID
@@ -8,6 +7,7 @@ from uuid import UUID
 from django.db.models import Q
 
 from conversations import prompts
+from conversations.runtime.threads import in_page_thread
 from conversations.search import note_vectors
 from conversations.token_count import estimate
 from memory import notes, relevance
@@ -42,10 +42,10 @@ def size_of(note: Note) -> int:
 
 async def choose(owner_id: int, stored: list[Note], sentences: list[str], room: int) -> list[Note]:
     """Return all the notes if they fit in `room` tokens, or else the nearest to each sentence."""
-    if await asyncio.to_thread(sum, map(size_of, stored)) <= room:
+    if await in_page_thread(sum, map(size_of, stored)) <= room:
         return stored
     closeness = await note_vectors.closeness_to_each(owner_id, stored, sentences)
-    return await asyncio.to_thread(_nearest, stored, sentences, closeness, room)
+    return await in_page_thread(_nearest, stored, sentences, closeness, room)
 
 
 def _nearest(

@@ -4,7 +4,6 @@ The notes and the marks on the turns are written in one transaction. So a step t
 changes nothing, and no turn is learned from twice.
 """
 
-import asyncio
 import logging
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -147,7 +146,7 @@ async def _statements_in(
         checked = (checks.statement_from(fact, asked, is_local=reading.is_local) for fact in facts)
         return [replace(one, project_id=project_id) for one in checked if one]
 
-    statements = await asyncio.to_thread(check)
+    statements = await in_page_thread(check)
     tally.unsupported += len(facts) - len(statements)
     return statements
 

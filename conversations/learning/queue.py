@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from conversations.exceptions import Busy
 from conversations.learning import unread
 from conversations.models import Conversation, LearningStatus, LearningTask, Turn
-from conversations.runtime.threads import let_others_write
+from memory.long_writes import let_others_write
 
 # After a failure, a conversation is tried again in a minute, then in two, and so on.
 _FIRST_PAUSE = timedelta(minutes=1)

@@ -1,6 +1,5 @@
 """Adds rendered HTML to a running turn's events, so that the browser needs no Markdown parser."""
 
-import asyncio
 import logging
 import re
 import time
@@ -160,7 +159,7 @@ class LivePage:
         if _is_quick_to_render(self._stream.unsettled):
             rendered = self._stream.render()
         else:
-            rendered = await asyncio.to_thread(self._stream.render)
+            rendered = await in_page_thread(self._stream.render)
         self._seconds_rendering = time.monotonic() - started
         return {**fields, "finished_html": rendered.finished, "open_html": rendered.open}
 

@@ -12,7 +12,7 @@ from django.db import Error as DatabaseError
 from django.utils import translation
 
 from conversations.exceptions import UserFacingError
-from conversations.runtime.threads import first_line
+from conversations.runtime.threads import first_line, working_for
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def scaled(seconds: float) -> float:
 
 
 def spawn(work: Coroutine[Any, Any, R], name: str) -> asyncio.Task[R]:
-    """Start a background task in the caller's language.
+    """Start a background task in the caller's language, and for the caller's user.
 
     The task is cancelled at shutdown. If it raises anything but a UserFacingError, that is logged
     under `name`.
@@ -44,6 +44,7 @@ def spawn(work: Coroutine[Any, Any, R], name: str) -> asyncio.Task[R]:
     # down when the request ends.
     context = contextvars.Context()
     context.run(translation.activate, translation.get_language())
+    context.run(working_for.set, working_for.get())
     task = asyncio.get_running_loop().create_task(work, name=name, context=context)
     _tasks.add(task)
     task.add_done_callback(_on_task_done)

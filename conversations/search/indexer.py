@@ -15,9 +15,9 @@ from django.db import transaction
 
 from conversations import prompts
 from conversations.models import Conversation, File, Message, Passage, Shelf, bulk
-from conversations.runtime.threads import let_others_write
 from conversations.search import backends, keys, passages
 from conversations.values import Kind, Part, Role
+from memory.long_writes import let_others_write
 from memory.text import words
 
 # Starts the terms that say when a message was written: "@m3" for March, "@2025", "@17".

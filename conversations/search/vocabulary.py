@@ -12,9 +12,9 @@ from django.db.models import Exists, OuterRef
 
 from conversations.models import Embedding, VocabularyWord
 from conversations.models.search import LONGEST_VOCABULARY_WORD
-from conversations.runtime.threads import let_others_write
 from conversations.search import backends, keys, vectors
 from conversations.search.vectors import Vectors
+from memory.long_writes import let_others_write
 from memory.text import hebrew, sounds, words
 from memory.text.words import Word
 

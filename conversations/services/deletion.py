@@ -35,7 +35,6 @@ from conversations.runtime.threads import (
     in_bulk_thread,
     in_page_thread,
     in_thread,
-    let_others_write,
 )
 from conversations.search import backends
 from conversations.services import messages as message_service
@@ -44,6 +43,7 @@ from conversations.turns import erasure, exclusion, titles, unlearning
 from conversations.turns.persistence import STALE_AFTER
 from conversations.turns.saver import SECONDS_BETWEEN_CHECKPOINTS
 from memory import deleting
+from memory.long_writes import let_others_write
 
 _TURNS_ERASED_AT_ONCE = 200
 _SECONDS_BETWEEN_LOOKS = 0.1

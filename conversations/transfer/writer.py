@@ -19,12 +19,12 @@ from conversations.models import (
     Turn,
     bulk,
 )
-from conversations.runtime.threads import let_others_write
 from conversations.search import indexer
 from conversations.transfer import additions, inserts, serializers
 from conversations.transfer.additions import StoreAttachment
 from conversations.transfer.inserts import PreparedTurn, Target
 from conversations.transfer.records import ConversationRecord, FileRecord, MessageRecord, TurnRecord
+from memory.long_writes import let_others_write
 
 # The weight that one transaction should hold. See `weight_of`.
 MESSAGES_PER_TRANSACTION = 400

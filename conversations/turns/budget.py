@@ -1,6 +1,5 @@
 """Puts the history in front of each request of a turn, and keeps every request in the budget."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -19,7 +18,7 @@ from conversations.context.inputs import ContextInputs
 from conversations.providers.failures import Cause, Failure, ModelFailure, explain
 from conversations.providers.limits import limits_of
 from conversations.providers.spec import ModelSpec
-from conversations.runtime.threads import in_thread
+from conversations.runtime.threads import in_page_thread, in_thread
 from conversations.shortfalls import Reason, Shortfall, ShortfallKind
 from conversations.token_count import Calibration
 from conversations.tools import web_results
@@ -131,7 +130,7 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         messages = assembled.messages
         if self._inputs.has_native_files:
             owner_id = self._config.conversation.owner_id
-            messages = await asyncio.to_thread(file_loader.with_bytes, owner_id, messages)
+            messages = await in_page_thread(file_loader.with_bytes, owner_id, messages)
         parameters = self._parameters(request_context.model_request_parameters)
         return replace(request_context, messages=messages, model_request_parameters=parameters)
 
@@ -294,7 +293,7 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         )
         # Fitting files to the room takes long enough to hold up other users' replies.
         if inputs.has_files:
-            return await asyncio.to_thread(assemble)
+            return await in_page_thread(assemble)
         return assemble()
 
     def _require_sendable(self, assembled: Request) -> None:

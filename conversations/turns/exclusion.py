@@ -19,9 +19,9 @@ from conversations.compaction import summaries
 from conversations.context import quotations
 from conversations.exceptions import ReplyInProgress
 from conversations.models import Conversation, Message, Turn
-from conversations.runtime.threads import let_others_write
 from conversations.search import embedder
 from conversations.turns import titles, unlearning
+from memory.long_writes import let_others_write
 
 _TURNS_PER_QUERY = 500
 

@@ -14,7 +14,7 @@ from conversations import events
 from conversations.context.manifest import Manifest
 from conversations.models import Status, Turn
 from conversations.runtime import pubsub, tasks
-from conversations.runtime.threads import first_line, in_turn_thread
+from conversations.runtime.threads import first_line, in_turn_thread, working_for
 from conversations.turns import persistence
 from conversations.turns.draft import Draft
 from conversations.turns.persistence import Checkpoint, CheckpointResults, Outcome, SavedCheckpoint
@@ -46,6 +46,8 @@ async def _write_batch(checkpoints: list[Checkpoint]) -> CheckpointResults:
     global _open_batch
     await asyncio.sleep(_SECONDS_TO_GATHER)
     _open_batch = None
+    # The batch is everyone's, so it must not wait in the queue of the user who opened it.
+    working_for.set(None)
     return await in_turn_thread(persistence.write_checkpoints, checkpoints)
 
 

@@ -9,7 +9,7 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 
-from conversations.runtime.threads import in_thread
+from conversations.runtime.threads import in_thread, working_for
 
 View = Callable[..., Coroutine[Any, Any, HttpResponseBase]]
 
@@ -32,6 +32,7 @@ def logged_in(*permissions: str) -> Callable[[View], View]:
         async def wrapper(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
             if not await in_thread(authenticate, request):
                 return redirect_to_login(request.get_full_path())
+            working_for.set(request.user.pk)
             return await view(request, **arguments)
 
         return wrapper

@@ -11,7 +11,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 
 from conversations import auth, schemas
-from conversations.runtime.threads import in_thread
+from conversations.runtime.threads import in_thread, working_for
 from conversations.services.editors import Editor
 
 MAX_BODY_BYTES = 2**20
@@ -39,6 +39,7 @@ async def endpoint(request: ASGIRequest) -> HttpResponse:
     if token is None:
         text = _("Send a valid token as “Authorization: Bearer”. Make one in Settings → Editors.")
         return _error(text, 401, {"WWW-Authenticate": "Bearer"})
+    working_for.set(token.owner_id)
 
     if request.method != "POST":
         text = _("This route takes %(methods)s.") % {"methods": "POST"}

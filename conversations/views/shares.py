@@ -18,7 +18,13 @@ from conversations.api.attachments import file_response
 from conversations.exceptions import NotFound, ServiceError
 from conversations.models import Share
 from conversations.rendering.turns import part_html, reply_direction
-from conversations.runtime.threads import in_bulk_thread, in_page_thread
+from conversations.runtime.threads import (
+    VISITORS,
+    in_bulk_thread,
+    in_page_thread,
+    in_thread,
+    working_for,
+)
 from conversations.services import shares as share_service
 from conversations.views.decorators import logged_in
 from memory.users import user_id_of
@@ -34,8 +40,10 @@ async def _for_reader(
 ) -> HttpResponse:
     """Answer with `respond` in a thread, if the link works and this reader may use it."""
 
+    request.user = await in_thread(auth.get_user, request)
+    working_for.set(request.user.pk or VISITORS)
+
     def check_and_respond() -> HttpResponse:
-        request.user = auth.get_user(request)
         share = share_service.with_secret(secret)
         if not request.user.is_authenticated and not (
             share and share_service.is_open_to_visitors(share)
