@@ -9,8 +9,7 @@ from django.utils import timezone
 
 from benchmarks.recall_data import Line
 from conversations.models import Conversation, Message, Turn, bulk
-from conversations.search import indexer
-from tests.support.clients import Api, Chat
+from tests.support.clients import Api, Chat, index_messages
 
 
 @transaction.atomic
@@ -47,7 +46,7 @@ def load_conversation(owner: User, lines: list[Line]) -> tuple[Conversation, dic
     Message.objects.bulk_create(messages)
     conversation.head = turns[-1]
     conversation.save(update_fields=["head"])
-    indexer.add_messages(conversation.id, messages)
+    index_messages(conversation, messages)
     labels = {message.id: line.label for message, line in zip(messages, lines, strict=True)}
     return conversation, labels
 

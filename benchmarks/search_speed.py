@@ -12,8 +12,7 @@ from django.db import connection, transaction
 from benchmarks.recall_data import DATA_SETS, Line
 from benchmarks.site import BUILTIN_MODEL, embed_everything, new_client, restart_with, running_site
 from conversations.models import Conversation, Message, Turn
-from conversations.search import indexer
-from tests.support.clients import Api
+from tests.support.clients import Api, index_messages
 
 MESSAGES_PER_CONVERSATION = 40
 _CONVERSATIONS_PER_TRANSACTION = 50
@@ -39,7 +38,7 @@ def store_messages(api: Api, corpus: list[Line], count: int, rng: random.Random)
                     )
                     for index, line in enumerate(lines)
                 )
-                indexer.add_messages(conversation.id, messages)
+                index_messages(conversation, messages)
 
 
 def report(label: str, api: Api, questions: list[str]) -> float:

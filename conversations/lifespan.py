@@ -13,12 +13,13 @@ from conversations.models import Turn
 from conversations.providers import embeddings
 from conversations.runtime import pubsub, relay, tasks
 from conversations.runtime.threads import in_thread
-from conversations.search import embedder, note_vectors
+from conversations.search import catching_up, embedder, note_vectors
 from conversations.services import streams as stream_service
 from conversations.turns import persistence
 from conversations.turns import runner as turn_runner
 
 _SECONDS_BETWEEN_SWEEPS = 3
+_SECONDS_BETWEEN_INDEXINGS = 1
 
 # The task that closes abandoned turns. It also shows whether `start` has run.
 _sweeper: asyncio.Task[None] | None = None
@@ -30,6 +31,7 @@ def start() -> None:
     if _sweeper is not None:
         return
     _sweeper = tasks.spawn(_sweep_forever(), "Looking for abandoned turns")
+    tasks.spawn(_index_forever(), "Indexing turns")
     tasks.spawn(job_runner.work_forever(), "Running jobs")
     tasks.spawn(learning.work_forever(), "Learning")
     tasks.spawn(embeddings.keep_ready_forever(), "Search by meaning")
@@ -82,6 +84,15 @@ async def _sweep() -> None:
             pubsub.publish(turn.conversation_id, stream_service.done_event_of(turn))
         # A watcher may have seen more of the turn than was stored.
         pubsub.publish(turn.conversation_id, events.Changed())
+
+
+async def _index_forever() -> None:
+    await tasks.repeat(
+        lambda: catching_up.index_the_rest(turn_runner.running_turn_ids()),
+        "Indexing turns",
+        pause=_SECONDS_BETWEEN_INDEXINGS,
+        longest_pause=60,
+    )
 
 
 async def shut_down() -> None:

@@ -25,7 +25,7 @@ from conversations import token_count
 from conversations.exceptions import Invalid, NotFound, TooLarge, Unavailable
 from conversations.files import extract, isolated, storage
 from conversations.files.info import WEB_PAGE, FileInfo, UnreadableFile
-from conversations.models import Attachment, File, Shelf
+from conversations.models import Attachment, File, Passage, Shelf
 from conversations.models.file import MAX_FILE_NAME_LENGTH
 from conversations.runtime import tasks
 from conversations.search import indexer
@@ -156,7 +156,7 @@ def _store_new(
                 owner_id=owner_id, digest=digest, defaults=columns
             )
             if is_changed:
-                indexer.remove_file(file)
+                indexer.remove(Passage.objects.filter(shelf__file=file))
                 Shelf.objects.filter(file=file).delete()
             return Attachment.objects.create(owner_id=owner_id, file=file, name=name)
 
@@ -245,7 +245,7 @@ def _remove(file: File) -> None:
         if file.attachments.exists():
             return
         storage.remove(file.owner_id, file.digest)
-        indexer.remove_file(file)
+        indexer.remove(Passage.objects.filter(shelf__file=file))
         with transaction.atomic():
             file.delete()
 

@@ -135,6 +135,8 @@ class Turn(ModelUse):
     # The calibration of a forked or imported turn, which has no manifest: Chatsite's estimate of
     # the last request's tokens, and the provider's count.
     measured = models.JSONField(null=True, blank=True)
+    # Set while the turn has ended but is not yet in the search index. See `search/catching_up.py`.
+    unindexed_since = models.DateTimeField(null=True, blank=True)
 
     objects = TurnQuerySet.as_manager()
 
@@ -154,6 +156,11 @@ class Turn(ModelUse):
                 fields=["conversation", "learning"],
                 condition=models.Q(learning__isnull=False),
                 name="turns_by_learning",
+            ),
+            models.Index(
+                fields=["unindexed_since"],
+                condition=models.Q(unindexed_since__isnull=False),
+                name="unindexed_turns",
             ),
         ]
         constraints = [

@@ -12,18 +12,20 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from conversations import prompts
 from conversations.models import Conversation, File, Message, Passage, Shelf, bulk
 from conversations.search import backends, keys, passages
 from conversations.values import Kind, Part, Role
-from memory.long_writes import let_others_write
+from memory.long_writes import in_steps
 from memory.text import words
 
 # Starts the terms that say when a message was written: "@m3" for March, "@2025", "@17".
 _DATE_MARK = "@"
 SHORT_MESSAGE_WORDS = 80
-_BATCH_SIZE = 500
+# A passage of Chinese has nearly two thousand terms, and takes a few milliseconds to store.
+FEWEST_PASSAGES_A_STEP = 8
 _HEBREW_MONTHS = "ינואר פברואר מרץ אפריל מאי יוני יולי אוגוסט ספטמבר אוקטובר נובמבר דצמבר"
 _MONTHS = {
     words.fold(name): number
@@ -131,13 +133,12 @@ def assign_places(
     return rows
 
 
-def lock_shelf(conversation_id: UUID) -> Shelf:
+def lock_shelf(owner_id: int, conversation_id: UUID) -> Shelf:
     """Return the conversation's shelf, made if need be, and locked until the transaction ends."""
-    locked = Shelf.objects.select_for_update(no_key=True)
-    if shelf := locked.filter(conversation_id=conversation_id).first():
-        return shelf
-    owner_id = Conversation.objects.values_list("owner_id", flat=True).get(id=conversation_id)
-    return Shelf.objects.create(conversation_id=conversation_id, owner_id=owner_id)
+    try:
+        return Shelf.objects.select_for_update(no_key=True).get(conversation_id=conversation_id)
+    except Shelf.DoesNotExist:
+        return Shelf.objects.create(conversation_id=conversation_id, owner_id=owner_id)
 
 
 def _store(shelf: Shelf, rows: list[dict[str, Any]]) -> None:
@@ -145,31 +146,31 @@ def _store(shelf: Shelf, rows: list[dict[str, Any]]) -> None:
     shelf.save(update_fields=["passage_count", "word_count"])
 
 
+def entries_of_message(owner_id: int, message: Message | Part) -> list[Entry]:
+    return entries_of(owner_id, message.role, message.kind, message.content, message.created_at)
+
+
 @transaction.atomic(savepoint=False)
-def add_messages(conversation_id: UUID, messages: Iterable[Message | Part]) -> None:
-    """Index stored messages. Pass them in the order written, since ranking uses neighbours."""
-    shelf = lock_shelf(conversation_id)
+def add_entries(conversation: Conversation, entries: Iterable[tuple[int, Entry]]) -> None:
+    """Index stored messages, given each entry after its message's id.
+
+    Pass them in the order written, since ranking uses neighbours.
+    """
+    shelf = lock_shelf(conversation.owner_id, conversation.id)
     rows = []
-    for message in messages:
-        entries = entries_of(
-            shelf.owner_id, message.role, message.kind, message.content, message.created_at
-        )
-        rows += assign_places(shelf, entries, message.id)
+    for message_id, entry in entries:
+        rows += assign_places(shelf, [entry], message_id)
     _store(shelf, rows)
 
 
-def add_turn(conversation_id: UUID, turn_id: int) -> None:
-    messages = Message.objects.filter(turn_id=turn_id, kind=Kind.TEXT).order_by("position")
-    add_messages(conversation_id, messages)
-
-
 @transaction.atomic(savepoint=False)
-def set_title(conversation_id: UUID, title: str) -> None:
+def set_title(conversation: Conversation) -> None:
     """Replace the conversation's title in the index. A blank title just removes the old one."""
-    shelf = lock_shelf(conversation_id)
+    shelf = lock_shelf(conversation.owner_id, conversation.id)
     Passage.objects.filter(slot=keys.slot_of(shelf.id, keys.TITLE_PLACE)).delete()
-    if title:
-        Passage.objects.create(**title_entry(shelf.owner_id, title).row(shelf.id, keys.TITLE_PLACE))
+    if conversation.title:
+        entry = title_entry(conversation.owner_id, conversation.title)
+        bulk.insert(Passage, [entry.row(shelf.id, keys.TITLE_PLACE)])
 
 
 def file_entry(owner_id: int, passage: str, start: int) -> Entry:
@@ -179,22 +180,22 @@ def file_entry(owner_id: int, passage: str, start: int) -> Entry:
 def add_file(file: File, text: str) -> None:
     """Index a file's text in short transactions, resuming wherever an earlier call stopped."""
     shelf, _created = Shelf.objects.get_or_create(file=file, owner_id=file.owner_id)
-    spans = passages.spans_of(text)
-    for done in range(shelf.passage_count, len(spans), _BATCH_SIZE):
-        entries = [
-            file_entry(file.owner_id, text[start:end], start)
-            for start, end in spans[done : done + _BATCH_SIZE]
-        ]
+    done = shelf.passage_count
+    entries = (
+        file_entry(file.owner_id, text[start:end], start)
+        for start, end in passages.spans_of(text)[done:]
+    )
+    for step in in_steps(entries, smallest=FEWEST_PASSAGES_A_STEP):
         with transaction.atomic():
             shelf = Shelf.objects.select_for_update().get(id=shelf.id)
-            # Another process may have stored this batch meanwhile.
-            if shelf.passage_count == done:
-                _store(shelf, assign_places(shelf, entries, None))
+            # Another process may have stored some of these meanwhile.
+            unstored = step[shelf.passage_count - done :] if shelf.passage_count >= done else []
+            _store(shelf, assign_places(shelf, unstored, None))
+        done += len(step)
 
 
-def remove_file(file: File) -> None:
-    """Delete a file's passages in short transactions. A cascade would hold up other writers."""
-    stored_slots = Passage.objects.filter(shelf__file=file).values_list("slot", flat=True)
-    while slots := list(stored_slots[:_BATCH_SIZE]):
-        Passage.objects.filter(slot__in=slots).delete()
-        let_others_write()
+def remove(doomed: QuerySet[Passage]) -> None:
+    """Delete passages in short transactions. A cascade would hold up other writers."""
+    slots = list(doomed.values_list("slot", flat=True))
+    for step in in_steps(slots, smallest=FEWEST_PASSAGES_A_STEP):
+        Passage.objects.filter(slot__in=step).delete()

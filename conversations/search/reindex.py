@@ -52,13 +52,7 @@ def repair_conversation(conversation_id: UUID) -> None:
         batch = finished.filter(id__in=ids[offset : offset + _BATCH_SIZE])
         # Analysis is slow, so it is done before the conversation is locked.
         entries = {
-            message.id: indexer.entries_of(
-                conversation.owner_id,
-                message.role,
-                message.kind,
-                message.content,
-                message.created_at,
-            )
+            message.id: indexer.entries_of_message(conversation.owner_id, message)
             for message in batch
         }
         with transaction.atomic():
@@ -67,11 +61,11 @@ def repair_conversation(conversation_id: UUID) -> None:
                 return
             if offset == 0:
                 _repair_title(conversation)
-            _repair_messages(conversation_id, batch, entries)
+            _repair_messages(conversation, batch, entries)
 
 
 def _repair_messages(
-    conversation_id: UUID, messages: QuerySet[Message], entries: dict[int, list[Entry]]
+    conversation: Conversation, messages: QuerySet[Message], entries: dict[int, list[Entry]]
 ) -> None:
     stored = defaultdict(list)
     for passage in Passage.objects.filter(message_id__in=entries).order_by("slot"):
@@ -82,16 +76,20 @@ def _repair_messages(
         if not _update_in_place(stored[message.id], entries[message.id]):
             to_index_again.append(message)
     Passage.objects.filter(message__in=to_index_again).delete()
-    indexer.add_messages(conversation_id, to_index_again)
+    indexer.add_entries(
+        conversation,
+        [(message.id, entry) for message in to_index_again for entry in entries[message.id]],
+    )
 
 
 def _repair_title(conversation: Conversation) -> None:
-    slot = keys.slot_of(indexer.lock_shelf(conversation.id).id, keys.TITLE_PLACE)
+    shelf = indexer.lock_shelf(conversation.owner_id, conversation.id)
+    slot = keys.slot_of(shelf.id, keys.TITLE_PLACE)
     entries = []
     if conversation.title:
         entries.append(indexer.title_entry(conversation.owner_id, conversation.title))
     if not _update_in_place(list(Passage.objects.filter(slot=slot)), entries):
-        indexer.set_title(conversation.id, conversation.title)
+        indexer.set_title(conversation)
 
 
 def _update_in_place(stored: list[Passage], entries: list[Entry]) -> bool:

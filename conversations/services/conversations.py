@@ -58,7 +58,7 @@ def _store(conversation: Conversation, columns: dict[str, Any]) -> None:
             _prepare_to_move(stored)
         conversation.save(update_fields=columns)
     if "title" in columns:
-        indexer.set_title(conversation.id, conversation.title)
+        indexer.set_title(conversation)
     if columns.get("private"):
         unlearning.forget_turns(conversation, conversation.turns.all())
     if columns.get("private") is False:

@@ -22,6 +22,7 @@ from conversations.exceptions import Invalid, ReplyInProgress, TooLarge, Unavail
 from conversations.models import Conversation, Message, Status, Turn
 from conversations.runtime import pubsub, relay
 from conversations.runtime.threads import first_line, in_thread, in_turn_thread
+from conversations.search import catching_up
 from conversations.services import context as context_service
 from conversations.turns import approvals, persistence, runner, slash_commands, start
 from conversations.turns.start import NewMessage, StartedTurn, Variant
@@ -266,6 +267,7 @@ async def stop(owner_id: int, conversation_id: UUID) -> None:
     # A running turn may have begun to wait for approval just before it was told to stop.
     if await in_thread(_deny_waiting, owner_id, conversation_id):
         pubsub.publish(conversation_id, events.Changed())
+        await catching_up.index_turns_in(conversation_id)
     elif not was_running:
         await _stop_compacting(conversation_id)
 

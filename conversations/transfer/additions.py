@@ -47,7 +47,7 @@ def append_messages(
         # The user may have deleted the turn meanwhile, or another import may have added these.
         if not stored_count or missing_from(turn_id, messages) != missing:
             return 0
-        target.shelf = indexer.lock_shelf(target.id)
+        target.shelf = indexer.lock_shelf(owner_id, target.id)
         inserts.insert_messages(owner_id, [(target, prepared)], first_position=stored_count)
     return len(missing)
 

@@ -84,7 +84,7 @@ class ConversationWriter:
                 if not Conversation.objects.lock(target.id):
                     # The user has deleted the conversation.
                     return added
-                target.shelf = indexer.lock_shelf(target.id)
+                target.shelf = indexer.lock_shelf(self._owner_id, target.id)
                 # Another import of the same export may have stored some of these turns meanwhile.
                 unseen = conversation.turns.all()
                 if newest_id is not None:
@@ -180,7 +180,7 @@ class ConversationWriter:
             if not stored.update(**columns):
                 return 0
             Message.objects.filter(turn__in=stored, position__gt=0).delete()
-            target.shelf = indexer.lock_shelf(target.id)
+            target.shelf = indexer.lock_shelf(self._owner_id, target.id)
             inserts.insert_messages(self._owner_id, [(target, prepared)], first_position=1)
         return len(turn.messages) - 1
 

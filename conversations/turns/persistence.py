@@ -30,6 +30,7 @@ from conversations.models import (
 from conversations.providers.usage import Usage
 from conversations.runtime import tasks
 from conversations.search import indexer
+from conversations.search.indexer import Entry
 from conversations.shortfalls import Shortfall
 from conversations.turns import erasure
 from conversations.values import DENIED_RESULT, Approval, Kind, Part, results_for_open_calls
@@ -145,11 +146,20 @@ def _write_checkpoint(checkpoint: Checkpoint) -> SavedCheckpoint | None:
 
 
 @transaction.atomic
-def finish(turn: Turn, seq: int, parts: list[Part], new_from: int, outcome: Outcome) -> Status:
-    """Store the reply, index it, record its cost, and return the status that the turn has.
+def finish(
+    turn: Turn,
+    seq: int,
+    parts: list[Part],
+    new_from: int,
+    outcome: Outcome,
+    entries: list[list[Entry]] | None = None,
+) -> Status:
+    """Store the reply, record its cost, and return the status that the turn has.
 
-    `new_from` is the position of the first message that this run wrote. After a database error
-    this may be called again, even if the first call did commit: no message is stored twice.
+    `new_from` is the position of the first message that this run wrote. `entries` are each
+    message's entries for the search index. Without them, the turn is marked to be indexed later.
+    After a database error this may be called again, even if the first call did commit: no message
+    is stored twice.
     """
     # This UPDATE also locks the conversation, and its row count shows whether it has been deleted.
     if not Conversation.objects.filter(id=turn.conversation_id).update(updated_at=timezone.now()):
@@ -161,12 +171,22 @@ def finish(turn: Turn, seq: int, parts: list[Part], new_from: int, outcome: Outc
     parts, replay = erasure.keep_erased(turn.id, parts, outcome.replay, is_waiting=is_waiting)
     outcome = replace(outcome, replay=replay)
     columns = _final_columns(turn, outcome)
+    if entries is None and not is_waiting:
+        columns["unindexed_since"] = timezone.now()
     if not Turn.objects.running().filter(id=turn.id).update(**columns, heartbeat=None, seq=seq):
         return _finish_already_closed(turn, parts, new_from, outcome)
     ids = _write_messages(turn.id, parts[1:])
-    if outcome.status != Status.WAITING:
-        reply = [replace(part, id=ids[part.position]) for part in parts[1:]]
-        indexer.add_messages(turn.conversation_id, [parts[0], *reply])
+    if entries is not None:
+        assert parts[0].id is not None
+        message_ids = [parts[0].id, *ids.values()]
+        indexer.add_entries(
+            turn.conversation,
+            [
+                (message_id, entry)
+                for message_id, its_entries in zip(message_ids, entries, strict=True)
+                for entry in its_entries
+            ],
+        )
     _record_expense(turn, parts, new_from, outcome)
     return outcome.status
 
@@ -211,12 +231,12 @@ def _finish_already_closed(
         outcome = replace(outcome, status=Status.INTERRUPTED, replay="")
     Passage.objects.filter(message__turn=turn).delete()
     _write_messages(turn.id, parts[1:])
-    Turn.objects.filter(id=turn.id).update(**_final_columns(turn, outcome))
+    columns = _final_columns(turn, outcome)
+    Turn.objects.filter(id=turn.id).update(**columns, unindexed_since=timezone.now())
     if outcome.untrusted:
         # Later turns inherited the mark before it was set, and the next request holds this reply.
         later = Turn.objects.filter(conversation_id=turn.conversation_id, id__gt=turn.id)
         later.update(outside=True)
-    indexer.add_turn(turn.conversation_id, turn.id)
     _record_expense(turn, parts, new_from, outcome)
     return outcome.status
 
@@ -269,11 +289,11 @@ def _write_messages(turn_id: int, parts: list[Part]) -> dict[int, int]:
     return {part.position: message_id for part, message_id in zip(parts, ids, strict=True)}
 
 
-def _close_calls(conversation_id: UUID, turn_id: int) -> None:
-    """Give each open call of a stored turn a failed result, and index the turn for search."""
+def _close_calls(turn_id: int) -> None:
+    """Give each open call of a stored turn a failed result, and mark the turn to be indexed."""
     parts = transcript.parts_by_turn([turn_id])[turn_id]
     _write_messages(turn_id, results_for_open_calls(parts))
-    indexer.add_turn(conversation_id, turn_id)
+    Turn.objects.filter(id=turn_id).update(unindexed_since=timezone.now())
 
 
 def deny_waiting(conversation: Conversation) -> bool:
@@ -283,7 +303,7 @@ def deny_waiting(conversation: Conversation) -> bool:
         Turn.objects.filter(id=turn_id).update(status=Status.STOPPED, replay="", seq=F("seq") + 1)
         calls = Message.objects.filter(turn_id=turn_id, approval=Approval.ASKED)
         calls.update(approval=Approval.DENIED)
-        _close_calls(conversation.id, turn_id)
+        _close_calls(turn_id)
     return bool(waiting)
 
 
@@ -312,5 +332,5 @@ def _close_as_interrupted(stale: QuerySet[Turn], conversation_id: UUID) -> Turn 
         return None
     if not stale.update(seq=F("seq") + 1, status=Status.INTERRUPTED, heartbeat=None, replay=""):
         return None
-    _close_calls(conversation_id, turn_id)
+    _close_calls(turn_id)
     return Turn.objects.defer("replay").get(id=turn_id)

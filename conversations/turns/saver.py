@@ -14,11 +14,13 @@ from conversations import events
 from conversations.context.manifest import Manifest
 from conversations.models import Status, Turn
 from conversations.runtime import pubsub, tasks
-from conversations.runtime.threads import first_line, in_turn_thread, working_for
+from conversations.runtime.threads import first_line, in_thread, in_turn_thread, working_for
+from conversations.search import catching_up, indexer
+from conversations.search.indexer import Entry
 from conversations.turns import persistence
 from conversations.turns.draft import Draft
 from conversations.turns.persistence import Checkpoint, CheckpointResults, Outcome, SavedCheckpoint
-from conversations.values import Part
+from conversations.values import Kind, Part
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +29,8 @@ SECONDS_BETWEEN_CHECKPOINTS = 0.5
 _SECONDS_BETWEEN_HEARTBEATS = 2
 # The first checkpoint of a batch waits this long for those of other turns.
 _SECONDS_TO_GATHER = 0.005
+# A longer turn would hold the write lock for too long, so it is indexed afterwards, in steps.
+_MOST_CHARACTERS_INDEXED_AT_ONCE = 10_000
 # The pauses, in seconds, between attempts at a turn's final write while watchers wait for it.
 _RETRY_PAUSES = (0.2, 1, 3)
 # After those, attempts go on in the background for about an hour. That is long enough for a
@@ -134,6 +138,10 @@ class Saver:
         If the database keeps failing, raise its error, but go on trying in the background.
         """
         outcome = replace(self._outcome)
+        manifest, stored = outcome.manifest, self._stored_manifest
+        if manifest and stored and manifest.wordings == stored.wordings:
+            # A checkpoint has stored these texts already.
+            outcome.manifest = replace(manifest, wordings=[])
         try:
             return await self._finish_with_retries(outcome, _RETRY_PAUSES)
         except DatabaseError:
@@ -145,14 +153,31 @@ class Saver:
         pubsub.publish(self._turn.conversation_id, events.Changed())
 
     async def _finish_with_retries(self, outcome: Outcome, pauses: tuple[float, ...]) -> Status:
-        draft = self._draft
-        # The stored event number counts the events still to come: each approval, and `done`.
-        seq = draft.seq + len(draft.calls_awaiting_approval) + 1
-        arguments = self._turn, seq, draft.parts, self._first_new, outcome
         for pause in pauses:
             try:
-                return await in_turn_thread(persistence.finish, *arguments)
+                return await self._store_and_index(outcome)
             except DatabaseError as error:
                 logger.error("Turn %s could not be stored: %s", self._turn.id, first_line(error))
                 await asyncio.sleep(tasks.scaled(pause))
-        return await in_turn_thread(persistence.finish, *arguments)
+        return await self._store_and_index(outcome)
+
+    async def _store_and_index(self, outcome: Outcome) -> Status:
+        """Store a short turn with its passages in one write, and a long one before its passages."""
+        draft = self._draft
+        # The stored event number counts the events still to come: each approval, and `done`.
+        seq = draft.seq + len(draft.calls_awaiting_approval) + 1
+        length = sum(len(part.content) for part in draft.parts if part.kind == Kind.TEXT)
+        is_long = length > _MOST_CHARACTERS_INDEXED_AT_ONCE
+        entries = None
+        if not is_long and outcome.status != Status.WAITING:
+            entries = await in_thread(self._analyse)
+        status = await in_turn_thread(
+            persistence.finish, self._turn, seq, draft.parts, self._first_new, outcome, entries
+        )
+        if is_long:
+            await catching_up.index_turns_in(self._turn.conversation_id)
+        return status
+
+    def _analyse(self) -> list[list[Entry]]:
+        owner_id = self._turn.conversation.owner_id
+        return [indexer.entries_of_message(owner_id, part) for part in self._draft.parts]

@@ -124,7 +124,7 @@ def _set_generated_title(conversation: Conversation, title: str) -> None:
     conversation.title = title
     conversation.titled_by_model = True
     conversation.save(update_fields=["title", "titled_by_model"])
-    indexer.set_title(conversation.id, title)
+    indexer.set_title(conversation)
 
 
 def _first_message(conversation_id: UUID) -> tuple[int, str] | None:

@@ -156,6 +156,15 @@ class Visitor(httpx2.Client):
         return self.post(path, data={**fields, "csrfmiddlewaretoken": self.cookies["csrftoken"]})
 
 
+def index_messages(conversation, messages):
+    entries = [
+        (message.id, entry)
+        for message in messages
+        for entry in indexer.entries_of_message(conversation.owner_id, message)
+    ]
+    indexer.add_entries(conversation, entries)
+
+
 def load_turns(chat, exchanges):
     """Appends finished (question, answer) turns without asking a model. Returns their ids."""
     with transaction.atomic():
@@ -173,6 +182,6 @@ def load_turns(chat, exchanges):
                 Message(turn=turn, position=1, role="assistant", kind="text", content=answer),
             ]
             ids.append(turn.id)
-        indexer.add_messages(conversation.id, Message.objects.bulk_create(messages))
+        index_messages(conversation, Message.objects.bulk_create(messages))
         conversation.save()
     return ids

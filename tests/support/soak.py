@@ -20,7 +20,7 @@ from conversations.models import Message, Passage, Turn
 from conversations.search import backends, indexer
 from tests.support.clients import Api, words
 from tests.support.provider import Call, Pause, Reply
-from tests.support.server import Server
+from tests.support.server import Server, eventually
 
 FAULTS = ("kill a worker", "restart Redis", "restart PostgreSQL", "run compact_all")
 ENVIRONMENT = {"CHATSITE_MODEL_TIMEOUT": "3", "CHATSITE_CONTEXT_TOKENS": "3000"}
@@ -151,6 +151,7 @@ def _check(people, provider, server):
     stored = Turn.objects.filter(conversation_id__in=[person.chat.id for person in people])
     statuses = Counter(stored.values_list("status", flat=True))
     assert "running" not in statuses
+    eventually(lambda: not stored.exclude(unindexed_since=None).exists())
     for person in people:
         messages = Message.objects.filter(turn__conversation_id=person.chat.id, kind="text")
         said = list(messages.order_by("turn_id", "position"))
@@ -176,9 +177,7 @@ def _check_index(conversation_id, said):
     passages = list(Passage.objects.filter(message__turn__conversation_id=conversation_id))
     owner_id = passages[0].shelf.owner_id
     wanted = [
-        (one.id, entry.terms)
-        for one in said
-        for entry in indexer.entries_of(owner_id, one.role, one.kind, one.content, one.created_at)
+        (one.id, entry.terms) for one in said for entry in indexer.entries_of_message(owner_id, one)
     ]
     assert sorted((one.message_id, one.terms) for one in passages) == sorted(wanted)
     for passage in passages:

@@ -1,0 +1,69 @@
+"""Indexes the turns that were stored without their passages.
+
+A long turn is stored like that, and so is one that was interrupted or denied, because analysing
+words is too slow for the transaction that ends it. That transaction sets `Turn.unindexed_since`,
+so no crash can leave a turn out of search.
+"""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from conversations.models import Conversation, Passage, Turn
+from conversations.runtime import tasks
+from conversations.runtime.threads import in_bulk_thread, in_thread
+from conversations.search import indexer
+from conversations.values import Kind
+from memory.long_writes import in_steps
+
+
+def _waiting() -> QuerySet[Turn]:
+    marked = Turn.objects.filter(unindexed_since__isnull=False).order_by("unindexed_since")
+    return marked.select_related("conversation").defer("replay", "manifest")
+
+
+async def index_turns_in(conversation_id: UUID) -> None:
+    """Index a conversation's waiting turns now. After a failure, `index_the_rest` tries again."""
+    with tasks.logging_failure("Indexing a turn"):
+        await in_bulk_thread(_index_all, _waiting().filter(conversation_id=conversation_id))
+
+
+async def index_the_rest(running_ids: Collection[int]) -> None:
+    """Index every waiting turn, except those that this process is still seeing to."""
+    waiting = _waiting().exclude(id__in=running_ids)
+    if await in_thread(waiting.exists):
+        await in_bulk_thread(_index_all, waiting)
+
+
+def _index_all(turns: QuerySet[Turn]) -> None:
+    for turn in turns:
+        with tasks.logging_failure(f"Indexing turn {turn.id}"):
+            _index(turn)
+
+
+def _index(turn: Turn) -> None:
+    """Store the turn's missing passages in short steps. Two workers may do this side by side."""
+    conversation = turn.conversation
+    # A later mark means that the reply was written again, so these entries are out of date.
+    unchanged = Turn.objects.filter(id=turn.id, unindexed_since=turn.unindexed_since)
+    entries = (
+        (message.id, entry)
+        for message in turn.messages.filter(kind=Kind.TEXT).order_by("position")
+        for entry in indexer.entries_of_message(conversation.owner_id, message)
+    )
+    for step in in_steps(entries, smallest=indexer.FEWEST_PASSAGES_A_STEP):
+        with transaction.atomic():
+            Conversation.objects.lock(conversation.id)
+            if not unchanged.exists():
+                return
+            passages = Passage.objects.filter(message__turn=turn)
+            stored = set(passages.values_list("message_id", "start"))
+            missing = [
+                (message_id, entry)
+                for message_id, entry in step
+                if (message_id, entry.start) not in stored
+            ]
+            indexer.add_entries(conversation, missing)
+    unchanged.update(unindexed_since=None)

@@ -1,0 +1,33 @@
+from django.utils import timezone
+
+from conversations.models import Passage, Turn
+from conversations.search import passages
+from tests.support.clients import load_turns, words
+from tests.support.provider import Reply
+from tests.support.server import eventually
+
+LONG = f"{words(6_000)} 犀牛 quokka"
+
+
+def starts_of(turn_id):
+    stored = Passage.objects.filter(message__turn=turn_id, message__position=1)
+    return list(stored.order_by("slot").values_list("start", flat=True))
+
+
+def test_a_long_turn_is_found_by_its_last_word_as_soon_as_it_is_done(api, chat, provider):
+    provider.script(Reply(LONG))
+    turn_id = chat.say("Go on")[-1]["turn_id"]
+    assert len(api.search("quokka")) == 1
+    assert starts_of(turn_id) == [start for start, _end in passages.spans_of(LONG)]
+    assert Turn.objects.get(id=turn_id).unindexed_since is None
+
+
+def test_a_turn_that_a_crash_left_half_indexed_gets_each_passage_once(api, chat):
+    [turn_id] = load_turns(chat, [("Go on", LONG)])
+    Passage.objects.filter(message__turn=turn_id, start__gt=5_000).delete()
+    assert api.search("quokka") == []
+
+    Turn.objects.filter(id=turn_id).update(unindexed_since=timezone.now())
+    eventually(Turn.objects.filter(id=turn_id, unindexed_since=None).exists)
+    assert len(api.search("quokka")) == 1
+    assert starts_of(turn_id) == [start for start, _end in passages.spans_of(LONG)]
