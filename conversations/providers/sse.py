@@ -13,11 +13,15 @@ from collections.abc import AsyncGenerator, AsyncIterable
 from dataclasses import dataclass
 from typing import Any
 
+from conversations.runtime import load
+
 # After passing text on, a stream pauses for this long so that more chunks gather.
 _MIN_PAUSE_SECONDS = 0.05
-_MAX_PAUSE_SECONDS = 0.25
+_MAX_PAUSE_SECONDS = 0.5
 # All the streams share this rate. When many are open, each gets fewer, longer chunks.
 _TOTAL_CHUNKS_PER_SECOND = 400
+# A busy process lowers the rate to this, which leaves it time to start new replies.
+_TOTAL_CHUNKS_PER_SECOND_IF_BUSY = 120
 # Reading slows down once this many bytes are waiting to be passed on.
 _MAX_BUFFERED_BYTES = 2**20
 
@@ -143,7 +147,8 @@ def merge_events(data: bytes) -> tuple[bytes, bytes, bool]:
 
 def _pause_seconds() -> float:
     """Return how long to pause after passing text on. More open streams mean longer pauses."""
-    pause = _open_streams / _TOTAL_CHUNKS_PER_SECOND
+    rate = _TOTAL_CHUNKS_PER_SECOND_IF_BUSY if load.is_busy() else _TOTAL_CHUNKS_PER_SECOND
+    pause = _open_streams / rate
     return min(max(pause, _MIN_PAUSE_SECONDS), _MAX_PAUSE_SECONDS)
 
 

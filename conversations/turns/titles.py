@@ -14,6 +14,7 @@ from conversations.providers import oneshot, thinking_tags
 from conversations.providers.failures import ModelFailure
 from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage
+from conversations.runtime import load
 from conversations.runtime.threads import in_thread, in_turn_thread
 from conversations.search import indexer
 from conversations.turns import slash_commands
@@ -28,6 +29,8 @@ MAX_CHARACTERS = 60
 _CHARACTERS_READ = 600
 # A title is not worth a long wait for a rate limit, since the message itself will do.
 _LONGEST_WAIT_SECONDS = 5
+# A busy server starts replies first, and puts a title off for up to this long.
+_SECONDS_PUT_OFF = 10
 # Models often put "Title:" before their answer, in English or in Hebrew.
 _LABEL = re.compile(r"^(title|כותרת)\s*\**:", re.IGNORECASE)
 # Quote marks inside a word are kept: Hebrew writes abbreviations with them.
@@ -64,6 +67,7 @@ async def name_conversation(conversation_id: UUID, spec: ModelSpec | None) -> st
 
     With no model, or if the model fails, the title is the start of the first message.
     """
+    await load.quiet_moment(within=_SECONDS_PUT_OFF)
     first = await in_thread(_first_message, conversation_id)
     if first is None:
         return ""
@@ -107,11 +111,15 @@ def _store_title(
     pages even if the title is not stored.
     """
     conversation = Conversation.objects.lock(conversation_id)
+    if conversation is None:
+        return False
     if expense:
         model, usage = expense
-        Expense.record(conversation_id, Expense.Purpose.TITLE, model, usage)
+        conversation.expenses.create(
+            owner_id=conversation.owner_id, purpose=Expense.Purpose.TITLE, model=model, **usage
+        )
     # The user may have typed a title while the model wrote one, and theirs wins.
-    if conversation is None or conversation.title:
+    if conversation.title:
         return False
     # The user may also have deleted or excluded the turn, whose words the title would give away.
     if not conversation.turns.filter(id=turn_id, excluded=False).exists():
