@@ -51,7 +51,28 @@ class _ResponseBody(httpx2.AsyncByteStream):
     async def _chunks(self) -> AsyncGenerator[bytes]:
         with _as_httpx_errors():
             while data := await self._response.content.readany():
-                yield data
+                with self._socket_paused():
+                    yield data
+
+    @contextmanager
+    def _socket_paused(self) -> Iterator[None]:
+        """Leave what arrives during the block in the system's buffer, to be read in one go.
+
+        That spares the event loop a wake-up for each chunk. It also keeps text ahead of a dropped
+        connection, since aiohttp raises such an error before it hands over what it has buffered.
+        """
+        # A response that has been read to its end has given its connection back.
+        connection = self._response.connection
+        transport = connection.transport if connection else None
+        if transport is None or transport.is_closing():
+            yield
+            return
+        transport.pause_reading()
+        try:
+            yield
+        finally:
+            if not transport.is_closing():
+                transport.resume_reading()
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return self._stream

@@ -21,7 +21,7 @@ from conversations.values import (
 )
 from memory.text.cleaning import clean_text
 
-# This is a little under the shortest pause in `providers.sse`, so that chunks which were merged
+# This is a little under the usual pause in `providers.sse`, so that chunks which were merged
 # there are not held back a second time.
 SECONDS_BETWEEN_TEXT_EVENTS = 0.045
 
