@@ -15,7 +15,7 @@ from conversations.runtime import pubsub, relay, tasks
 from conversations.runtime.threads import in_thread
 from conversations.search import catching_up, embedder, note_vectors
 from conversations.services import streams as stream_service
-from conversations.turns import persistence
+from conversations.turns import persistence, warming
 from conversations.turns import runner as turn_runner
 
 _SECONDS_BETWEEN_SWEEPS = 3
@@ -31,6 +31,7 @@ def start() -> None:
     if _sweeper is not None:
         return
     _sweeper = tasks.spawn(_sweep_forever(), "Looking for abandoned turns")
+    tasks.spawn(warming.warm_up(), "Loading the models' SDKs")
     tasks.spawn(_index_forever(), "Indexing turns")
     tasks.spawn(job_runner.work_forever(), "Running jobs")
     tasks.spawn(learning.work_forever(), "Learning")
