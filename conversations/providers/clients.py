@@ -21,6 +21,7 @@ from conversations.providers.caching import CachingModel, takes_cache_points
 from conversations.providers.catalog import builtin_is_installed
 from conversations.providers.endpoint import Endpoint
 from conversations.providers.spec import ModelSpec
+from conversations.runtime import start_line
 
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 
@@ -107,11 +108,12 @@ def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
     else:
         client = create_async_httpx2_client(transport=FastTransport())
 
-    async def add_headers(request: httpx2.Request) -> None:
+    async def before_sending(request: httpx2.Request) -> None:
+        # A hook runs last, so the administrator's headers win over those of any SDK.
         request.headers.update(dict(endpoint.headers or ()))
+        start_line.leave()
 
-    # A hook runs last, so the administrator's headers win over those of any SDK.
-    client.event_hooks["request"].append(add_headers)
+    client.event_hooks["request"].append(before_sending)
     return client
 
 

@@ -9,21 +9,21 @@ import asyncio
 import json
 import re
 import time
+from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterable
 from dataclasses import dataclass
 from typing import Any
 
-from conversations.runtime import load
+from conversations.runtime import start_line
+from conversations.runtime.threads import working_for
 
 # After passing text on, a stream pauses for this long so that more chunks gather.
-_MIN_PAUSE_SECONDS = 0.05
+_USUAL_PAUSE_SECONDS = 0.05
 _MAX_PAUSE_SECONDS = 0.5
-# All the streams share this rate. When many are open, each gets fewer, longer chunks.
-_TOTAL_CHUNKS_PER_SECOND = 400
-# A busy process lowers the rate to this, which leaves it time to start new replies.
-_TOTAL_CHUNKS_PER_SECOND_IF_BUSY = 120
-# Reading slows down once this many bytes are waiting to be passed on.
-_MAX_BUFFERED_BYTES = 2**20
+# Users share this rate equally. When many streams are open, each gets fewer, longer chunks.
+_TOTAL_CHUNKS_PER_SECOND = 300
+# In a rush, the rate drops to this, which leaves the time for starting new replies.
+_TOTAL_CHUNKS_PER_SECOND_IN_A_RUSH = 40
 
 _END_OF_EVENT = re.compile(rb"(\n\r?\n)")
 # The three groups are the text before an event's JSON, the JSON, and the closing blank line.
@@ -33,7 +33,8 @@ _CHANGING_FIELDS = ("created", "createTime", "obfuscation", "sequence_number", "
 # The fields of a chat completions delta that hold text.
 _CHAT_TEXT_FIELDS = {"content", "reasoning", "reasoning_content"}
 
-_open_streams = 0
+# How many streams each user has open.
+_open_streams: Counter[int | None] = Counter()
 
 
 @dataclass
@@ -145,58 +146,44 @@ def merge_events(data: bytes) -> tuple[bytes, bytes, bool]:
     return events, rest, has_text
 
 
-def _pause_seconds() -> float:
-    """Return how long to pause after passing text on. More open streams mean longer pauses."""
-    rate = _TOTAL_CHUNKS_PER_SECOND_IF_BUSY if load.is_busy() else _TOTAL_CHUNKS_PER_SECOND
-    pause = _open_streams / rate
-    return min(max(pause, _MIN_PAUSE_SECONDS), _MAX_PAUSE_SECONDS)
+def _pause_seconds(user_id: int | None, seconds_since_first_text: float) -> float:
+    """Return how long one of this user's streams pauses after passing text on."""
+    is_rush = start_line.is_rush()
+    total_rate = _TOTAL_CHUNKS_PER_SECOND_IN_A_RUSH if is_rush else _TOTAL_CHUNKS_PER_SECOND
+    rate = total_rate / len(_open_streams) / _open_streams[user_id]
+    # The end of a stream is noticed only after a pause, so a short answer gets short ones.
+    shortest = min(_USUAL_PAUSE_SECONDS, seconds_since_first_text)
+    return min(max(1 / rate, shortest), _MAX_PAUSE_SECONDS)
 
 
 async def merge_stream(chunks: AsyncIterable[bytes]) -> AsyncGenerator[bytes]:
-    """Yield the event stream with its text chunks merged.
+    """Yield the event stream with its text chunks merged. The first text is yielded at once.
 
-    The first text is yielded at once. If reading fails, everything that arrived before the failure
-    is yielded before the exception is raised.
+    Each item of `chunks` must hold all that has arrived since the last.
     """
-    global _open_streams
-    unread = bytearray()
-    arrived = asyncio.Event()
-
-    async def read_ahead() -> None:
-        try:
-            async for data in chunks:
-                unread.extend(data)
-                arrived.set()
-                if len(unread) > _MAX_BUFFERED_BYTES:
-                    await asyncio.sleep(_MAX_PAUSE_SECONDS)
-        finally:
-            arrived.set()
-
-    reading = asyncio.create_task(read_ahead())
-    rest = b""
-    _open_streams += 1
+    user_id = working_for.get()
+    rest = bytearray()
+    first_text_at = None
+    _open_streams[user_id] += 1
     try:
-        while unread or not reading.done():
-            await arrived.wait()
-            arrived.clear()
+        async for data in chunks:
+            rest += data
             # No event can end without a newline. Checking first avoids searching a huge event
             # again as each piece of it arrives.
-            if b"\n" not in unread:
-                rest += unread
-                unread.clear()
+            if b"\n" not in data:
                 continue
-            events, rest, has_text = merge_events(rest + unread)
-            unread.clear()
-            resume_at = time.monotonic() + _pause_seconds()
+            events, incomplete, has_text = merge_events(bytes(rest))
+            rest = bytearray(incomplete)
+            read_at = time.monotonic()
             if events:
                 yield events
-            if has_text and not reading.done():
-                await asyncio.wait([reading], timeout=resume_at - time.monotonic())
+            if has_text:
+                first_text_at = first_text_at or read_at
+                resume_at = read_at + _pause_seconds(user_id, read_at - first_text_at)
+                await asyncio.sleep(resume_at - time.monotonic())
         if rest:
-            yield rest
-        # Awaiting the task raises whatever reading raised.
-        await reading
+            yield bytes(rest)
     finally:
-        _open_streams -= 1
-        reading.cancel()
-        await asyncio.gather(reading, return_exceptions=True)
+        _open_streams[user_id] -= 1
+        if not _open_streams[user_id]:
+            del _open_streams[user_id]

@@ -23,7 +23,7 @@ from conversations.exceptions import Unavailable
 from conversations.models import Status
 from conversations.providers.failures import Cause, Failure, ModelFailure, explain
 from conversations.providers.spec import ModelSpec
-from conversations.runtime import pubsub, tasks
+from conversations.runtime import pubsub, start_line, tasks
 from conversations.runtime.threads import first_line
 from conversations.shortfalls import Reason, Shortfall
 from conversations.token_count import estimate
@@ -155,6 +155,7 @@ class RunningTurn:
                 await slash_commands.remember(run.deps, self.draft, note)
             else:
                 self._spec = self._started.catalog.require(self._started.turn.model)
+                await start_line.wait_for_place()
                 await run.answer(self._spec)
         except Exception as error:
             if not self._answering.cancelling():
@@ -162,6 +163,8 @@ class RunningTurn:
                 self._outcome.status = Status.FAILED
                 if self._failure.cause == Cause.BLOCKED:
                     self._exclude_as_blocked(self._failure)
+        finally:
+            start_line.leave()
 
     def _exclude_as_blocked(self, failure: Failure) -> None:
         """Leave this turn out of later requests, which would otherwise be blocked too."""

@@ -14,7 +14,7 @@ from conversations.providers import oneshot, thinking_tags
 from conversations.providers.failures import ModelFailure
 from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage
-from conversations.runtime import load
+from conversations.runtime import start_line
 from conversations.runtime.threads import in_thread, in_turn_thread
 from conversations.search import indexer
 from conversations.turns import slash_commands
@@ -67,7 +67,7 @@ async def name_conversation(conversation_id: UUID, spec: ModelSpec | None) -> st
 
     With no model, or if the model fails, the title is the start of the first message.
     """
-    await load.quiet_moment(within=_SECONDS_PUT_OFF)
+    await start_line.wait_out_rush(within=_SECONDS_PUT_OFF)
     first = await in_thread(_first_message, conversation_id)
     if first is None:
         return ""
