@@ -16,6 +16,7 @@ from pydantic_ai.models import Model, create_async_httpx2_client
 
 from conversations.exceptions import Invalid
 from conversations.models import ProviderKind
+from conversations.providers.bounds import bound_response
 from conversations.providers.builtin.model import BuiltinModel
 from conversations.providers.caching import CachingModel, takes_cache_points
 from conversations.providers.catalog import builtin_is_installed
@@ -105,6 +106,7 @@ def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
     if is_proxied or settings.CHATSITE_PLAIN_STREAMS:
         _require_usable_proxies()
         client = create_async_httpx2_client(transport=None)
+        client.event_hooks["response"].append(bound_response)
     else:
         client = create_async_httpx2_client(transport=FastTransport())
 

@@ -40,6 +40,7 @@ class Cause(StrEnum):
     BAD_TOOL_CALL = "bad_tool_call"
     EMPTY = "empty"
     TOOL_LOOP = "tool_loop"
+    TOO_LONG = "too_long"
     REJECTED = "rejected"
     STORAGE = "storage"
     INTERNAL = "internal"

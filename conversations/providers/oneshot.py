@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from django.conf import settings
+from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import (
     ModelRequest,
     ModelResponse,
-    PartDeltaEvent,
-    TextPartDelta,
     UserContent,
     UserPromptPart,
 )
 
 from conversations.providers import clients, model_settings, thinking_tags
+from conversations.providers.bounds import MAX_ONE_SHOT_CHARACTERS
 from conversations.providers.builtin.model import CALLER, Caller
 from conversations.providers.endings import require_whole_reply
 from conversations.providers.failures import Cause, ModelFailure, NoAnswer, explain
@@ -44,7 +44,7 @@ async def ask(
     instructions: str | None = None,
     output_tokens: int,
     urgent: bool = False,
-    max_characters: int | None = None,
+    max_characters: int = MAX_ONE_SHOT_CHARACTERS,
     longest_wait: float = LONGEST_WAIT_SECONDS,
     on_progress: Callable[[str], None] = lambda text: None,
     on_usage: Callable[[Usage], None] = lambda usage: None,
@@ -52,9 +52,10 @@ async def ask(
     """Ask the model one question and return its answer. Raises ModelFailure.
 
     `output_tokens` and `urgent` apply only to the built-in model, which is too small to obey a
-    length given in the prompt. An answer that runs past `max_characters` is hung up on, and counts
-    as cut off. A failure that may pass is retried, if the provider asks for no more than
-    `longest_wait` seconds. `on_usage` is called for each attempt, even one that fails.
+    length given in the prompt. An answer that runs past `max_characters`, or with its thinking past
+    MAX_ONE_SHOT_CHARACTERS, is hung up on, and counts as cut off. A failure that may pass is
+    retried, if the provider asks for no more than `longest_wait` seconds. `on_usage` is called for
+    each attempt, even one that fails.
     """
     request = ModelRequest([UserPromptPart(question)], instructions=instructions)
     retries = Retries(on_progress, longest_wait)
@@ -67,11 +68,12 @@ async def ask(
 
     while True:
         try:
-            response = await _send(
+            response, ran_on = await _send(
                 spec, request, output_tokens, urgent, max_characters, on_progress, count
             )
-            if max_characters and len(response.text or "") > max_characters:
-                return Answer(clean_text(response.text or ""), usage, cut_off=True)
+            if ran_on:
+                text = (response.text or "")[:max_characters]
+                return Answer(clean_text(text), usage, cut_off=True)
             require_whole_reply(response)
             text = thinking_tags.without_thinking(
                 clean_text(response.text or ""),
@@ -94,11 +96,11 @@ async def _send(
     request: ModelRequest,
     output_tokens: int,
     urgent: bool,
-    max_characters: int | None,
+    max_characters: int,
     on_progress: Callable[[str], None],
     on_usage: Callable[[Usage], None],
-) -> ModelResponse:
-    """Send the request once and return the response, however it ended."""
+) -> tuple[ModelResponse, bool]:
+    """Send the request once. Return the response, however it ended, and whether it ran on."""
     options = without_sdk_retries(model_settings.for_any_request(spec))
     # Other models get no limit, because their thinking counts against it and could use it all.
     if spec.is_builtin:
@@ -114,7 +116,8 @@ async def _send(
         cast(dict[str, Any], options)[CALLER] = Caller(
             report_progress=report_progress, urgent=urgent
         )
-    written = 0
+    text_length = total_length = 0
+    ran_on = False
     # The model is called directly, because an agent would cost three times as much CPU.
     async with (
         asyncio.timeout(silence_seconds) as timeout,
@@ -127,11 +130,29 @@ async def _send(
         try:
             async for event in stream:
                 timeout.reschedule(loop.time() + silence_seconds)
-                if isinstance(event, PartDeltaEvent) and isinstance(event.delta, TextPartDelta):
-                    written += len(event.delta.content_delta)
-                if max_characters and written > max_characters:
+                text, other = _written_in(event)
+                text_length += len(text)
+                total_length += len(text) + len(other)
+                ran_on = text_length > max_characters or total_length > MAX_ONE_SHOT_CHARACTERS
+                if ran_on:
                     break
         finally:
             response = stream.get()
             on_usage(Usage.of_response(response, spec))
-    return response
+    return response, ran_on
+
+
+def _written_in(event: object) -> tuple[str, str]:
+    """Return the text of the answer that a stream's event adds, and whatever else it adds."""
+    match event:
+        case ai.PartStartEvent(part=ai.TextPart(content=text)):
+            return text, ""
+        case ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=text)):
+            return text, ""
+        case ai.PartStartEvent(part=ai.ThinkingPart(content=thought)):
+            return "", thought
+        case ai.PartDeltaEvent(delta=ai.ThinkingPartDelta(content_delta=str(thought))):
+            return "", thought
+        case ai.PartDeltaEvent(delta=ai.ToolCallPartDelta(args_delta=str(arguments))):
+            return "", arguments
+    return "", ""

@@ -11,6 +11,7 @@ import aiohttp
 import httpx2
 import yarl
 
+from conversations.providers.bounds import bounded
 from conversations.providers.sse import merge_stream
 from conversations.runtime import tasks
 
@@ -44,8 +45,8 @@ class _ResponseBody(httpx2.AsyncByteStream):
 
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response
-        chunks = self._chunks()
         is_stream = response.content_type == "text/event-stream"
+        chunks = bounded(self._chunks(), is_stream=is_stream)
         self._stream = merge_stream(chunks) if is_stream else chunks
 
     async def _chunks(self) -> AsyncGenerator[bytes]:

@@ -30,7 +30,7 @@ from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
 from conversations.exceptions import Invalid
 from conversations.models import Status
-from conversations.providers import abilities, clients, model_settings
+from conversations.providers import abilities, bounds, clients, model_settings
 from conversations.providers.limits import limits_of
 from conversations.providers.retries import without_sdk_retries
 from conversations.providers.spec import ModelSpec
@@ -179,6 +179,9 @@ class AgentRun:
                     self._on_activity()
                     self._record(event, checks)
                     self._outcome.untrusted |= self.deps.untrusted
+                    if checks.characters_left < 0:
+                        self._outcome.cut_off = True
+                        raise bounds.turn_too_long()
             finally:
                 self._outcome.untrusted |= self.deps.untrusted
                 checks.count_unfinished(events.usage)
@@ -294,8 +297,8 @@ class AgentRun:
     ) -> None:
         if text:
             self._count_writing_time()
+            self._draft.write(kind, text[: checks.characters_left])
             checks.note_written(text)
-            self._draft.write(kind, text)
         if kind == Kind.THINKING:
             checks.has_thought = True
         elif (">" in text or "\n" in text) and checks.expects_closing_tag:

@@ -11,6 +11,7 @@ from pydantic_ai.usage import RunUsage
 
 from conversations.context import history
 from conversations.providers import thinking_tags
+from conversations.providers.bounds import MAX_TURN_CHARACTERS
 from conversations.providers.endings import require_whole_reply
 from conversations.providers.failures import BadEnding, StreamDropped, explain
 from conversations.providers.retries import Retries
@@ -35,6 +36,8 @@ class ResponseChecks(AbstractCapability[ToolDeps]):
         self._counted = Usage()
         # What the model has written of the response that is under way.
         self._written: list[str] = []
+        # How much more the model may write in this run. It is negative once it has gone over.
+        self.characters_left = MAX_TURN_CHARACTERS
         self._may_lack_tag = thinking_tags.may_lack_opening_tag(spec)
         # Whether the response that is under way has had its thinking.
         self.has_thought = False
@@ -46,6 +49,7 @@ class ResponseChecks(AbstractCapability[ToolDeps]):
 
     def note_written(self, text: str) -> None:
         self._written.append(text)
+        self.characters_left -= len(text)
 
     async def on_model_request_error(
         self, ctx: RunContext[ToolDeps], *, request_context: ModelRequestContext, error: Exception

@@ -1,11 +1,13 @@
 """Names a conversation after its first message."""
 
+import asyncio
 import logging
 import re
 from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
 
 from conversations import prompts
@@ -27,6 +29,8 @@ MAX_WORDS = 5
 MAX_CHARACTERS = 60
 # A title is made from this much of the start of the first message.
 _CHARACTERS_READ = 600
+# Some servers send a model's thinking as part of its answer, so this leaves room for that.
+_MAX_ANSWER_CHARACTERS = 8_000
 # A title is not worth a long wait for a rate limit, since the message itself will do.
 _LONGEST_WAIT_SECONDS = 5
 # A busy server starts replies first, and puts a title off for up to this long.
@@ -76,14 +80,18 @@ async def name_conversation(conversation_id: UUID, spec: ModelSpec | None) -> st
     attempts: list[Usage] = []
     if spec and message and _can_name(spec, message):
         try:
-            answer = await oneshot.ask(
-                spec,
-                prompts.TITLE_REQUEST.format(message=message),
-                instructions=prompts.TITLE,
-                output_tokens=16,
-                longest_wait=_LONGEST_WAIT_SECONDS,
-                on_usage=attempts.append,
-            )
+            async with asyncio.timeout(settings.CHATSITE_MODEL_TIMEOUT):
+                answer = await oneshot.ask(
+                    spec,
+                    prompts.TITLE_REQUEST.format(message=message),
+                    instructions=prompts.TITLE,
+                    output_tokens=16,
+                    max_characters=_MAX_ANSWER_CHARACTERS,
+                    longest_wait=_LONGEST_WAIT_SECONDS,
+                    on_usage=attempts.append,
+                )
+        except TimeoutError:
+            logger.warning("No title from %s in time", spec.key)
         except ModelFailure as error:
             logger.warning("No title from %s: %s", spec.key, error.failure.cause)
         else:
