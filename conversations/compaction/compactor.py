@@ -102,6 +102,7 @@ class Compaction:
         # This includes the usage of failed attempts, which are paid for too.
         self.usage = Usage()
         self.task = tasks.spawn(self._run(), "Compacting")
+        tasks.end_with_conversation(self.task, conversation_id)
         _under_way[conversation_id] = self
         self.task.add_done_callback(self._on_done)
 

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from conversations import prompts
 from conversations.compaction import cuts
-from conversations.exceptions import Busy
+from conversations.exceptions import Busy, NotFound
 from conversations.learning import answer
 from conversations.learning.answer import Fact, Unreadable
 from conversations.learning.question import Question
@@ -18,6 +18,7 @@ from conversations.providers import oneshot
 from conversations.providers.failures import Cause, ModelFailure
 from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage, estimate_cost
+from conversations.runtime import tasks
 from conversations.runtime.threads import in_thread
 from conversations.token_count import estimate
 
@@ -60,11 +61,15 @@ async def ask(
             on_usage=attempts.append,
         )
     )
+    tasks.end_with_conversation(asking, reading.conversation.id)
     try:
         while gives_way and spec.is_local and not asking.done():
             await require_model_free(spec)
             await asyncio.wait([asking], timeout=_SECONDS_BETWEEN_LOOKS)
-        reply = await asking
+        await asyncio.wait([asking])
+        if asking.cancelled():
+            raise NotFound(_("There is no such conversation."))
+        reply = asking.result()
         if reply.cut_off and not reply.usage.output_tokens:
             # A server that is hung up on never reports its count, but may still charge for it.
             guess = Usage(estimate(prompts.LEARNING + text), output_tokens=estimate(reply.text))

@@ -10,7 +10,7 @@ from weakref import WeakSet, WeakValueDictionary
 
 from conversations import events
 from conversations.events import Event
-from conversations.runtime import relay
+from conversations.runtime import relay, tasks
 
 # This many events are about a minute of a reply. A watcher that is further behind starts again
 # from a snapshot.
@@ -69,13 +69,15 @@ def publish(conversation_id: UUID, event: Event) -> None:
 
 
 def _deliver(conversation_id: UUID, event: Event) -> None:
+    if isinstance(event, events.Deleted):
+        tasks.cancel_those_of(conversation_id)
     for watcher in _watchers.get(conversation_id, ()):
         watcher.deliver(event)
 
 
 def deliver_relayed(conversation_id: UUID, class_name: str, text: str) -> None:
-    """Deliver an event from another process. It is parsed only if somebody here is watching."""
-    if conversation_id in _watchers:
+    """Deliver an event from another process. It is parsed only if it matters here."""
+    if conversation_id in _watchers or class_name == events.Deleted.__name__:
         _deliver(conversation_id, events.from_json(class_name, text))
 
 

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
+from uuid import UUID
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -23,6 +24,8 @@ _SECONDS_TO_TIDY_UP = 4
 
 # This keeps running tasks alive, since the event loop holds only weak references to them.
 _tasks: set[asyncio.Task[Any]] = set()
+# The tasks that end if a conversation is deleted, each with that conversation's id.
+_conversation_ids: dict[asyncio.Task[Any], UUID] = {}
 
 
 def scaled(seconds: float) -> float:
@@ -49,6 +52,18 @@ def spawn(work: Coroutine[Any, Any, R], name: str) -> asyncio.Task[R]:
     _tasks.add(task)
     task.add_done_callback(_on_task_done)
     return task
+
+
+def end_with_conversation(task: asyncio.Task[Any], conversation_id: UUID) -> None:
+    """Cancel the task if the conversation is deleted, so that no model goes on writing for it."""
+    _conversation_ids[task] = conversation_id
+    task.add_done_callback(_conversation_ids.pop)
+
+
+def cancel_those_of(conversation_id: UUID) -> None:
+    for task, its_id in _conversation_ids.items():
+        if its_id == conversation_id:
+            task.cancel()
 
 
 def _on_task_done(task: asyncio.Task[Any]) -> None:

@@ -312,14 +312,13 @@ class RunningTurn:
         if self._spec and self.draft.has_text:
             spec = self._started.catalog.summary_model_for(self._spec)
         _being_named.add(conversation_id)
-        tasks.spawn(self._name(conversation_id, spec), "Naming a conversation")
+        naming = tasks.spawn(self._name(conversation_id, spec), "Naming a conversation")
+        naming.add_done_callback(lambda _task: _being_named.discard(conversation_id))
+        tasks.end_with_conversation(naming, conversation_id)
 
     async def _name(self, conversation_id: UUID, spec: ModelSpec | None) -> None:
         """Make the title and announce it, as one of the turn's events if the turn still runs."""
-        try:
-            title = await titles.name_conversation(conversation_id, spec)
-        finally:
-            _being_named.discard(conversation_id)
+        title = await titles.name_conversation(conversation_id, spec)
         if not title:
             return
         if self._answering.done():

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from conversations.providers.bounds import MAX_BYTES_AT_ONCE, MAX_TURN_CHARACTERS
@@ -51,3 +53,17 @@ def test_a_summary_that_runs_on_is_hung_up_on_and_not_stored(chat, provider):
     assert response.status_code == 502
     assert "output limit" in response.json()["detail"]
     assert provider.requests("summary")[0].hung_up.wait(20)
+
+
+@pytest.mark.parametrize("purpose", ["title", "learning"])
+def test_a_request_in_the_background_ends_with_its_conversation(api, provider, purpose):
+    api.patch("/settings", json={"learn": True})
+    chat = api.chat(title="")
+    provider.script(Reply("Start", wait := Wait()), purpose=purpose)
+    chat.say("I live in Haifa")
+    with ThreadPoolExecutor() as pool:
+        learning = pool.submit(chat.post, "/learn")
+        assert wait.reached.wait(20)
+        api.delete(chat.path).raise_for_status()
+        assert provider.requests(purpose)[0].hung_up.wait(20)
+        assert learning.result().status_code in (200, 404)
