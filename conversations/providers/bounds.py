@@ -4,6 +4,8 @@ Providers' own limits cannot be relied on. A local model that repeats itself may
 """
 
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
 
 import httpx2
 from django.utils.translation import gettext as _
@@ -18,6 +20,8 @@ MAX_ONE_SHOT_CHARACTERS = 300_000
 MAX_BYTES_AT_ONCE = 16 * 2**20
 # A stream wraps each few characters in a few hundred bytes.
 MAX_STREAM_BYTES = 256 * 2**20
+
+_closers: ContextVar[AsyncExitStack | None] = ContextVar("closers", default=None)
 
 
 def turn_too_long() -> ModelFailure:
@@ -67,3 +71,23 @@ async def bound_response(response: httpx2.Response) -> None:
     assert isinstance(response.stream, httpx2.AsyncByteStream)
     is_stream = response.headers.get("content-type", "").startswith("text/event-stream")
     response.stream = _BoundedBody(response.stream, is_stream=is_stream)
+
+
+@asynccontextmanager
+async def hanging_up_afterwards() -> AsyncIterator[None]:
+    """Close every provider's response that was opened during the block.
+
+    Gemini's SDK leaves a stream that is not read to its end open, and the model would go on.
+    """
+    async with AsyncExitStack() as closers:
+        token = _closers.set(closers)
+        try:
+            yield
+        finally:
+            _closers.reset(token)
+
+
+async def close_afterwards(response: httpx2.Response) -> None:
+    """The response hook that `hanging_up_afterwards` relies on."""
+    if closers := _closers.get():
+        closers.push_async_callback(response.aclose)

@@ -16,7 +16,7 @@ from pydantic_ai.models import Model, create_async_httpx2_client
 
 from conversations.exceptions import Invalid
 from conversations.models import ProviderKind
-from conversations.providers.bounds import bound_response
+from conversations.providers.bounds import bound_response, close_afterwards
 from conversations.providers.builtin.model import BuiltinModel
 from conversations.providers.caching import CachingModel, takes_cache_points
 from conversations.providers.catalog import builtin_is_installed
@@ -116,6 +116,7 @@ def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
         start_line.leave()
 
     client.event_hooks["request"].append(before_sending)
+    client.event_hooks["response"].append(close_afterwards)
     return client
 
 

@@ -17,7 +17,7 @@ from pydantic_ai.messages import (
 )
 
 from conversations.providers import clients, model_settings, thinking_tags
-from conversations.providers.bounds import MAX_ONE_SHOT_CHARACTERS
+from conversations.providers.bounds import MAX_ONE_SHOT_CHARACTERS, hanging_up_afterwards
 from conversations.providers.builtin.model import CALLER, Caller
 from conversations.providers.endings import require_whole_reply
 from conversations.providers.failures import Cause, ModelFailure, NoAnswer, explain
@@ -121,6 +121,7 @@ async def _send(
     # The model is called directly, because an agent would cost three times as much CPU.
     async with (
         asyncio.timeout(silence_seconds) as timeout,
+        hanging_up_afterwards(),
         model_request_stream(
             await clients.model_for(spec),
             [request],

@@ -162,7 +162,7 @@ class AgentRun:
         if tools.searches_web(conversation, spec):
             capabilities.append(WebSearch())
 
-        async with _agent.run_stream_events(
+        run = _agent.run_stream_events(
             **self._run_arguments(),
             model=model,
             model_settings=without_sdk_retries(model_settings.for_reply(spec, conversation)),
@@ -173,7 +173,8 @@ class AgentRun:
             usage_limits=UsageLimits(
                 request_limit=MAX_MODEL_REQUESTS, tool_calls_limit=MAX_TOOL_CALLS
             ),
-        ) as events:
+        )
+        async with bounds.hanging_up_afterwards(), run as events:
             try:
                 async for event in events:
                     self._on_activity()
