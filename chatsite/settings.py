@@ -41,6 +41,8 @@ CHATSITE_LEARN_IDLE_SECONDS = config.env_int("CHATSITE_LEARN_IDLE_SECONDS", leas
 
 CHATSITE_PLAIN_STREAMS = config.env_bool("CHATSITE_PLAIN_STREAMS")
 CHATSITE_DAILY_TOKENS = config.env_int("CHATSITE_DAILY_TOKENS", least=1)
+CHATSITE_CONCURRENT_TURNS = config.env_int("CHATSITE_CONCURRENT_TURNS", least=1)
+CHATSITE_STORAGE_MB = config.env_int("CHATSITE_STORAGE_MB", least=1)
 CHATSITE_FETCH_ALLOW = config.env_hosts_and_ports("CHATSITE_FETCH_ALLOW")
 CHATSITE_TOOL_FILES = [
     str(Path(name.strip()).expanduser().resolve())

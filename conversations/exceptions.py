@@ -34,12 +34,18 @@ class TooLarge(ServiceError):
     status = 413
 
 
+class StorageFull(ServiceError):
+    """The user has reached their limit on storage. Unlike TooLarge, this ends an import."""
+
+    status = 413
+
+
 class Invalid(ServiceError):
     status = 422
 
 
 class OverLimit(ServiceError):
-    """The user has reached their daily limit of tokens."""
+    """The user has reached their limit on tokens in a day, or on replies at once."""
 
     status = 429
 

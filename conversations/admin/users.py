@@ -41,7 +41,7 @@ def _are_last_superusers(users: Iterable[User]) -> bool:
 
 class LimitInline(admin.StackedInline[Preferences, User]):
     model = Preferences
-    fields = ["daily_token_limit"]
+    fields = ["daily_token_limit", "concurrent_turn_limit", "storage_limit_mb"]
     can_delete = False
 
 

@@ -7,8 +7,8 @@ from ninja import Field, Router, Schema
 from conversations.api.base import Request
 from conversations.models import Preferences, ToolServer
 from conversations.models.conversation import MAX_INSTRUCTIONS_LENGTH
+from conversations.providers import quota
 from conversations.runtime.threads import in_thread
-from conversations.turns import quota
 
 router = Router(tags=["Settings"])
 
@@ -37,6 +37,8 @@ class SettingsOut(Schema):
     share_local: bool
     daily_token_limit: int | None
     tokens_today: int
+    concurrent_turn_limit: int | None
+    storage_limit_mb: int | None
 
 
 class ToolOut(Schema):
@@ -61,8 +63,10 @@ def _settings_of(owner_id: int) -> dict[str, Any]:
         "recall_everywhere": preferences.recall_everywhere,
         "learn": preferences.learn,
         "share_local": preferences.share_local,
-        "daily_token_limit": quota.daily_limit_for(owner_id),
+        "daily_token_limit": preferences.tokens_allowed,
         "tokens_today": quota.used_today(owner_id),
+        "concurrent_turn_limit": preferences.turns_allowed,
+        "storage_limit_mb": preferences.megabytes_allowed,
     }
 
 

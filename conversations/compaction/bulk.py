@@ -146,7 +146,7 @@ class BulkCompaction:
                 return Skip.SMALL
             raise
         goal = compactor.Goal(
-            self._choose, urgent=False, waits_for_others=False, backoff=self._backoff
+            self._choose, urgent=False, waits_for_others=False, by_admin=True, backoff=self._backoff
         )
         inputs, work = await compactor.prepare(config, goal)
         if work is None:

@@ -22,6 +22,7 @@ from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
 from conversations.exceptions import Busy, NotFound, ServiceError
 from conversations.models import Conversation, Expense, LearningTask, Summary
+from conversations.providers import quota
 from conversations.providers.failures import ModelFailure
 from conversations.providers.limits import limits_of
 from conversations.providers.usage import Usage
@@ -60,6 +61,8 @@ class Goal:
     announced: bool = True
     # Whether the user asked for it without waiting, so that only an event can tell of an error.
     unattended: bool = False
+    # Whether an administrator asked for it, so that the owner's daily limit plays no part.
+    by_admin: bool = False
     backoff: Backoff = field(default_factory=Backoff)
 
 
@@ -218,7 +221,7 @@ class Compaction:
                 goal.urgent,
                 goal.backoff,
                 on_wait=self._report_wait,
-                before_request=lambda: in_thread(summaries.require_unchanged, conversation),
+                before_request=lambda: in_thread(self._require_may_ask, conversation),
             )
             record_usage = partial(self._record_usage, work.spec.key)
             summary = await work.write(asking, self._report_progress, record_usage)
@@ -232,6 +235,11 @@ class Compaction:
         self._publish(events.Changed())
         return Result(before, summary.tokens_after, len(work.turn_ids), summary.id, self.usage)
 
+    def _require_may_ask(self, conversation: Conversation) -> None:
+        summaries.require_unchanged(conversation)
+        if not self._goal.by_admin:
+            quota.require_tokens_left(conversation.owner_id)
+
     async def _record_usage(self, model: str, usage: Usage) -> None:
         """Add what one piece used to `usage`, and store it as an Expense for the usage pages."""
         self.usage += usage
@@ -242,6 +250,7 @@ class Compaction:
                 Expense.Purpose.SUMMARY,
                 model,
                 usage.as_columns(),
+                by_admin=self._goal.by_admin,
             )
 
 

@@ -23,9 +23,9 @@ from filelock import Timeout
 
 from conversations import token_count
 from conversations.exceptions import Invalid, NotFound, TooLarge, Unavailable
-from conversations.files import extract, isolated, storage
+from conversations.files import extract, isolated, space, storage
 from conversations.files.info import WEB_PAGE, FileInfo, UnreadableFile
-from conversations.models import Attachment, File, Passage, Shelf
+from conversations.models import Attachment, File, Passage, Preferences, Shelf
 from conversations.models.file import MAX_FILE_NAME_LENGTH
 from conversations.runtime import tasks
 from conversations.search import indexer
@@ -108,6 +108,7 @@ def _save(owner_id: int, name: str, data: bytes, read: Callable[[Path], FileInfo
         is_outdated = extract.has_signature(data) and older.exists()
         attachment = None if is_outdated else reuse_stored(owner_id, name, digest)
         if attachment is None:
+            space.require_room(Preferences.of(owner_id), 0 if is_outdated else len(data))
             attachment = _store_new(owner_id, name, digest, data, read)
     except OSError as error:
         raise save_error(name, error) from error

@@ -21,12 +21,12 @@ from conversations.learning.question import Question, Room
 from conversations.learning.reader_model import Reading
 from conversations.learning.unread import Batch
 from conversations.models import Conversation, LearningStatus, LearningTask, Preferences, Turn
+from conversations.providers import quota
 from conversations.providers.limits import limits_of
 from conversations.providers.usage import Usage
 from conversations.runtime import pubsub
 from conversations.runtime.threads import in_page_thread, in_thread
 from conversations.token_rates import mix_of
-from conversations.turns import quota
 from memory import learned, notes
 from memory.learned import Outcome, Statement
 from memory.models import Note

@@ -33,6 +33,8 @@ class Expense(ModelUse):
     purpose = models.CharField(max_length=12, choices=Purpose)
     # A reply that waits for approval has a row for each of its runs. This marks all but the first.
     resumed = models.BooleanField(default=False, db_default=False)
+    # An administrator's bulk compaction does not count towards the owner's daily limit.
+    by_admin = models.BooleanField(default=False, db_default=False)
     failed = models.BooleanField(default=False)
     first_text_ms = models.PositiveIntegerField(null=True)
     # Estimates of the input tokens saved by compaction, and by leaving out old tool calls.
@@ -55,7 +57,13 @@ class Expense(ModelUse):
     @classmethod
     @transaction.atomic(savepoint=False)
     def record(
-        cls, conversation_id: UUID, purpose: Purpose, model: str, usage: dict[str, Any]
+        cls,
+        conversation_id: UUID,
+        purpose: Purpose,
+        model: str,
+        usage: dict[str, Any],
+        *,
+        by_admin: bool = False,
     ) -> None:
         """Store an expense, unless the conversation was deleted while the model worked."""
         if conversation := Conversation.objects.lock(conversation_id):
@@ -64,6 +72,7 @@ class Expense(ModelUse):
                 conversation_id=conversation_id,
                 purpose=purpose,
                 model=model,
+                by_admin=by_admin,
                 **usage,
             )
 

@@ -13,11 +13,11 @@ from conversations.compaction import compactor, plan, steps, summaries
 from conversations.context.config import RequestConfig
 from conversations.exceptions import Busy, Invalid, NotFound, UpstreamFailed
 from conversations.models import Conversation, Summary
+from conversations.providers import quota
 from conversations.providers.catalog import Catalog
 from conversations.providers.failures import ModelFailure
 from conversations.runtime import pubsub
 from conversations.runtime.threads import in_thread
-from conversations.turns import quota
 from memory.text.cleaning import clean_text
 
 # A summary that the user has edited may take this share of the budget.

@@ -55,7 +55,7 @@ async def send(owner_id: int, conversation_id: UUID, message: NewMessage) -> int
         await _require_room_for_pin(owner_id, conversation_id, message.replaces, content)
 
     async def store_and_start() -> int:
-        sender = await _load_sender(owner_id)
+        sender = await _load_sender(owner_id, len(content))
         started = await _commit(start.store_message, sender, conversation_id, message)
         if message.replaces:
             # The user is asking again, perhaps for the very summary that failed.
@@ -123,9 +123,9 @@ def _explaining_database_errors() -> Iterator[None]:
         raise Unavailable(text % {"error": first_line(error)}) from error
 
 
-async def _load_sender(owner_id: int) -> start.Sender:
+async def _load_sender(owner_id: int, message_length: int = 0) -> start.Sender:
     with _explaining_database_errors():
-        return await in_thread(start.Sender.load, owner_id)
+        return await in_thread(start.Sender.load, owner_id, message_length)
 
 
 async def _commit(write: Callable[..., R], *arguments: object) -> R:

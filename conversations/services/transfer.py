@@ -14,9 +14,9 @@ from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from conversations.exceptions import Busy, Invalid, NotFound, TooLarge
-from conversations.files import storage, uploads
+from conversations.files import space, storage, uploads
 from conversations.jobs import handlers, runner
-from conversations.models import Conversation, Job
+from conversations.models import Conversation, Job, Preferences
 from conversations.runtime.threads import in_bulk_thread
 from conversations.transfer import archive, exporter
 from conversations.transfer.as_markdown import as_markdown
@@ -41,8 +41,12 @@ def open_import(owner_id: int, name: str, size: int) -> Job:
         raise TooLarge(_("An export may have %(size)d GB.") % {"size": archive.MAX_BYTES >> 30})
     if size > shutil.disk_usage(storage.scratch_dir()).free:
         raise TooLarge(_("The server's disk has no room for this file."))
-    if imports_of(owner_id).filter(state__in=Job.UNFINISHED).count() >= MAX_OPEN_IMPORTS:
+    unfinished = imports_of(owner_id).filter(state__in=Job.UNFINISHED)
+    if unfinished.count() >= MAX_OPEN_IMPORTS:
         raise Busy(_("Too many imports are unfinished. Cancel some first."))
+    # An upload takes room on the disk until its import ends.
+    waiting = sum(unfinished.exclude(state=Job.State.RUNNING).values_list("total", flat=True))
+    space.require_room(Preferences.of(owner_id), waiting + size)
     arguments = {"name": uploads.clean_file_name(name), "language": get_language()}
     return Job.objects.create(
         owner_id=owner_id,

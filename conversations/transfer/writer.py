@@ -10,10 +10,12 @@ from collections.abc import Iterator, Sequence
 from django.db import transaction
 
 from conversations import transcript
+from conversations.files import space
 from conversations.models import (
     Attachment,
     Conversation,
     Message,
+    Preferences,
     Shelf,
     Status,
     Turn,
@@ -39,6 +41,7 @@ class ConversationWriter:
 
     def add_small(self, records: Sequence[ConversationRecord]) -> list[uuid.UUID]:
         """Store new conversations that together fit in one transaction, and return their ids."""
+        self._require_room([turn for record in records for turn in record.turns])
         prepared = [[self._prepare(turn) for turn in record.turns] for record in records]
         with transaction.atomic():
             targets = inserts.create_conversations(self._owner_id, records)
@@ -61,6 +64,7 @@ class ConversationWriter:
 
         If this is interrupted, a later `merge` of the same record adds the rest.
         """
+        self._require_room(record.turns)
         with transaction.atomic():
             [target] = inserts.create_conversations(self._owner_id, [record])
         self.merge(Conversation.objects.get(id=target.id), record)
@@ -78,6 +82,8 @@ class ConversationWriter:
         target = Target(conversation.id, Shelf(), turn_ids=dict(known_ids))
         new_turns, replacements, added = self._reconcile(conversation, target, record)
         newest_id = max(known_ids.values(), default=None)
+        if known_ids and new_turns:
+            self._require_room(new_turns)
         for batch in _batches(new_turns):
             prepared = [self._prepare(turn) for turn in batch]
             with transaction.atomic():
@@ -107,6 +113,11 @@ class ConversationWriter:
             added_summary = _finish_merge(conversation, target, record, head_id)
             changed = changed or added_summary
         return added if changed else None
+
+    def _require_room(self, turns: Sequence[TurnRecord]) -> None:
+        messages = [message for turn in turns for message in turn.messages]
+        size = sum(len(message.content) + len(message.tool_args) for message in messages)
+        space.require_room(Preferences.of(self._owner_id), size)
 
     def _prepare(self, turn: TurnRecord) -> PreparedTurn:
         """Analyse the turn's text and store its files. This is slow, so call it before locking."""

@@ -9,7 +9,8 @@ from django.utils.translation import gettext as _
 
 from conversations import transcript
 from conversations.exceptions import Busy
-from conversations.models import Conversation, Message, Status
+from conversations.models import Conversation, Message, Preferences, Status
+from conversations.providers import quota
 from conversations.providers.catalog import Catalog
 from conversations.turns.start import StartedTurn
 from conversations.values import Approval
@@ -53,6 +54,7 @@ def decide(owner_id: int, conversation_id: UUID, answer: Answer) -> StartedTurn 
         raise Busy(_("That call is not waiting for an answer."))
     if waiting.exists():
         return None
+    quota.require_few_running(Preferences.of(owner_id))
     turn = conversation.turns.get(id=conversation.head_id)
     turn.status = Status.RUNNING
     turn.heartbeat = timezone.now()

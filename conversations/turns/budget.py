@@ -15,6 +15,7 @@ from conversations.context import builder, counting, file_loader, loader, meanin
 from conversations.context.builder import Request
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import ContextInputs
+from conversations.providers import quota
 from conversations.providers.failures import Cause, Failure, ModelFailure, explain
 from conversations.providers.limits import limits_of
 from conversations.providers.spec import ModelSpec
@@ -106,6 +107,7 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         # The first message is the placeholder prompt. The rest are this turn's steps so far.
         steps = request_context.messages[1:]
         if steps:
+            await self._require_tokens_left()
             self._apply_rates(steps)
         assembled = await self._assemble(steps, ctx.deps)
         if not self._config.variant_scope and self._compactor.is_needed(self._inputs, assembled):
@@ -133,6 +135,15 @@ class ContextBudget(AbstractCapability[ToolDeps]):
             messages = await in_page_thread(file_loader.with_bytes, owner_id, messages)
         parameters = self._parameters(request_context.model_request_parameters)
         return replace(request_context, messages=messages, model_request_parameters=parameters)
+
+    async def _require_tokens_left(self) -> None:
+        used = self._outcome.usage + self._outcome.unreported
+        await in_thread(
+            quota.require_tokens_to_go_on,
+            self._config.conversation.owner_id,
+            used.input_tokens + used.output_tokens,
+            self._limit,
+        )
 
     def _parameters(self, offered: ModelRequestParameters) -> ModelRequestParameters:
         """Return the agent's parameters, without tools or talk of them if they were refused."""

@@ -11,10 +11,11 @@ from django.utils.translation import gettext as _
 
 from conversations import prompts, transcript
 from conversations.exceptions import Busy, Invalid, NotFound, ReplyInProgress
-from conversations.files import uploads
+from conversations.files import space, uploads
 from conversations.models import Attachment, Conversation, LearningTask, Message, Preferences, Turn
+from conversations.providers import quota
 from conversations.providers.catalog import Catalog
-from conversations.turns import persistence, quota, slash_commands
+from conversations.turns import persistence, slash_commands
 from conversations.values import FileKind, Kind, Modalities, Part, Role, VariantScope
 from memory.text.cleaning import is_blank
 
@@ -89,9 +90,11 @@ class Sender:
     catalog: Catalog
 
     @classmethod
-    def load(cls, owner_id: int) -> "Sender":
-        """Queries the database, so call it in a thread."""
-        return cls(Preferences.of(owner_id), Catalog.load(owner_id))
+    def load(cls, owner_id: int, message_length: int) -> "Sender":
+        """Raise StorageFull if the message has no room. Queries the database, so use a thread."""
+        preferences = Preferences.of(owner_id)
+        space.require_room(preferences, message_length)
+        return cls(preferences, Catalog.load(owner_id))
 
 
 def store_message(sender: Sender, conversation_id: UUID, message: NewMessage) -> StartedTurn:
@@ -107,7 +110,7 @@ def store_message(sender: Sender, conversation_id: UUID, message: NewMessage) ->
         if has_turns:
             _require_new_and_idle(conversation, message.request_id)
         if asks_model:
-            quota.require_room_for_turn(preferences)
+            quota.require_room_for_turns(preferences)
         replaced = _replaced_message(conversation, message.replaces)
         files = _files_of(owner_id, message, replaced)
         _require_nothing_excluded(conversation, message, replaced, files)
@@ -259,7 +262,7 @@ def store_comparison(
             raise Invalid(_("This turn is excluded. Include it again first."))
         if slash_commands.note_in(question.content) is not None or not (question.content or files):
             raise Invalid(_("That turn asked the model nothing, so there is nothing to compare."))
-        quota.require_room_for_turn(preferences)
+        quota.require_room_for_turns(preferences, len(variants))
         started: list[StartedTurn] = []
         for lane, requested in enumerate(variants, 1):
             varied, variant = _apply_variant(conversation, requested, catalog)

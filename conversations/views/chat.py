@@ -29,6 +29,7 @@ from conversations.models import (
     WebAccess,
 )
 from conversations.models.conversation import MAX_INSTRUCTIONS_LENGTH, MAX_TEMPERATURE
+from conversations.providers import quota
 from conversations.providers.catalog import Catalog
 from conversations.rendering.comparison import comparison_html
 from conversations.rendering.inspection import inspection_html, next_request_html
@@ -38,7 +39,6 @@ from conversations.services import inspector as inspector_service
 from conversations.services import privacy
 from conversations.services import search as search_service
 from conversations.services.messages import MAX_MESSAGE_CHARACTERS
-from conversations.turns import quota
 from conversations.views.decorators import logged_in
 from conversations.views.sidebar import shell_context, sidebar_context, states_of
 from memory.users import user_id_of

@@ -15,13 +15,14 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST, require_safe
 
+from conversations.files import space
 from conversations.models import AdminAccess, Preferences, RecallBlock
+from conversations.providers import quota
 from conversations.rendering import charts
 from conversations.services import privacy as privacy_service
 from conversations.services import recall as recall_service
 from conversations.services import shares as share_service
 from conversations.services.usage import Period
-from conversations.turns import quota
 from conversations.views.learning import learning_context
 from conversations.views.settings_page import render_tab
 from memory.users import user_id_of
@@ -110,7 +111,7 @@ def unblock_recall(request: HttpRequest, message_id: int) -> HttpResponse:
 @login_required
 @never_cache
 def usage(request: HttpRequest) -> HttpResponse:
-    """Show the user's own recent usage, and how much of today's quota they have used."""
+    """Show the user's own recent usage, and how near they are to any limits."""
     owner_id = user_id_of(request)
     period = Period.of_last(_DAYS_SHOWN, owner_id=owner_id)
     context = {
@@ -119,8 +120,9 @@ def usage(request: HttpRequest) -> HttpResponse:
         "chart": charts.measure_chart(
             str(_("Tokens")), period, period.by_day("model"), "tokens", charts.format_count
         ),
-        "limit": quota.daily_limit_for(owner_id),
+        "limits": Preferences.of(owner_id),
         "used": quota.used_today(owner_id),
+        "megabytes_used": f"{space.bytes_used(owner_id) / space.MEGABYTE:,.1f}",
     }
     return render_tab(request, "settings/usage.html", context)
 
