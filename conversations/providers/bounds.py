@@ -12,8 +12,8 @@ from django.utils.translation import gettext as _
 
 from conversations.providers.failures import Cause, Failure, ModelFailure
 
-# A turn's text, thinking and tool calls together. No model writes half of this in one response.
-MAX_TURN_CHARACTERS = 1_000_000
+# A turn's text, thinking and tool calls together. This is several times any model's own limit.
+MAX_TURN_CHARACTERS = 3_000_000
 # The text and thinking of a one-shot request, such as one for a summary.
 MAX_ONE_SHOT_CHARACTERS = 300_000
 # An SDK holds each event of a stream in memory whole, and any other response too.

@@ -13,12 +13,12 @@ pytestmark = pytest.mark.any_database
 @pytest.mark.parametrize("model", ["local:small", "google:gemini-3.8-flash"])
 def test_a_reply_that_never_ends_is_hung_up_on_and_kept(api, provider, model):
     chat = api.chat(model=model)
-    thinking = [Think("m" * 100_000)] * 9
+    thinking = [Think("m" * 100_000)] * 29
     provider.script(Reply(*thinking, *["=" * 70_000] * 2, Wait()))
     events = chat.say("Go on for ever")
     assert provider.last.hung_up.wait(20)
     [error] = of_type(events, "error")
-    assert "stopped at 1,000,000 characters" in error["content"]
+    assert "stopped at 3,000,000 characters" in error["content"]
     assert events[-1]["status"] == "failed"
     assert events[-1]["cut_off"]
     assert text_of(events) == chat.contents()[-1]
