@@ -7,12 +7,12 @@ import hashlib
 import re
 from collections.abc import Iterable
 
-from django.db import transaction
+from django.conf import settings
 from django.utils.http import parse_etags
 from django.utils.translation import gettext as _
+from filelock import FileLock
 
-from memory import deleting, notes, relevance
-from memory.models import Note
+from memory import edits, notes
 from memory.notes import NoteError
 from memory.text.cleaning import is_blank
 from memory.text.decoding import decode
@@ -31,8 +31,6 @@ _HEADING = re.compile(r"#{1,6}(?!\s+of\b|.*:\s*\S)(?:\s.*)?")
 _RULE_OR_COMMENT = re.compile(r"[-*_=]{3,}|<!--.*-->")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _BINARY = re.compile("[\x00-\x08\x0e-\x19]")
-# An edit with more pairs of added and removed notes than this is not searched for rewordings.
-_MAX_COMPARISONS = 50_000
 
 
 class Stale(Exception):
@@ -152,47 +150,22 @@ def overwrite(owner_id: int, text: str, expected_etag: str | None) -> str:
     file.
     """
     edited = parse(text)
-    with transaction.atomic():
-        notes.lock(owner_id)
-        current = read(owner_id)
+    with _one_edit_at_a_time(owner_id):
+        current = list(notes.in_project(owner_id, None).values_list("text", flat=True))
         if expected_etag is not None:
             offered = {tag.removeprefix("W/") for tag in parse_etags(expected_etag)}
-            if not offered & {"*", etag_of(current)}:
+            if not offered & {"*", etag_of(as_file(current))}:
                 raise Stale
-        apply_edit(owner_id, [note.text for note in notes.in_project(owner_id, None)], edited)
+        edits.apply(owner_id, current, edited)
         return read(owner_id)
 
 
-@transaction.atomic
 def apply_edit(owner_id: int, original: list[str], edited: list[str]) -> None:
-    """Apply the difference between two lists of note texts to the user's notes.
+    """Apply the difference between two lists of note texts to the user's notes."""
+    with _one_edit_at_a_time(owner_id):
+        edits.apply(owner_id, original, edited)
 
-    Notes that were saved after `original` was read are left alone. An added text that resembles a
-    removed note is treated as a rewording, so that the note keeps its number and history.
-    """
-    notes.lock(owner_id)
-    # All three are keyed by fingerprint.
-    stored = {note.fingerprint: note for note in notes.in_project(owner_id, None)}
-    before = {notes.fingerprint(text): text for text in original}
-    after = {notes.fingerprint(text): text for text in edited}
-    removed = [stored[key] for key in before if key not in after and key in stored]
-    added = [key for key in after if key not in before and key not in stored]
-    # A change of case or accents leaves the fingerprint as it was.
-    for key in after.keys() & before.keys() & stored.keys():
-        if after[key] != before[key]:
-            notes.reword(stored[key], after[key])
-    notes.require_room(notes.for_user(owner_id).count() - len(removed) + len(added))
 
-    can_compare = len(added) * len(removed) <= _MAX_COMPARISONS
-    new_notes = []
-    for key in added:
-        similar = relevance.similar_to(after[key], removed) if can_compare else []
-        if similar:
-            removed.remove(similar[0])
-            notes.reword(similar[0], after[key])
-        else:
-            new_notes.append(Note(owner_id=owner_id, text=after[key], fingerprint=key))
-    deleting.remove(owner_id, removed)
-    for note, number in zip(new_notes, notes.take_numbers(owner_id, len(new_notes)), strict=True):
-        note.number = number
-    Note.objects.bulk_create(new_notes)
+def _one_edit_at_a_time(owner_id: int) -> FileLock:
+    """Return the lock that keeps the steps of two edits apart, in all workers."""
+    return FileLock(settings.DATA_DIR / "locks" / f"notes-{owner_id}.lock")

@@ -9,7 +9,7 @@ from django.db.models import Prefetch, Q, QuerySet, prefetch_related_objects
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from memory.models import Counter, Evidence, Note, NoteVector
+from memory.models import Counter, EarlierWording, Evidence, Note, NoteVector
 from memory.text import words
 from memory.text.cleaning import is_blank, one_line
 
@@ -182,16 +182,27 @@ def reword(note: Note, text: str, source_id: int | None = None) -> Note:
             note.topic = note.topic or note.number
             in_any_state(note.owner_id).filter(topic=duplicate.topic).update(topic=note.topic)
         duplicate.delete()
-    note.earlier.create(text=note.text)
-    note.text = text
-    note.fingerprint = fingerprint(text)
-    mark_as_written(note)
     if source_id is not None:
         note.source_id = source_id
-    note.save()
-    # The new text is embedded in the background.
-    NoteVector.objects.filter(note=note).delete()
+    set_texts({note: text})
     return note
+
+
+def set_texts(new_texts: dict[Note, str]) -> None:
+    """Reword notes, keeping their earlier wordings.
+
+    The caller holds the lock, and has made sure that each text is clean and in no other note.
+    """
+    EarlierWording.objects.bulk_create(
+        EarlierWording(note=note, text=note.text) for note in new_texts
+    )
+    for note, text in new_texts.items():
+        note.text = text
+        note.fingerprint = fingerprint(text)
+        mark_as_written(note)
+        note.save()
+    # The new texts are embedded in the background.
+    NoteVector.objects.filter(note__in=list(new_texts)).delete()
 
 
 def mark_as_written(note: Note) -> None:

@@ -10,7 +10,7 @@ from ninja import Field, Router, Schema, Status
 
 from conversations.api.base import Request, error_response
 from conversations.models import Project
-from conversations.runtime.threads import in_thread
+from conversations.runtime.threads import in_bulk_thread, in_page_thread, in_thread
 from conversations.services import memory as memory_service
 from conversations.services import memory_news
 from memory import deleting, memory_file, notes, topics
@@ -116,9 +116,9 @@ async def write_memory(request: Request) -> HttpResponse:
     If the file is not Unicode, the `X-Read-As` header names the code page that it was read as.
     """
     expected_etag = request.headers.get("If-Match")
-    uploaded, code_page = await in_thread(memory_file.decode_upload, request.body)
+    uploaded, code_page = await in_page_thread(memory_file.decode_upload, request.body)
     try:
-        text = await in_thread(memory_file.overwrite, request.auth, uploaded, expected_etag)
+        text = await in_bulk_thread(memory_file.overwrite, request.auth, uploaded, expected_etag)
     except memory_file.Stale:
         return error_response(_("The notes have changed since you read them."), 412)
     response = _file_response(text)
