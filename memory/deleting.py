@@ -4,10 +4,12 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from memory import notes, rejections, topics
+from memory.long_writes import in_steps
 from memory.models import Note, Rejection
 from memory.notes import Outdated
 
@@ -107,6 +109,14 @@ def remove(owner_id: int, removed: Collection[Note]) -> None:
                 ends=True,
                 state=State.ENDED,
             )
+
+
+def erase_in_steps(owner_id: int, doomed: QuerySet[Note]) -> None:
+    """Erase any number of notes in short transactions, when a project or all memory is to go."""
+    for step in in_steps(list(doomed.values_list("id", flat=True)), smallest=100):
+        with transaction.atomic():
+            notes.lock(owner_id)
+            doomed.filter(id__in=step).delete()
 
 
 def delete_all(owner_id: int) -> None:

@@ -9,14 +9,14 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name="turn",
-            name="unindexed_since",
+            name="index_after",
             field=models.DateTimeField(blank=True, null=True),
         ),
         migrations.AddIndex(
             model_name="turn",
             index=models.Index(
-                condition=models.Q(("unindexed_since__isnull", False)),
-                fields=["unindexed_since"],
+                condition=models.Q(("index_after__isnull", False)),
+                fields=["index_after"],
                 name="unindexed_turns",
             ),
         ),

@@ -135,8 +135,9 @@ class Turn(ModelUse):
     # The calibration of a forked or imported turn, which has no manifest: Chatsite's estimate of
     # the last request's tokens, and the provider's count.
     measured = models.JSONField(null=True, blank=True)
-    # Set while the turn has ended but is not yet in the search index. See `search/catching_up.py`.
-    unindexed_since = models.DateTimeField(null=True, blank=True)
+    # Set while a turn that has ended lacks passages in the search index, to the time from which any
+    # worker may add them. See `search/catching_up.py`.
+    index_after = models.DateTimeField(null=True, blank=True)
 
     objects = TurnQuerySet.as_manager()
 
@@ -158,8 +159,8 @@ class Turn(ModelUse):
                 name="turns_by_learning",
             ),
             models.Index(
-                fields=["unindexed_since"],
-                condition=models.Q(unindexed_since__isnull=False),
+                fields=["index_after"],
+                condition=models.Q(index_after__isnull=False),
                 name="unindexed_turns",
             ),
         ]

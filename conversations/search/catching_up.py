@@ -1,15 +1,17 @@
 """Indexes the turns that were stored without their passages.
 
 A long turn is stored like that, and so is one that was interrupted or denied, because analysing
-words is too slow for the transaction that ends it. That transaction sets `Turn.unindexed_since`,
+words is too slow for the transaction that ends it. That transaction sets `Turn.index_after`,
 so no crash can leave a turn out of search.
 """
 
 from collections.abc import Collection
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from conversations.models import Conversation, Passage, Turn
 from conversations.runtime import tasks
@@ -18,23 +20,50 @@ from conversations.search import indexer
 from conversations.values import Kind
 from memory.long_writes import in_steps
 
+# A passage that starts this far into its message is in a long one.
+_START_IN_LONG_MESSAGE = 10_000
+_TIME_LEFT_TO_ONE_PROCESS = timedelta(minutes=5)
+
+
+def in_a_while() -> datetime:
+    """Return an `index_after` for a turn that the caller will see to, unless it crashes."""
+    return timezone.now() + _TIME_LEFT_TO_ONE_PROCESS
+
+
+def unindex_long_messages(turns: QuerySet[Turn]) -> None:
+    """Remove most passages of the long messages in these turns, which are about to be deleted.
+
+    Deleting them with their turn would take one long transaction. If a turn is not deleted after
+    all, it gets them back.
+    """
+    later = Passage.objects.filter(message__turn__in=turns, start__gt=_START_IN_LONG_MESSAGE)
+    if turn_ids := set(later.values_list("message__turn_id", flat=True)):
+        for step in in_steps(turn_ids, smallest=100):
+            Turn.objects.filter(id__in=step).update(index_after=in_a_while())
+        indexer.remove(later)
+
 
 def _waiting() -> QuerySet[Turn]:
-    marked = Turn.objects.filter(unindexed_since__isnull=False).order_by("unindexed_since")
+    marked = Turn.objects.filter(index_after__isnull=False).order_by("index_after")
     return marked.select_related("conversation").defer("replay", "manifest")
 
 
 async def index_turns_in(conversation_id: UUID) -> None:
     """Index a conversation's waiting turns now. After a failure, `index_the_rest` tries again."""
     with tasks.logging_failure("Indexing a turn"):
-        await in_bulk_thread(_index_all, _waiting().filter(conversation_id=conversation_id))
+        await in_bulk_thread(index_now, [conversation_id])
 
 
 async def index_the_rest(running_ids: Collection[int]) -> None:
     """Index every waiting turn, except those that this process is still seeing to."""
-    waiting = _waiting().exclude(id__in=running_ids)
+    waiting = _waiting().filter(index_after__lte=timezone.now()).exclude(id__in=running_ids)
     if await in_thread(waiting.exists):
         await in_bulk_thread(_index_all, waiting)
+
+
+def index_now(conversation_ids: Collection[UUID]) -> None:
+    """Index these conversations' waiting turns. Queries the database, so call it in a thread."""
+    _index_all(_waiting().filter(conversation_id__in=conversation_ids))
 
 
 def _index_all(turns: QuerySet[Turn]) -> None:
@@ -47,7 +76,7 @@ def _index(turn: Turn) -> None:
     """Store the turn's missing passages in short steps. Two workers may do this side by side."""
     conversation = turn.conversation
     # A later mark means that the reply was written again, so these entries are out of date.
-    unchanged = Turn.objects.filter(id=turn.id, unindexed_since=turn.unindexed_since)
+    unchanged = Turn.objects.filter(id=turn.id, index_after=turn.index_after)
     entries = (
         (message.id, entry)
         for message in turn.messages.filter(kind=Kind.TEXT).order_by("position")
@@ -66,4 +95,4 @@ def _index(turn: Turn) -> None:
                 if (message_id, entry.start) not in stored
             ]
             indexer.add_entries(conversation, missing)
-    unchanged.update(unindexed_since=None)
+    unchanged.update(index_after=None)

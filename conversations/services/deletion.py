@@ -36,16 +36,16 @@ from conversations.runtime.threads import (
     in_page_thread,
     in_thread,
 )
-from conversations.search import backends
+from conversations.search import backends, catching_up
 from conversations.services import messages as message_service
 from conversations.services.transfer import imports_of
 from conversations.turns import erasure, exclusion, titles, unlearning
 from conversations.turns.persistence import STALE_AFTER
 from conversations.turns.saver import SECONDS_BETWEEN_CHECKPOINTS
-from memory import deleting
-from memory.long_writes import let_others_write
+from memory import deleting, notes
+from memory.long_writes import in_steps, let_others_write
 
-_TURNS_ERASED_AT_ONCE = 200
+_FEWEST_TURNS_A_STEP = 30
 _SECONDS_BETWEEN_LOOKS = 0.1
 
 
@@ -56,28 +56,39 @@ async def delete_turn(owner_id: int, conversation_id: UUID, turn_id: int, versio
     or retries and may repeat its text.
     """
 
-    def doomed_turns() -> tuple[Conversation, list[Turn]]:
+    def find_ids() -> list[int]:
         conversation = Conversation.objects.get_idle(owner_id, conversation_id)
         ids = exclusion.deleted_with(conversation.get_turn(turn_id), versions=versions)
-        # Newest first, so that a continuation goes before the turn that it continued.
-        doomed = conversation.turns.filter(id__in=ids).defer("replay").order_by("-id")
-        return conversation, list(doomed)
+        # The version on screen goes last, so that the user can ask again if this is cut short. A
+        # continuation goes before the turn that it continued.
+        return list(
+            conversation.turns.filter(id__in=ids)
+            .order_by("on_branch", "-id")
+            .values_list("id", flat=True)
+        )
 
-    @transaction.atomic
-    def delete() -> None:
-        conversation, doomed = doomed_turns()
-        titles.hide_if_made_from(conversation, doomed)
-        _erase_file_names(conversation, doomed)
-        for turn in doomed:
-            remove_turn(conversation, turn.id, turn.parent_id)
-        conversation.save(update_fields=["head", "deleted_turns"])
-
-    _conversation, doomed = await in_thread(doomed_turns)
-    quoted = Turn.objects.filter(id__in=[turn.id for turn in doomed])
-    async with _erasing_quotations(owner_id, quoted, were_excluded=False):
-        await in_thread(delete)
-        pubsub.publish(conversation_id, events.Changed())
+    ids = await in_thread(find_ids)
+    async with _erasing_quotations(owner_id, Turn.objects.filter(id__in=ids), were_excluded=False):
+        try:
+            await in_bulk_thread(_delete_turns, owner_id, conversation_id, ids)
+        finally:
+            pubsub.publish(conversation_id, events.Changed())
     await cleanup.after_deleting(owner_id)
+
+
+def _delete_turns(owner_id: int, conversation_id: UUID, ids: list[int]) -> None:
+    """Delete turns in this order, in short transactions."""
+    catching_up.unindex_long_messages(Turn.objects.filter(id__in=ids))
+    for step in in_steps(ids, smallest=3):
+        with transaction.atomic():
+            conversation = Conversation.objects.get_idle(owner_id, conversation_id)
+            by_id = conversation.turns.defer("replay").in_bulk(step)
+            doomed = [by_id[turn_id] for turn_id in step if turn_id in by_id]
+            titles.hide_if_made_from(conversation, doomed)
+            _erase_file_names(conversation, doomed)
+            for turn in doomed:
+                remove_turn(conversation, turn.id, turn.parent_id)
+            conversation.save(update_fields=["head", "deleted_turns"])
 
 
 @asynccontextmanager
@@ -180,21 +191,25 @@ def delete_in_batches(conversation_id: UUID) -> None:
     does not check the owner.
     """
     newest = Turn.objects.filter(conversation_id=conversation_id).order_by("-id")
-    while True:
+    catching_up.unindex_long_messages(newest.order_by())
+    for step in in_steps(
+        range(newest.count() - _FEWEST_TURNS_A_STEP), smallest=_FEWEST_TURNS_A_STEP
+    ):
         with transaction.atomic():
             conversation = Conversation.objects.lock(conversation_id)
             if conversation is None:
                 return
-            ids = list(newest.values_list("id", flat=True)[: _TURNS_ERASED_AT_ONCE + 1])
-            doomed = Turn.objects.filter(id__in=ids[:_TURNS_ERASED_AT_ONCE])
+            # The newest are looked up anew, since another tab may have added a turn.
+            ids = list(newest.values_list("id", flat=True)[: len(step)])
+            doomed = Turn.objects.filter(id__in=ids)
             unlearning.withdraw_quotations(conversation.owner_id, doomed)
-            if len(ids) <= _TURNS_ERASED_AT_ONCE:
-                conversation.delete()
-                return
             doomed.delete()
             tip = newest.filter(on_branch=True).values("id")[:1]
             Conversation.objects.filter(id=conversation_id).update(head=Subquery(tip))
-        let_others_write()
+    with transaction.atomic():
+        if conversation := Conversation.objects.lock(conversation_id):
+            unlearning.withdraw_quotations(conversation.owner_id, conversation.turns.all())
+            conversation.delete()
 
 
 async def delete_everything(owner_id: int) -> None:
@@ -228,6 +243,8 @@ async def _empty_account(owner_id: int) -> None:
     for conversation_id in await in_thread(lambda: list(owned)):
         await in_bulk_thread(delete_in_batches, conversation_id)
         pubsub.publish(conversation_id, events.Deleted())
+        await in_bulk_thread(let_others_write)
+    await in_bulk_thread(deleting.erase_in_steps, owner_id, notes.in_any_state(owner_id))
     await in_bulk_thread(_delete_the_rest, owner_id)
     await cleanup.after_deleting(owner_id)
 

@@ -18,7 +18,7 @@ from conversations.runtime import pubsub
 from conversations.runtime.threads import in_bulk_thread, in_thread
 from conversations.search import embedder
 from conversations.services import deletion as deletion_service
-from memory import notes
+from memory import deleting, notes
 from memory.models import Note
 from memory.text.cleaning import clean_text, is_blank, one_line
 
@@ -105,6 +105,9 @@ async def delete(owner_id: int, project_id: UUID, *, with_conversations: bool) -
     if with_conversations:
         for conversation_id in ids:
             await deletion_service.delete_conversation(owner_id, conversation_id)
+    await in_thread(_require_idle, project)
+    its_notes = notes.in_any_state(owner_id).filter(project=project)
+    await in_bulk_thread(deleting.erase_in_steps, owner_id, its_notes)
     await in_bulk_thread(_delete_project, project)
     for conversation_id in ids:
         pubsub.publish(conversation_id, events.Changed())

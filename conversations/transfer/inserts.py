@@ -6,6 +6,7 @@ The search index keeps a conversation's passages on its Shelf, a row that also c
 import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from conversations.models import (
@@ -52,6 +53,8 @@ class PreparedTurn:
     entries: list[list[Entry]]
     # The files of the user's message.
     attachments: list[Attachment]
+    # Set if the entries are left out, to be stored later.
+    index_after: datetime | None = None
 
 
 def create_conversations(owner_id: int, records: Sequence[ConversationRecord]) -> list[Target]:
@@ -85,6 +88,7 @@ def insert_turns(owner_id: int, turns: list[tuple[Target, PreparedTurn]]) -> Non
     rows = [
         serializers.turn_columns(turn.record)
         | {"conversation_id": target.id, "on_branch": turn.record.uid in target.on_branch}
+        | {"index_after": turn.index_after}
         for target, turn in turns
     ]
     # A parent in the same batch has no id until it is inserted, so parents are set afterwards.

@@ -21,7 +21,8 @@ from conversations.models import (
     Turn,
     bulk,
 )
-from conversations.search import indexer
+from conversations.search import catching_up, indexer
+from conversations.search.indexer import Entry
 from conversations.transfer import additions, inserts, serializers
 from conversations.transfer.additions import StoreAttachment
 from conversations.transfer.inserts import PreparedTurn, Target
@@ -30,6 +31,8 @@ from memory.long_writes import let_others_write
 
 # The weight that one transaction should hold. See `weight_of`.
 MESSAGES_PER_TRANSACTION = 400
+# A heavier turn is stored without its passages, which follow in short steps.
+_HEAVIEST_TURN_INDEXED_AT_ONCE = 100
 
 
 class ConversationWriter:
@@ -57,7 +60,9 @@ class ConversationWriter:
             bulk.update_column(Conversation, "head_id", head_ids)
             for target, record in zip(targets, records, strict=True):
                 inserts.add_summaries(target, record)
-        return [target.id for target in targets]
+        ids = [target.id for target in targets]
+        catching_up.index_now(ids)
+        return ids
 
     def add_large(self, record: ConversationRecord) -> uuid.UUID:
         """Store a new conversation of any size in several transactions, and return its id.
@@ -101,6 +106,7 @@ class ConversationWriter:
                 newest_id = conversation.turns.latest("id").id
             added += sum(len(turn.record.messages) for turn in missing)
             let_others_write()
+        catching_up.index_now([target.id])
 
         # An interrupted import may have stored every turn without setting the head.
         lacks_head = conversation.head_id is None and record.head is not None
@@ -121,9 +127,11 @@ class ConversationWriter:
 
     def _prepare(self, turn: TurnRecord) -> PreparedTurn:
         """Analyse the turn's text and store its files. This is slow, so call it before locking."""
-        entries = inserts.index_entries(self._owner_id, turn.messages)
-        files = turn.messages[0].attachments
-        return PreparedTurn(turn, entries, [self._store_file(file) for file in files])
+        attachments = [self._store_file(file) for file in turn.messages[0].attachments]
+        if weight_of(turn) > _HEAVIEST_TURN_INDEXED_AT_ONCE:
+            no_entries: list[list[Entry]] = [[] for _message in turn.messages]
+            return PreparedTurn(turn, no_entries, attachments, catching_up.in_a_while())
+        return PreparedTurn(turn, inserts.index_entries(self._owner_id, turn.messages), attachments)
 
     def _store_file(self, file: FileRecord) -> Attachment:
         attachment = self._store_attachment(file)
@@ -245,7 +253,12 @@ def _batches(turns: list[TurnRecord]) -> Iterator[list[TurnRecord]]:
 
 def weight_of(turn: TurnRecord) -> int:
     """Return the work of storing a turn, in messages. A long message counts as several."""
-    return sum(1 + len(message.content) // 2_000 for message in turn.messages)
+    weight = 0
+    for message in turn.messages:
+        # A letter of Hebrew or Chinese takes more bytes, and gives the index many more terms.
+        extra_bytes = len(message.content.encode()) - len(message.content)
+        weight += 1 + (len(message.content) + 4 * extra_bytes) // 2_000
+    return weight
 
 
 def _is_start_of_stored_turn(target: Target, turn: TurnRecord) -> bool:

@@ -172,7 +172,7 @@ def finish(
     outcome = replace(outcome, replay=replay)
     columns = _final_columns(turn, outcome)
     if entries is None and not is_waiting:
-        columns["unindexed_since"] = timezone.now()
+        columns["index_after"] = timezone.now()
     if not Turn.objects.running().filter(id=turn.id).update(**columns, heartbeat=None, seq=seq):
         return _finish_already_closed(turn, parts, new_from, outcome)
     ids = _write_messages(turn.id, parts[1:])
@@ -232,7 +232,7 @@ def _finish_already_closed(
     Passage.objects.filter(message__turn=turn).delete()
     _write_messages(turn.id, parts[1:])
     columns = _final_columns(turn, outcome)
-    Turn.objects.filter(id=turn.id).update(**columns, unindexed_since=timezone.now())
+    Turn.objects.filter(id=turn.id).update(**columns, index_after=timezone.now())
     if outcome.untrusted:
         # Later turns inherited the mark before it was set, and the next request holds this reply.
         later = Turn.objects.filter(conversation_id=turn.conversation_id, id__gt=turn.id)
@@ -293,7 +293,7 @@ def _close_calls(turn_id: int) -> None:
     """Give each open call of a stored turn a failed result, and mark the turn to be indexed."""
     parts = transcript.parts_by_turn([turn_id])[turn_id]
     _write_messages(turn_id, results_for_open_calls(parts))
-    Turn.objects.filter(id=turn_id).update(unindexed_since=timezone.now())
+    Turn.objects.filter(id=turn_id).update(index_after=timezone.now())
 
 
 def deny_waiting(conversation: Conversation) -> bool:

@@ -19,7 +19,7 @@ def test_a_long_turn_is_found_by_its_last_word_as_soon_as_it_is_done(api, chat, 
     turn_id = chat.say("Go on")[-1]["turn_id"]
     assert len(api.search("quokka")) == 1
     assert starts_of(turn_id) == [start for start, _end in passages.spans_of(LONG)]
-    assert Turn.objects.get(id=turn_id).unindexed_since is None
+    assert Turn.objects.get(id=turn_id).index_after is None
 
 
 def test_a_turn_that_a_crash_left_half_indexed_gets_each_passage_once(api, chat):
@@ -27,7 +27,7 @@ def test_a_turn_that_a_crash_left_half_indexed_gets_each_passage_once(api, chat)
     Passage.objects.filter(message__turn=turn_id, start__gt=5_000).delete()
     assert api.search("quokka") == []
 
-    Turn.objects.filter(id=turn_id).update(unindexed_since=timezone.now())
-    eventually(Turn.objects.filter(id=turn_id, unindexed_since=None).exists)
+    Turn.objects.filter(id=turn_id).update(index_after=timezone.now())
+    eventually(Turn.objects.filter(id=turn_id, index_after=None).exists)
     assert len(api.search("quokka")) == 1
     assert starts_of(turn_id) == [start for start, _end in passages.spans_of(LONG)]
