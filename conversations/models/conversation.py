@@ -132,7 +132,7 @@ class Conversation(models.Model):
     archived = models.BooleanField(default=False)
     # Identifies the source of an imported conversation, so that a second import recognises it.
     origin = models.CharField(max_length=80, blank=True)
-    # The `uid` of each imported turn that was deleted, so that no import brings it back.
+    # The `uid` of each turn that was deleted, so that no import brings it back.
     deleted_turns = models.JSONField(default=list, blank=True)
     # The budget: the most input tokens in one request. Null means the site's default.
     context_tokens = models.PositiveIntegerField(null=True, blank=True)

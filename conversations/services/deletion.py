@@ -160,9 +160,8 @@ def remove_turn(conversation: Conversation, turn_id: int, parent_id: int | None)
         Summary.objects.filter(through_id=turn_id).update(through_id=parent_id)
     conversation.turns.filter(parent_id=turn_id).update(parent_id=parent_id)
     row = conversation.turns.filter(id=turn_id)
-    if conversation.origin:
-        # The conversation was imported. Remember the turn, so that no later import restores it.
-        conversation.deleted_turns += row.values_list("uid", flat=True)
+    # Remember the turn, so that importing an earlier export does not restore it.
+    conversation.deleted_turns += row.values_list("uid", flat=True)
     unlearning.withdraw_quotations(conversation.owner_id, row)
     row.delete()
     if conversation.head_id == turn_id:

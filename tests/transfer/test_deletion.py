@@ -74,3 +74,13 @@ def test_an_embedding_that_is_stored_during_a_deletion_does_not_make_it_fail(api
     with connection.cursor() as cursor:
         cursor.execute("DELETE FROM conversations_passage WHERE slot = %s", [passage.slot])
     assert not Embedding.objects.owned_by(api.user.id).exists()
+
+
+def test_a_deleted_turn_does_not_come_back_with_an_earlier_export(api, chat, bring):
+    turn_ids = load_turns(chat, [("One", "Ok"), ("My password", "Oh"), ("Three", "Ok")])
+    export = chat.get("/export", format="json")
+    api.delete(f"{chat.path}/turns/{turn_ids[1]}").raise_for_status()
+    bring(export)
+    assert len(api.chats()) == 1
+    assert chat.contents() == ["One", "Ok", "Three", "Ok"]
+    assert api.search("password") == []
