@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from ninja import Field, Router, Schema, Status
 
 from conversations.api.base import Request, error_response
+from conversations.jobs import cleanup
 from conversations.models import Project
 from conversations.runtime.threads import in_bulk_thread, in_page_thread, in_thread
 from conversations.services import memory as memory_service
@@ -121,6 +122,7 @@ async def write_memory(request: Request) -> HttpResponse:
         text = await in_bulk_thread(memory_file.overwrite, request.auth, uploaded, expected_etag)
     except memory_file.Stale:
         return error_response(_("The notes have changed since you read them."), 412)
+    await cleanup.after_deleting(request.auth)
     response = _file_response(text)
     if code_page:
         response["X-Read-As"] = code_page
@@ -180,6 +182,7 @@ async def edit_note(request: Request, note_id: int, note: NoteIn) -> Note:
 @router.delete("/notes/{int:note_id}", response={204: None})
 async def delete_note(request: Request, note_id: int) -> Status[None]:
     await in_thread(deleting.delete, request.auth, note_id)
+    await cleanup.after_deleting(request.auth)
     return Status(204, None)
 
 

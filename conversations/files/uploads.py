@@ -226,8 +226,11 @@ def attach_to(message_id: int, attachments: Sequence[Attachment]) -> tuple[Attac
     return tuple(copy.as_value() for copy in copies)
 
 
-def remove_unused(owner_id: int | None = None) -> None:
-    """Remove files that no attachment refers to. The next sweep tries again for any that stay."""
+def remove_unused(owner_id: int | None = None) -> bool:
+    """Remove files that no attachment refers to. Return False if a backup is in the way.
+
+    The next sweep tries again for any that stay.
+    """
     unused = File.objects.filter(attachments=None)
     if owner_id is not None:
         unused = unused.owned_by(owner_id)
@@ -238,6 +241,8 @@ def remove_unused(owner_id: int | None = None) -> None:
                     _remove(file)
     except Timeout:
         logger.info("Unused files are left until the backup has finished")
+        return False
+    return True
 
 
 def _remove(file: File) -> None:
@@ -252,9 +257,8 @@ def _remove(file: File) -> None:
 
 
 def sweep() -> None:
-    """Remove old unsent attachments, unused files, and the leftovers of interrupted uploads."""
+    """Remove old unsent attachments, and the leftovers of interrupted uploads."""
     Attachment.objects.unsent().filter(created_at__lt=timezone.now() - UNSENT_KEPT_FOR).delete()
-    remove_unused()
     for path in storage.scratch_dir().iterdir():
         with tasks.logging_failure(f"Removing {path.name}"):
             if time.time() - path.stat().st_mtime <= UNSENT_KEPT_FOR.total_seconds():

@@ -20,6 +20,8 @@ from conversations.runtime.threads import in_bulk_thread
 from conversations.search import backends, signatures, vocabulary
 
 _SECONDS_BETWEEN_SWEEPS = 3_600
+# A scrub that a backup was in the way of is tried again this often.
+_SECONDS_BETWEEN_RETRIES = 5
 # After a clean-up, the loop rests this many times as long as it took. A large index is slow to
 # rewrite, and a run of deletions must not keep the database busy.
 _REST_FACTOR = 20
@@ -50,17 +52,18 @@ def _clean_up() -> None:
     with tasks.logging_failure("Cancelling abandoned uploads"):
         abandoned = timezone.now() - uploads.UNSENT_KEPT_FOR
         runner.cancel(Job.objects.filter(state=Job.State.UPLOADING, created_at__lt=abandoned))
-    with tasks.logging_failure("Removing unused files"):
+    with tasks.logging_failure("Removing old uploads"):
         uploads.sweep()
     # The mark is read first. A deletion after this may leave words that only the next clean-up
     # removes, and so is owed another scrub.
     marked_at = _when_marked()
+    were_files_removed = uploads.remove_unused()
     # The words go before the scrub, so that it erases their traces too.
     vocabulary.forget_unused()
     signatures.forget_deleted()
     if marked_at is not None:
-        backends.scrub()
-        if _when_marked() == marked_at:
+        was_scrubbed = backends.scrub()
+        if were_files_removed and was_scrubbed and _when_marked() == marked_at:
             _scrub_mark().unlink(missing_ok=True)
 
 
@@ -77,8 +80,10 @@ async def _clean_up_and_wait() -> None:
     _something_deleted.clear()
     await in_bulk_thread(_clean_up)
     await asyncio.sleep(tasks.scaled((time.monotonic() - started) * _REST_FACTOR))
+    is_owed = await asyncio.to_thread(_when_marked) is not None
+    seconds = tasks.scaled(_SECONDS_BETWEEN_RETRIES) if is_owed else _SECONDS_BETWEEN_SWEEPS
     with suppress(TimeoutError):
-        async with asyncio.timeout(_SECONDS_BETWEEN_SWEEPS):
+        async with asyncio.timeout(seconds):
             await _something_deleted.wait()
 
 

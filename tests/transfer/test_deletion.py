@@ -2,7 +2,10 @@
 
 import io
 import json
+import sqlite3
+import time
 import zipfile
+from contextlib import closing
 
 import pytest
 from django.db import connection
@@ -63,6 +66,25 @@ def test_a_deleted_secret_leaves_the_database_files_too(own_api):
     api.delete(f"{chat.path}/turns/{chat.say('My password is hunter2xyzzy')[-1]['turn_id']}")
     files = list(api.server.data_dir.glob("chatsite.sqlite3*"))
     eventually(lambda: not any(b"hunter2xyzzy" in path.read_bytes() for path in files))
+
+
+@pytest.mark.sqlite_only
+def test_what_is_deleted_while_a_backup_reads_leaves_the_disk_afterwards(own_api):
+    api = own_api()
+    chat = api.chat()
+    chat.say("My password is hunter2xyzzy")
+    database = api.server.data_dir / "chatsite.sqlite3"
+    mark = api.server.data_dir / "scrub-owed"
+    with closing(sqlite3.connect(database)) as backup:
+        backup.execute("BEGIN")
+        backup.execute("SELECT * FROM conversations_message").fetchall()
+        api.delete(chat.path).raise_for_status()
+        # This is long enough for a first scrub to find the reader in its way.
+        time.sleep(1)
+        assert mark.exists()
+    eventually(lambda: not mark.exists())
+    for path in api.server.data_dir.glob("chatsite.sqlite3*"):
+        assert b"hunter2xyzzy" not in path.read_bytes()
 
 
 @pytest.mark.postgresql_only

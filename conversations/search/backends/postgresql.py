@@ -20,8 +20,9 @@ def match(terms: list[str], is_prefix: bool) -> str:
     return " & ".join(f"'{term}'{suffix}" for term in escaped)
 
 
-def scrub() -> None:
+def scrub() -> bool:
     """Do nothing, since PostgreSQL's own vacuum removes deleted rows."""
+    return True
 
 
 def reset() -> None:

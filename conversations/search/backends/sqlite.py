@@ -20,10 +20,11 @@ def match(terms: list[str], is_prefix: bool) -> str:
     return " AND ".join(f'"{term}"{suffix}' for term in escaped)
 
 
-def scrub() -> None:
+def scrub() -> bool:
     """Erase what is left of deleted text in the full-text index and the write-ahead log.
 
     The index is merged in short steps with pauses between them, so that others can write meanwhile.
+    Return False if a reader, such as a backup, kept the log from being emptied.
     """
     with connection.cursor() as cursor:
         # A negative size starts a merge of everything, and a positive one goes on with it.
@@ -43,9 +44,12 @@ def scrub() -> None:
         [(usual_timeout,)] = cursor.execute("PRAGMA busy_timeout").fetchall()
         cursor.execute("PRAGMA busy_timeout = 200")
         try:
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            [(was_blocked, *_page_counts)] = cursor.execute(
+                "PRAGMA wal_checkpoint(TRUNCATE)"
+            ).fetchall()
         finally:
             cursor.execute(f"PRAGMA busy_timeout = {usual_timeout}")
+    return not was_blocked
 
 
 @transaction.atomic
