@@ -12,8 +12,9 @@ from conversations.learning import background as learning
 from conversations.models import Turn
 from conversations.providers import embeddings
 from conversations.runtime import pubsub, relay, tasks
-from conversations.runtime.threads import in_thread
+from conversations.runtime.threads import in_bulk_thread, in_thread
 from conversations.search import catching_up, embedder, note_vectors
+from conversations.services import recovery
 from conversations.services import streams as stream_service
 from conversations.turns import persistence, warming
 from conversations.turns import runner as turn_runner
@@ -33,6 +34,7 @@ def start() -> None:
     _sweeper = tasks.spawn(_sweep_forever(), "Looking for abandoned turns")
     tasks.spawn(warming.warm_up(), "Loading the models' SDKs")
     tasks.spawn(_index_forever(), "Indexing turns")
+    tasks.spawn(_delete_copies_forever(), "Deleting abandoned copies")
     tasks.spawn(job_runner.work_forever(), "Running jobs")
     tasks.spawn(learning.work_forever(), "Learning")
     tasks.spawn(embeddings.keep_ready_forever(), "Search by meaning")
@@ -80,7 +82,8 @@ async def _sweep_forever() -> None:
 
 async def _sweep() -> None:
     """Close the turns whose worker has died, and tell their watchers."""
-    for turn in await in_thread(persistence.close_abandoned, turn_runner.running_turn_ids()):
+    stale = persistence.stale_turns(turn_runner.running_turn_ids())
+    for turn in await in_thread(persistence.close_abandoned, stale):
         if not turn.comparison:
             pubsub.publish(turn.conversation_id, stream_service.done_event_of(turn))
         # A watcher may have seen more of the turn than was stored.
@@ -92,6 +95,15 @@ async def _index_forever() -> None:
         lambda: catching_up.index_the_rest(turn_runner.running_turn_ids()),
         "Indexing turns",
         pause=_SECONDS_BETWEEN_INDEXINGS,
+        longest_pause=60,
+    )
+
+
+async def _delete_copies_forever() -> None:
+    await tasks.repeat(
+        lambda: in_bulk_thread(recovery.delete_abandoned_copies),
+        "Deleting abandoned copies",
+        pause=_SECONDS_BETWEEN_SWEEPS,
         longest_pause=60,
     )
 

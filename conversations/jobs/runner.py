@@ -55,6 +55,12 @@ def _claim() -> Job | None:
     return None
 
 
+def requeue_all_running() -> None:
+    """Treat every running job as interrupted, when no worker can be running it."""
+    for interrupted in Job.objects.filter(state=Job.State.RUNNING):
+        _requeue_or_fail(interrupted)
+
+
 def _requeue_or_fail(job: Job) -> None:
     """Queue a job again after its worker died, or fail it if that has happened too often.
 

@@ -41,6 +41,9 @@ ThinkingEffort = Literal["off", "minimal", "low", "medium", "high"]
 
 
 class ConversationQuerySet(OwnedQuerySet["Conversation"]):
+    def owned_by(self, owner_id: int) -> Self:
+        return self.filter(owner_id=owner_id, copying_at=None)
+
     def visible_to_agent(self) -> Self:
         return self.filter(private=False)
 
@@ -140,6 +143,9 @@ class Conversation(models.Model):
     revision = models.PositiveIntegerField(default=0)
     # The end of the running compaction's lease. Until then, no other compaction may start.
     compacting_until = models.DateTimeField(null=True, blank=True)
+    # While a fork or another copy is being made, this is when its last part was stored. Until it is
+    # whole, its owner does not see it.
+    copying_at = models.DateTimeField(null=True, blank=True)
     # The last turn of the current branch.
     head = models.ForeignKey("Turn", models.SET_NULL, null=True, blank=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
@@ -153,6 +159,11 @@ class Conversation(models.Model):
             models.Index(
                 fields=["owner", "archived", "-starred", "-updated_at"],
                 name="conversations_as_listed",
+            ),
+            models.Index(
+                fields=["copying_at"],
+                condition=models.Q(copying_at__isnull=False),
+                name="unfinished_copies",
             ),
         ]
         constraints = [

@@ -216,10 +216,7 @@ async def delete_everything(owner_id: int) -> None:
 
     The account and its usage figures stay.
     """
-    queued_or_running = Q(state__in=[Job.State.QUEUED, Job.State.RUNNING])
-    # A cancelled import goes on writing until its worker notices, so a fresh heartbeat counts too.
-    still_writing = Q(heartbeat__gt=timezone.now() - runner.STALE_AFTER)
-    if await in_thread(imports_of(owner_id).filter(queued_or_running | still_writing).exists):
+    if await in_thread(_is_importing, owner_id):
         raise Busy(_("An import is under way. Wait for it, or cancel it first."))
     await _empty_account(owner_id)
     await in_bulk_thread(backends.scrub)
@@ -227,9 +224,21 @@ async def delete_everything(owner_id: int) -> None:
 
 async def delete_user(owner_id: int) -> None:
     """Delete a user's data, then the account and its folder of files."""
+    # Nothing may add to the account meanwhile, so it is closed first, and its imports are ended.
+    await in_thread(User.objects.filter(id=owner_id).update, is_active=False)
+    await in_thread(runner.cancel, imports_of(owner_id))
+    while await in_thread(_is_importing, owner_id):  # noqa: ASYNC110 - any worker may run it
+        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
     await _empty_account(owner_id)
     await in_bulk_thread(User.objects.filter(id=owner_id).delete)
     await in_bulk_thread(uploads.remove_folder_of, owner_id)
+
+
+def _is_importing(owner_id: int) -> bool:
+    queued_or_running = Q(state__in=[Job.State.QUEUED, Job.State.RUNNING])
+    # A cancelled import goes on writing until its worker notices, so a fresh heartbeat counts too.
+    still_writing = Q(heartbeat__gt=timezone.now() - runner.STALE_AFTER)
+    return imports_of(owner_id).filter(queued_or_running | still_writing).exists()
 
 
 async def _empty_account(owner_id: int) -> None:
@@ -238,7 +247,8 @@ async def _empty_account(owner_id: int) -> None:
     busy_ids = await in_thread(lambda: set(unfinished.values_list("conversation_id", flat=True)))
     for conversation_id in busy_ids:
         await message_service.stop(owner_id, conversation_id)
-    owned = Conversation.objects.owned_by(owner_id).values_list("id", flat=True)
+    # Unlike `owned_by`, this includes copies that are still being made.
+    owned = Conversation.objects.filter(owner_id=owner_id).values_list("id", flat=True)
     for conversation_id in await in_thread(lambda: list(owned)):
         await in_bulk_thread(delete_in_batches, conversation_id)
         pubsub.publish(conversation_id, events.Deleted())

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from conversations import prompts
-from conversations.exceptions import Forbidden, Invalid, NotFound, TooLarge
+from conversations.exceptions import Busy, Forbidden, Invalid, NotFound, TooLarge
 from conversations.files import storage, uploads
 from conversations.models import UNFINISHED, Attachment, Conversation, Message, Share
 from conversations.transfer.records import (
@@ -169,12 +169,12 @@ def copy_for(reader_id: int, share: Share) -> Conversation:
         origin=origin, title=title_of(share), created_at=now, updated_at=now, turns=turns
     )
     try:
-        ConversationWriter(reader_id, copy_file).add_large(record)
-    except IntegrityError:
-        # A second click may have made the copy first.
-        if not copies.exists():
-            raise
-    return copies.get()
+        return ConversationWriter(reader_id, copy_file).add_copy(record)
+    except IntegrityError as error:
+        # A second click has begun the copy first.
+        if existing := copies.first():
+            return existing
+        raise Busy(_("Your copy is still being made. Try again in a moment.")) from error
 
 
 def _records_of(turns: list[SharedTurn]) -> list[TurnRecord]:

@@ -9,7 +9,6 @@ from conversations.models.turn import MAX_TITLE_LENGTH
 from conversations.transfer import exporter
 from conversations.transfer.records import FileRecord
 from conversations.transfer.writer import ConversationWriter
-from conversations.turns import exclusion
 
 
 def fork_conversation(conversation: Conversation, turn_id: int) -> Conversation:
@@ -29,8 +28,4 @@ def fork_conversation(conversation: Conversation, turn_id: int) -> Conversation:
     record.archived = False
     record.created_at = record.updated_at = timezone.now()
     record.title = _("%(title)s (fork)") % {"title": str(conversation)[: MAX_TITLE_LENGTH - 20]}
-    newest_id = exclusion.newest_turn_id()
-    fork_id = ConversationWriter(owner_id, copy_attachment).add_large(record)
-    # The record does not say who excluded a turn, and a turn may have been excluded meanwhile.
-    exclusion.exclude_new_copies(owner_id, newest_id)
-    return Conversation.objects.get(id=fork_id)
+    return ConversationWriter(owner_id, copy_attachment).add_copy(record)

@@ -6,10 +6,14 @@ transaction starts. This module decides what to store and when, and `inserts` wr
 
 import uuid
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from conversations import transcript
+from conversations.exceptions import NotFound
 from conversations.files import space
 from conversations.models import (
     Attachment,
@@ -27,6 +31,7 @@ from conversations.transfer import additions, inserts, serializers
 from conversations.transfer.additions import StoreAttachment
 from conversations.transfer.inserts import PreparedTurn, Target
 from conversations.transfer.records import ConversationRecord, FileRecord, MessageRecord, TurnRecord
+from conversations.turns import exclusion
 from memory.long_writes import let_others_write
 
 # The weight that one transaction should hold. See `weight_of`.
@@ -75,6 +80,29 @@ class ConversationWriter:
         self.merge(Conversation.objects.get(id=target.id), record)
         return target.id
 
+    def add_copy(self, record: ConversationRecord) -> Conversation:
+        """Store a new conversation of any size, which its owner gets whole or not at all.
+
+        If this is interrupted, `services/recovery.py` deletes what was stored.
+        """
+        self._require_room(record.turns)
+        newest_id = exclusion.newest_turn_id()
+        with transaction.atomic():
+            [target] = inserts.create_conversations(self._owner_id, [record])
+            copy = Conversation.objects.filter(id=target.id)
+            copy.update(copying_at=timezone.now())
+        try:
+            self.merge(copy.get(), record)
+            # The record does not say who excluded a turn, and one may have been excluded meanwhile.
+            exclusion.exclude_new_copies(self._owner_id, newest_id)
+        except Exception:
+            # The oldest possible time has the next sweep delete the copy.
+            copy.update(copying_at=datetime.fromtimestamp(0, UTC))
+            raise
+        if not copy.update(copying_at=None):
+            raise NotFound(_("There is no such conversation."))
+        return copy.get()
+
     def merge(self, conversation: Conversation, record: ConversationRecord) -> int | None:
         """Add what the conversation lacks from the record, without undoing the user's changes.
 
@@ -104,6 +132,8 @@ class ConversationWriter:
                 missing = [turn for turn in prepared if turn.record.uid not in target.turn_ids]
                 inserts.insert_turns(self._owner_id, [(target, turn) for turn in missing])
                 newest_id = conversation.turns.latest("id").id
+                if conversation.copying_at:
+                    Conversation.objects.filter(id=target.id).update(copying_at=timezone.now())
             added += sum(len(turn.record.messages) for turn in missing)
             let_others_write()
         catching_up.index_now([target.id])

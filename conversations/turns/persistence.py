@@ -307,13 +307,17 @@ def deny_waiting(conversation: Conversation) -> bool:
     return bool(waiting)
 
 
-def close_abandoned(alive: Collection[int], stale_after: timedelta = STALE_AFTER) -> list[Turn]:
-    """Close, as interrupted, the running turns whose heartbeat has stopped, and return them.
+def stale_turns(alive: Collection[int]) -> QuerySet[Turn]:
+    """Return the running turns whose heartbeat has stopped.
 
-    `alive` holds the ids of the turns that this process is running, which are never closed.
+    `alive` holds the ids of the turns that this process is running, which are never stale.
     """
-    stale = Turn.objects.running().filter(heartbeat__lte=timezone.now() - stale_after)
-    stale = stale.exclude(id__in=alive)
+    stale = Turn.objects.running().filter(heartbeat__lte=timezone.now() - STALE_AFTER)
+    return stale.exclude(id__in=alive)
+
+
+def close_abandoned(stale: QuerySet[Turn]) -> list[Turn]:
+    """Close these running turns as interrupted, and return them."""
     closed = []
     for turn_id, conversation_id in list(stale.values_list("id", "conversation_id")):
         with tasks.logging_failure(f"Closing abandoned turn {turn_id}"):

@@ -13,7 +13,6 @@ import webbrowser
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -33,8 +32,8 @@ from conversations.models import ProviderKind
 from conversations.providers import embeddings
 from conversations.providers.catalog import Catalog
 from conversations.runtime import tasks
+from conversations.services import recovery
 from conversations.tools import custom
-from conversations.turns import persistence
 
 if TYPE_CHECKING:
     from chatsite.server import ChatServer
@@ -137,14 +136,15 @@ def _host_in_urls(host: str) -> str:
     return f"[{host}]" if is_ipv6 else host
 
 
+def _is_only_server() -> bool:
+    """Only servers that share both PostgreSQL and Redis may run side by side."""
+    return not settings.REDIS_URL or connection.vendor == "sqlite"
+
+
 @contextmanager
 def _lock_data_folder() -> Iterator[None]:
-    """Keep other servers out of the data folder for the duration of the block.
-
-    No lock is taken with PostgreSQL and Redis, because servers that share both may share the folder
-    too.
-    """
-    if settings.REDIS_URL and connection.vendor != "sqlite":
+    """Keep other servers out of the data folder during the block, unless they may share it."""
+    if not _is_only_server():
         yield
         return
     try:
@@ -160,7 +160,7 @@ def _lock_data_folder() -> Iterator[None]:
 
 
 def _prepare_site() -> str | None:
-    """Migrate the database, close abandoned turns, and check the models and custom tools.
+    """Migrate the database, recover from a crash, and check the models and custom tools.
 
     Returns the path of the set-up page, or None if an account exists.
     """
@@ -177,10 +177,8 @@ def _prepare_site() -> str | None:
     except DatabaseError as error:
         where = f"in {settings.DATA_DIR}" if connection.vendor == "sqlite" else "at DATABASE_URL"
         raise CommandError(f"Cannot use the database {where}: {error}") from error
-    if not settings.REDIS_URL:
-        # Without Redis this is the only server, so every turn marked as running is abandoned. There
-        # is no need to wait for its heartbeat to go stale.
-        persistence.close_abandoned(alive=(), stale_after=timedelta(0))
+    if _is_only_server():
+        recovery.recover_as_only_server()
     _require_known_models()
     try:
         custom.load(tools.BUILT_IN_NAMES)
