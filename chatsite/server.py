@@ -1,10 +1,9 @@
 """Runs the application under Daphne, and adds the limits that Daphne lacks.
 
-They are a maximum size for request bodies, and back pressure for clients that read slowly.
+They are back pressure for clients that read slowly, and the limits in `request_bodies.py`.
 """
 
 import asyncio
-import json
 import socket
 import time
 from collections.abc import Callable
@@ -14,11 +13,12 @@ from typing import Any
 # Importing this installs Twisted's reactor, so it comes before anything else of Twisted.
 from daphne.server import Server  # isort: skip
 from autobahn.exception import Disconnected
-from daphne.http_protocol import HTTPFactory, WebRequest
+from daphne.http_protocol import HTTPFactory
 from twisted.internet import reactor as _reactor
 from twisted.internet.defer import Deferred
 
 from chatsite.asgi import application
+from chatsite.request_bodies import BoundedRequest
 from chatsite.workers import BACKLOG
 from conversations import lifespan
 
@@ -27,56 +27,16 @@ reactor: Any = _reactor
 # This is far above the longest message allowed, so that a message that is too long gets an error
 # event instead of a dropped socket.
 MAX_FRAME_BYTES = 32 * 2**20
-# Daphne holds a whole request body in memory before Django can check who sent it.
-MAX_BODY_BYTES = 32 * 2**20
-# A body over this size is not even read to its end before it is rejected.
-_MAX_DISCARDED_BYTES = MAX_BODY_BYTES * 4
 # At shutdown, sockets get this long to send the events of the turns that were just stored.
 _SECONDS_FOR_LAST_EVENTS = 0.1
 # A client that reads nothing for this long is disconnected.
 _SECONDS_FOR_A_STALLED_READER = 120
 
 
-class _BoundedRequest(WebRequest):
-    """A request that is answered with 413 if its body is too large.
-
-    The excess is read and discarded first, because most clients read the response only after they
-    have sent the whole body.
-    """
-
-    _bytes_received = 0
-
-    def gotLength(self, length: int | None) -> None:
-        super().gotLength(length)
-        if length is not None and length > _MAX_DISCARDED_BYTES:
-            self._reject_as_too_large()
-
-    def handleContentChunk(self, data: bytes) -> None:
-        self._bytes_received += len(data)
-        if self._bytes_received <= MAX_BODY_BYTES:
-            super().handleContentChunk(data)
-        elif self._bytes_received > _MAX_DISCARDED_BYTES:
-            self._reject_as_too_large()
-
-    def process(self) -> None:
-        if self._bytes_received > MAX_BODY_BYTES:
-            self._reject_as_too_large()
-        else:
-            super().process()
-
-    def _reject_as_too_large(self) -> None:
-        body = json.dumps({"detail": f"The request is over {MAX_BODY_BYTES >> 20} MB."})
-        self.channel.transport.write(
-            b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\n"
-            + f"Connection: close\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
-        )
-        self.channel.loseConnection()
-
-
 class _BoundedRequestFactory(HTTPFactory):
     def buildProtocol(self, addr: object) -> Any:
         protocol = super().buildProtocol(addr)
-        protocol.requestFactory = _BoundedRequest
+        protocol.requestFactory = BoundedRequest
         return protocol
 
 

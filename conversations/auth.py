@@ -61,6 +61,11 @@ def use_token(secret: str) -> ApiToken | None:
     return token
 
 
+def is_known(token: str, session_key: str) -> bool:
+    """Return whether the token, of any scope, or the session is valid. Call it in a thread."""
+    return bool((token and use_token(token)) or (session_key and _session_user(session_key)))
+
+
 def _session_user(session_key: str) -> User | None:
     request = HttpRequest()
     request.session = import_module(settings.SESSION_ENGINE).SessionStore(session_key or None)
