@@ -9,6 +9,7 @@ import logging
 import os
 import re
 import secrets
+import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -152,11 +153,21 @@ def stored_secret(path: Path) -> str:
 
 # No thread holds two PostgreSQL connections, so a thread that finds them all taken waits briefly.
 _MAX_POOL_SIZE = 20
+# This is the first version with RETURNING.
+_OLDEST_SQLITE = (3, 35)
 
 
 def database_settings(url: str, data_dir: Path) -> dict[str, Any]:
     """Return the DATABASES entry: PostgreSQL if there is a URL, and otherwise SQLite."""
-    return _postgresql_settings(url) if url else sqlite_settings(data_dir)
+    if url:
+        return _postgresql_settings(url)
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise ImproperlyConfigured(
+            f"Chatsite needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}. "
+            "Run it with a Python that brings its own, such as one from `uv python install`, or "
+            "set DATABASE_URL to use PostgreSQL."
+        )
+    return sqlite_settings(data_dir)
 
 
 def sqlite_settings(data_dir: Path) -> dict[str, Any]:

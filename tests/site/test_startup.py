@@ -2,12 +2,14 @@
 
 import os
 import re
+import sqlite3
 
 import pytest
 from django.contrib import admin
 from django.core import checks
 from django.core.exceptions import ImproperlyConfigured
 
+from chatsite import config
 from chatsite.config import load_env_file
 from tests.support.clients import Visitor
 
@@ -101,3 +103,11 @@ def test_the_env_file_expands_nothing_and_names_its_code_page(tmp_path, monkeypa
     load_env_file(tmp_path / ".env")
     assert os.environ["KEY"] == "a${HOME}b"
     assert "read as Windows-1255" in caplog.text
+
+
+def test_an_old_sqlite_is_named_at_the_start(monkeypatch, tmp_path):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.34.1")
+    with pytest.raises(ImproperlyConfigured, match=r"SQLite 3\.35 or later.*has 3\.34\.1"):
+        config.database_settings("", tmp_path)
+    assert config.database_settings("postgres://host/name", tmp_path)["NAME"] == "name"
