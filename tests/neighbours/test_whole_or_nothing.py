@@ -18,7 +18,7 @@ from tests.support.server import eventually
 def test_a_user_is_deleted_whole_during_their_import(api, stranger):
     data = as_bytes([exchange(f"Chat {number}", "Hello", f"id{number}") for number in range(4_000)])
     job = api.post("/imports", json={"name": "conversations.json", "size": len(data)}).json()
-    api.put(f"/imports/{job['id']}/data", params={"offset": 0}, content=data).raise_for_status()
+    api.put(f"/imports/{job['id']}/bytes", params={"offset": 0}, content=data).raise_for_status()
     eventually(Job.objects.filter(id=job["id"], state="running").exists)
 
     admin = Visitor(api.server, stranger.user)
