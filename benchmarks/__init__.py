@@ -1,8 +1,8 @@
 """The benchmarks behind docs/measurements.md. Run each as `python -m benchmarks.NAME`.
 
-`site`, `streams`, `loading`, `recall_data`, `learning_scores`, `plot` and `chainlit_relay` are
-helpers, and every other module is a benchmark. Importing this package sets Django up with the test
-settings, in a scratch data folder.
+`site`, `streams`, `loading`, `heavy_uses`, `recall_data`, `learning_scores`, `plot` and
+`chainlit_relay` are helpers, and every other module is a benchmark. Importing this package sets
+Django up with the test settings, in a scratch data folder.
 """
 
 import os

@@ -42,6 +42,9 @@ class ConversationGenerator:
             for _ in range(_WORDS_PER_LANGUAGE)
         ]
 
+    def sentence(self, length: int) -> str:
+        return " ".join(self.rng.choices(self._latin_words, cum_weights=self._weights, k=length))
+
     def conversation(self) -> dict[str, Any]:
         rng = self.rng
         words = self._hebrew_words if rng.random() < 1 / 3 else self._latin_words

@@ -31,10 +31,10 @@ def new_client(server: Server) -> Api:
 
 
 @contextmanager
-def running_site(**environment: str) -> Iterator[tuple[Api, ScriptedProvider]]:
+def running_site(workers: int = 1, **environment: str) -> Iterator[tuple[Api, ScriptedProvider]]:
     """Run a server with these extra environment variables, and yield a client and the provider."""
     with closing(ScriptedProvider()) as provider:
-        server = Server(settings.DATA_DIR, provider.environment | environment).start()
+        server = Server(settings.DATA_DIR, provider.environment | environment, f"--workers={workers}").start()
         try:
             yield new_client(server), provider
         finally:

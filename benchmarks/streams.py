@@ -28,11 +28,16 @@ class ReplyFailed(Exception):
     """Chatsite refused a message, or could not finish its reply."""
 
 
+def stamp() -> str:
+    """Return the time as one word, modulo 10,000 seconds."""
+    return f"{time.time() % 10_000:09.4f} "
+
+
 def timestamped_reply(request: Received, chunks: int = CHUNKS) -> Reply:
-    """Return a reply in which each chunk is the time of its sending, modulo 10,000 seconds."""
+    """Return a reply in which each chunk is the time of its sending."""
     if request.purpose != "chat":
         return Reply("A short title")
-    return Reply(*[lambda: f"{time.time() % 10_000:09.4f} "] * chunks, gap=SECONDS_BETWEEN_CHUNKS)
+    return Reply(*[stamp] * chunks, gap=SECONDS_BETWEEN_CHUNKS)
 
 
 def on_chatsite(api: Api, model: str = "", conversation_id: str = "") -> SimulatedUser:
@@ -154,12 +159,12 @@ class Measurements:
             now = time.time()
             if text and not stamps:
                 self.first_text_delays.append((now - asked_at) * 1000)
-            for stamp in text.split():
+            for sent_at in text.split():
                 due_at = asked_at + len(stamps) * SECONDS_BETWEEN_CHUNKS
                 self.latenesses.append((now - due_at) * 1000)
-                self.lags.append((now - float(stamp)) % 10_000 * 1000)
-                stamps.append(stamp)
-        self.replies.append("".join(f"{stamp} " for stamp in stamps))
+                self.lags.append((now - float(sent_at)) % 10_000 * 1000)
+                stamps.append(sent_at)
+        self.replies.append("".join(f"{sent_at} " for sent_at in stamps))
 
 
 def new_session() -> aiohttp.ClientSession:
