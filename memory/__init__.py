@@ -1,6 +1,7 @@
 """A user's memory: short notes about them, which the model is sent in their conversations.
 
-`notes` reads and writes the current ones, and `memory_file` presents those as one text file.
+`notes` reads and writes the current ones, and `memory_file` presents those as one text file,
+whose `edits` are written in the short steps of `long_writes`.
 `learned` stores facts with their evidence, and `topics` decides which of several is current.
 `changes` makes a conversation's writes undoable, and `waiting` holds other notes until the user
 keeps them. `deleting` removes notes, and `rejections` keeps them from being learned again.

@@ -97,6 +97,11 @@ def erase_now(note: Note) -> None:
 def remove(owner_id: int, removed: Collection[Note]) -> None:
     """Erase these current notes alone, and leave their history. The caller holds the lock."""
     rejections.reject(owner_id, removed)
+    remove_rejected(owner_id, removed)
+
+
+def remove_rejected(owner_id: int, removed: Collection[Note]) -> None:
+    """Do the rest of `remove`, for a caller that has stored the notes' rejections."""
     Note.objects.filter(id__in=[note.id for note in removed]).delete()
     for note in removed:
         if note.topic is not None and topics.notes_of(note).exists():

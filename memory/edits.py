@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from memory import deleting, notes, relevance
+from memory import deleting, notes, rejections, relevance
 from memory.long_writes import in_steps
 from memory.models import Note
 
@@ -33,7 +33,9 @@ def apply(owner_id: int, original: list[str], edited: list[str]) -> None:
     removed note is treated as a rewording, so that the note keeps its number and history.
     """
     for step in in_steps(_plan(owner_id, original, edited), smallest=_FEWEST_CHANGES_A_STEP):
-        _write(owner_id, step)
+        # These take an analysis of the notes' words, so they are made before the transaction.
+        to_remove = [change.note for change in step if change.note and not change.text]
+        _write(owner_id, step, rejections.keys_of(to_remove) if to_remove else set())
 
 
 def _plan(owner_id: int, original: list[str], edited: list[str]) -> list[_Change]:
@@ -62,9 +64,9 @@ def _plan(owner_id: int, original: list[str], edited: list[str]) -> list[_Change
 
 
 @transaction.atomic
-def _write(owner_id: int, changes: list[_Change]) -> None:
+def _write(owner_id: int, changes: list[_Change], rejection_keys: set[tuple[int, str]]) -> None:
     notes.lock(owner_id)
-    general = notes.in_project(owner_id, None)
+    general = notes.in_project(owner_id, None).order_by()
     # A tool or learning may have changed the notes since the plan was made. What they wrote stays.
     current = general.in_bulk([change.note.id for change in changes if change.note])
     with_same_text = general.filter(fingerprint__in=[change.fingerprint for change in changes])
@@ -85,8 +87,13 @@ def _write(owner_id: int, changes: list[_Change]) -> None:
         elif change.text and holder_id is None:
             added.append(Note(owner_id=owner_id, text=change.text, fingerprint=change.fingerprint))
 
-    notes.set_texts(new_texts)
-    deleting.remove(owner_id, removed)
-    for note, number in zip(added, notes.take_numbers(owner_id, len(added)), strict=True):
-        note.number = number
-    Note.objects.bulk_create(added)
+    if new_texts:
+        notes.set_texts(new_texts)
+    if removed:
+        numbers = {note.number for note in removed}
+        rejections.store(owner_id, [key for key in rejection_keys if key[0] in numbers])
+        deleting.remove_rejected(owner_id, removed)
+    if added:
+        for note, number in zip(added, notes.take_numbers(owner_id, len(added)), strict=True):
+            note.number = number
+        Note.objects.bulk_create(added)

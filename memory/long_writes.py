@@ -11,7 +11,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_SECONDS_A_STEP = 0.02
+_SECONDS_A_STEP = 0.04
 # SQLite's waiting writers poll for the lock, so they would miss a shorter gap.
 _SECONDS_BETWEEN_STEPS = 0.03
 # This keeps a step's `IN (...)` well within every database's limit on parameters.

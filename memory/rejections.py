@@ -35,9 +35,13 @@ def keys_of(some_notes: Collection[Note]) -> set[tuple[int, str]]:
 
 def reject(owner_id: int, rejected: Collection[Note]) -> None:
     """Keep these notes from being learned again. Call it before their evidence is deleted."""
+    store(owner_id, keys_of(rejected))
+
+
+def store(owner_id: int, keys: Iterable[tuple[int, str]]) -> None:
+    """Do the second half of `reject`, for a caller that ran `keys_of` before taking a lock."""
     Rejection.objects.bulk_create(
-        Rejection(owner_id=owner_id, note_number=number, key=key)
-        for number, key in keys_of(rejected)
+        Rejection(owner_id=owner_id, note_number=number, key=key) for number, key in keys
     )
 
 
