@@ -1,6 +1,7 @@
 """The subprocess that `isolated.py` starts. It prints its task's result, or a Fault, as JSON."""
 
 import json
+import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -29,6 +30,9 @@ def _run(task: str, path: Path, arguments: list[str]) -> dict[str, object]:
 
 
 if __name__ == "__main__":
+    if sys.platform != "win32":
+        # Replies come first when the machine is busy.
+        os.nice(10)
     _limit_memory()
     try:
         print(json.dumps(_run(sys.argv[1], Path(sys.argv[2]), sys.argv[3:])))

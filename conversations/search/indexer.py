@@ -5,7 +5,7 @@ message, a conversation or a file removes its passages by cascade.
 """
 
 import calendar
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -20,6 +20,7 @@ from conversations.search import backends, keys, passages
 from conversations.values import Kind, Part, Role
 from memory.long_writes import in_steps
 from memory.text import words
+from memory.text.analysis_process import analyse_each
 
 # Starts the terms that say when a message was written: "@m3" for March, "@2025", "@17".
 _DATE_MARK = "@"
@@ -84,19 +85,16 @@ class Entry:
         }
 
 
-def _analyse(owner_id: int, text: str, extra_terms: Iterable[str] = ()) -> tuple[str, int]:
-    """Return the `terms` and the `length` of this text's entry."""
-    terms, length = words.analyse(text)
-    terms.update(extra_terms)
-    if not terms:
-        return "", length
+def _with_owner(owner_id: int, terms: list[str]) -> str:
+    """Return the terms as an `Entry` holds them."""
     # One join gives every term its owner's prefix, which is quicker than a call for each term.
     prefix = backends.owner_term(owner_id, "")
-    return prefix + f" {prefix}".join(sorted(terms)), length
+    return prefix + f" {prefix}".join(terms) if terms else ""
 
 
 def title_entry(owner_id: int, title: str) -> Entry:
-    return Entry(*_analyse(owner_id, title))
+    [(terms, length)] = analyse_each([title])
+    return Entry(_with_owner(owner_id, terms), length)
 
 
 def entries_of(owner_id: int, role: str, kind: str, text: str, said_at: datetime) -> list[Entry]:
@@ -111,10 +109,12 @@ def entries_of(owner_id: int, role: str, kind: str, text: str, said_at: datetime
         flags |= keys.BY_ASSISTANT
     if is_short(text):
         flags |= keys.SHORT
-    dates = _date_terms(said_at)
+    dates = list(_date_terms(said_at))
+    spans = passages.spans_of(text)
+    analysed = analyse_each([text[start:end] for start, end in spans])
     return [
-        Entry(*_analyse(owner_id, text[start:end], dates), flags, start, end)
-        for start, end in passages.spans_of(text)
+        Entry(_with_owner(owner_id, sorted(terms + dates)), length, flags, start, end)
+        for (start, end), (terms, length) in zip(spans, analysed, strict=True)
     ]
 
 
@@ -173,18 +173,19 @@ def set_title(conversation: Conversation) -> None:
         bulk.insert(Passage, [entry.row(shelf.id, keys.TITLE_PLACE)])
 
 
-def file_entry(owner_id: int, passage: str, start: int) -> Entry:
-    return Entry(*_analyse(owner_id, passage), 0, start, start + len(passage), passage)
+def file_entries(owner_id: int, texts_by_start: dict[int, str]) -> Iterator[Entry]:
+    """Yield an entry for each of these passages of a file."""
+    analysed = analyse_each(list(texts_by_start.values()))
+    for (start, text), (terms, length) in zip(texts_by_start.items(), analysed, strict=True):
+        yield Entry(_with_owner(owner_id, terms), length, 0, start, start + len(text), text)
 
 
 def add_file(file: File, text: str) -> None:
     """Index a file's text in short transactions, resuming wherever an earlier call stopped."""
     shelf, _created = Shelf.objects.get_or_create(file=file, owner_id=file.owner_id)
     done = shelf.passage_count
-    entries = (
-        file_entry(file.owner_id, text[start:end], start)
-        for start, end in passages.spans_of(text)[done:]
-    )
+    spans = passages.spans_of(text)[done:]
+    entries = file_entries(file.owner_id, {start: text[start:end] for start, end in spans})
     for step in in_steps(entries, smallest=FEWEST_PASSAGES_A_STEP):
         with transaction.atomic():
             shelf = Shelf.objects.select_for_update().get(id=shelf.id)

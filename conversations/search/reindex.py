@@ -115,9 +115,8 @@ def repair_file(file: File, text: str) -> None:
     slots = list(passages.values_list("slot", flat=True))
     for offset in range(0, len(slots), _BATCH_SIZE):
         stored = list(passages.filter(slot__in=slots[offset : offset + _BATCH_SIZE]))
-        entries = [
-            indexer.file_entry(file.owner_id, passage.text, passage.start) for passage in stored
-        ]
+        texts = {passage.start: passage.text for passage in stored}
+        entries = list(indexer.file_entries(file.owner_id, texts))
         with transaction.atomic():
             _update_in_place(stored, entries)
     # If the shelf's count is wrong, passages were lost, so the file is indexed from its start.

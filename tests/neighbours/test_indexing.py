@@ -2,6 +2,7 @@ from django.utils import timezone
 
 from conversations.models import Passage, Turn
 from conversations.search import passages
+from memory.text.analysis_process import analyse_each
 from tests.support.clients import load_turns, words
 from tests.support.provider import Reply
 from tests.support.server import eventually
@@ -31,3 +32,9 @@ def test_a_turn_that_a_crash_left_half_indexed_gets_each_passage_once(api, chat)
     eventually(Turn.objects.filter(id=turn_id, index_after=None).exists)
     assert len(api.search("quokka")) == 1
     assert starts_of(turn_id) == [start for start, _end in passages.spans_of(LONG)]
+
+
+def test_a_long_text_gets_the_same_terms_from_the_subprocess_as_a_short_one_does_in_place():
+    texts = ["הכלבים רצו\u2028getUserName in src/app.py", "犀牛 😀 ", "", "x\r\n" * 9] * 500
+    in_place = [next(analyse_each([text])) for text in texts]
+    assert list(analyse_each(texts)) == in_place
