@@ -2,12 +2,13 @@
 
 Building a request takes dozens of passes of the event loop. If fifty turns took those passes side
 by side, all of them would be as late as the last. A turn keeps its place only while it needs the
-processor, so the line never makes anyone wait while the process is idle.
+processor, so nobody waits for another user while the process is idle.
 
 While turns wait in the line, it is a rush. Work that can wait gives way to them.
 """
 
 import asyncio
+import time
 from contextlib import suppress
 from contextvars import ContextVar
 from weakref import WeakValueDictionary
@@ -17,6 +18,10 @@ from conversations.runtime.threads import working_for
 _STARTS_AT_ONCE = 3
 # A turn that has sent no request by now is waiting for something else, such as a summary.
 _MOST_SECONDS_IN_PLACE = 0.2
+# While others are chatting, turns that one user sends together start this far apart. That leaves
+# the process idle for part of the time, so the others notice little.
+_SECONDS_BETWEEN_A_USERS_TURNS = 0.12
+_SECONDS_COUNTED_AS_CHATTING = 30
 # Work that was put off starts this far apart, or it would make a rush of its own.
 _SECONDS_BETWEEN_PUT_OFF_WORK = 0.04
 
@@ -25,6 +30,8 @@ _places = asyncio.Semaphore(_STARTS_AT_ONCE)
 _locks_by_user: WeakValueDictionary[int | None, asyncio.Lock] = WeakValueDictionary()
 # The current turn's place. Cancelling the future gives it up.
 _place: ContextVar[asyncio.Future[None] | None] = ContextVar("place", default=None)
+# When each user's latest turn joined the line.
+_arrived_at: dict[int | None, float] = {}
 _waiting_count = 0
 _put_off_work = asyncio.Lock()
 
@@ -33,14 +40,24 @@ def is_rush() -> bool:
     return _waiting_count > 0
 
 
+def _are_others_chatting(user_id: int | None) -> bool:
+    since = time.monotonic() - _SECONDS_COUNTED_AS_CHATTING
+    return any(other_id != user_id and at > since for other_id, at in _arrived_at.items())
+
+
 async def wait_for_place() -> None:
     """Wait until the current task's turn may start."""
     global _waiting_count
-    own_lock = _locks_by_user.setdefault(working_for.get(), asyncio.Lock())
+    user_id = working_for.get()
+    own_lock = _locks_by_user.setdefault(user_id, asyncio.Lock())
+    follows_own_turn = own_lock.locked()
+    _arrived_at[user_id] = time.monotonic()
     _waiting_count += 1
     try:
         await own_lock.acquire()
         try:
+            if follows_own_turn and _are_others_chatting(user_id):
+                await asyncio.sleep(_SECONDS_BETWEEN_A_USERS_TURNS)
             await _places.acquire()
         except asyncio.CancelledError:
             own_lock.release()

@@ -29,10 +29,10 @@ def test_a_user_who_starts_many_turns_is_ahead_of_another_by_one():
     order = []
 
     async def rush():
-        await asyncio.gather(*(start(user_id, order) for user_id in [1] * 60 + [2]))
+        await asyncio.gather(*(start(user_id, order) for user_id in [1] * 6 + [2]))
 
     run(rush())
-    assert order == [1, 2] + [1] * 59
+    assert order == [1, 2] + [1] * 5
 
 
 def test_the_line_moves_on_past_turns_that_are_stuck_or_stopped_and_titles_come_last():
