@@ -7,7 +7,10 @@ from markdown_it.rules_block import StateBlock, paragraph
 from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 
-# Each limit has two parts: a fixed allowance, and a further one for each character of the text.
+# Few models can write this much in one response. A longer text has so many tokens that collecting
+# their garbage would stall the whole server.
+_MAX_CHARACTERS = 500_000
+# Each other limit has two parts: a fixed allowance, and a further one for each character.
 _TOKENS = 3_000
 # An empty table cell is one character and three tokens. A text exceeds that rate only if the parser
 # pads short table rows with cells.
@@ -36,6 +39,8 @@ def limits_plugin(markdown: MarkdownIt) -> None:
 
 
 def _start_clock(state: StateCore) -> None:
+    if len(state.src) > _MAX_CHARACTERS:
+        raise TooCostlyError("it is too long")
     state.env["deadline"] = time.thread_time() + _SECONDS + _SECONDS_A_CHARACTER * len(state.src)
 
 

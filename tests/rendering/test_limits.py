@@ -239,3 +239,9 @@ def test_only_simple_prose_is_rendered_on_the_event_loop(monkeypatch, text, on_e
         assert threads == [loop_thread]
     else:
         assert loop_thread not in threads
+
+
+def test_a_text_of_over_half_a_million_characters_is_shown_as_it_was_written():
+    text = "**<b>**\n\n" * 60_000
+    html = render(text)
+    assert html.count("**&lt;b&gt;**") == 60_000
