@@ -14,12 +14,13 @@ import httpx2
 
 from benchmarks.importing import ConversationGenerator, write_export
 from benchmarks.loading import load_long
+from benchmarks.site import session_key_for
 from conversations.files.uploads import MAX_BYTES
 from conversations.models import Message, Turn
 from conversations.providers.bounds import MAX_TURN_CHARACTERS
 from conversations.services.messages import MAX_MESSAGE_CHARACTERS
 from memory.notes import MAX_NOTES
-from tests.support.clients import Api, Chat, Visitor, load_turns
+from tests.support.clients import Api, Chat, load_turns
 from tests.support.provider import Reply
 
 Action = Callable[[], object]
@@ -30,9 +31,9 @@ _TABLE = "| a | b |\n|---|---|\n" + "| *one* | two |\n" * 50 + "\n"
 RUNAWAY_REPLY = Reply(*[(_MARKDOWN + _TABLE) * 10] * (MAX_TURN_CHARACTERS // 8_000), gap=0.01)
 
 
-def _at_once(count: int, action: Callable[[int], object]) -> None:
+def _at_once(count: int, action: Callable[[int], object]) -> list[object]:
     with ThreadPoolExecutor(count) as pool:
-        list(pool.map(action, range(count)))
+        return list(pool.map(action, range(count)))
 
 
 def _say_on_page(chat: Chat, content: str) -> None:
@@ -93,7 +94,9 @@ def many_turns(api: Api) -> Action:
 def runaway_reply(api: Api) -> Action:
     """Watch a reply of dense Markdown run to its limit, and open it in two tabs."""
     chat = api.chat()
-    browser = Visitor(api.server, api.user, timeout=600)
+    browser = httpx2.Client(
+        base_url=api.server.url, cookies={"sessionid": session_key_for(api.user)}, timeout=600
+    )
 
     def watch_and_open() -> None:
         _say_on_page(chat, RUN_ON)

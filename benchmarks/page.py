@@ -4,11 +4,10 @@ import shutil
 import time
 from statistics import median
 
-from django.test import Client
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.loading import load_long
-from benchmarks.site import running_site
+from benchmarks.site import running_site, session_key_for
 from benchmarks.streams import p95
 from conversations.models import Message
 from tests.support.browser import send
@@ -60,12 +59,10 @@ def main() -> None:
         short = load_long(api, 20)
         long = load_long(api, 10_000, compacted=True)
         tenth = Message.objects.filter(turn__conversation_id=long.id).order_by("id")[9]
-        client = Client()
-        client.force_login(api.user, backend="django.contrib.auth.backends.ModelBackend")
         program = shutil.which("chromium") or shutil.which("chromium-headless-shell")
         browser = playwright.chromium.launch(executable_path=program)
         context = browser.new_context(base_url=api.server.url)
-        session = client.cookies["sessionid"].value
+        session = session_key_for(api.user)
         context.add_cookies([{"name": "sessionid", "value": session, "url": api.server.url}])
         page = context.new_page()
 

@@ -10,6 +10,7 @@ from unittest import mock
 import numpy as np
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.test import Client
 
 from conversations.models import ApiToken
 from conversations.providers import embeddings
@@ -34,11 +35,20 @@ def new_client(server: Server) -> Api:
 def running_site(workers: int = 1, **environment: str) -> Iterator[tuple[Api, ScriptedProvider]]:
     """Run a server with these extra environment variables, and yield a client and the provider."""
     with closing(ScriptedProvider()) as provider:
-        server = Server(settings.DATA_DIR, provider.environment | environment, f"--workers={workers}").start()
+        server = Server(
+            settings.DATA_DIR, provider.environment | environment, f"--workers={workers}"
+        ).start()
         try:
             yield new_client(server), provider
         finally:
             server.stop()
+
+
+def session_key_for(user: User) -> str:
+    """Log the user in, and return the value of their session cookie."""
+    client = Client()
+    client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
+    return client.cookies["sessionid"].value
 
 
 def restart_with(server: Server, embedding_model: str) -> None:

@@ -81,7 +81,9 @@ def main() -> None:
         chats: list[Chat] = []
         most_on_time = 0
         for count in range(options.start, 10_000, options.step):
-            chats += [load_long(new_client(api.server), _TURNS * 2) for _ in range(len(chats), count)]
+            chats += [
+                load_long(new_client(api.server), _TURNS * 2) for _ in range(len(chats), count)
+            ]
             importer = new_client(api.server)
             path = heavy_uses.start_import(importer, export)
             search_times: list[float] = []

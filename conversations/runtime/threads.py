@@ -77,7 +77,8 @@ class _Pool:
                 result.set_exception(error)
         with self._lock:
             if self._held_back.get(user_id):
-                self._threads.submit(self._run, user_id, *self._held_back[user_id].popleft())
+                next_call, next_result = self._held_back[user_id].popleft()
+                self._threads.submit(self._run, user_id, next_call, next_result)
             else:
                 self._started[user_id] -= 1
 
