@@ -23,6 +23,8 @@ from tests.support.provider import Reply, Think
 from tests.support.provider.listings import Ollama
 from tests.support.server import eventually
 
+pytestmark = pytest.mark.any_database
+
 HEBREW = "השמש זורחת מעל ההרים והילדים הולכים לבית הספר "
 
 

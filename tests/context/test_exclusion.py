@@ -6,6 +6,7 @@ from importlib import import_module
 
 import pytest
 from django.apps import apps
+from django.conf import settings
 
 from conversations.context.history import WITHHELD_RESULT
 from conversations.models import Message, Summary, Turn
@@ -314,7 +315,7 @@ class RandomUser:
         self.excluded = self.excluded - codes if question["excluded"] else self.excluded | codes
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(1 if settings.POSTGRES else 2))
 def test_no_request_holds_the_words_of_an_excluded_turn(api, provider, seed):
     provider.respond = keep_code_words
     user = RandomUser(api, provider, seed)

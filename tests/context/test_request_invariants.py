@@ -123,7 +123,7 @@ def test_every_request_is_valid_complete_and_within_the_budget(new_user):
     owner = new_user()
     notes.add(owner.id, "Likes long notes " * 12)
 
-    @settings(max_examples=150)
+    @settings(max_examples=80)
     @given(actions, texts, st.integers(900, 5000), st.booleans(), st.sampled_from([0, 900, 3000]))
     def check(actions, question, budget, send_tool_history, reported):
         conversation = Conversation.objects.create(

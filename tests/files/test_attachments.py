@@ -40,6 +40,7 @@ def test_images_and_pdfs_go_as_they_are_on_every_later_turn(api, provider, model
     assert [file["name"] for file in chat.messages()[0]["attachments"]] == ["photo.bmp", "lease"]
 
 
+@pytest.mark.any_database
 def test_a_model_that_cannot_see_gets_a_pdfs_text_and_refuses_pictures_beforehand(
     api, chat, provider
 ):
@@ -65,6 +66,7 @@ def test_a_model_that_cannot_see_gets_a_pdfs_text_and_refuses_pictures_beforehan
     assert "“photo.png” was attached here, but you cannot read it" in provider.last.text
 
 
+@pytest.mark.any_database
 def test_a_photo_is_sent_upright_and_smaller_and_without_its_location(api, provider):
     tags = Image.Exif()
     tags[0x0112], tags[0x010F] = 6, "A camera"
@@ -76,6 +78,7 @@ def test_a_photo_is_sent_upright_and_smaller_and_without_its_location(api, provi
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1255"])
+@pytest.mark.any_database
 def test_text_reads_the_same_in_each_encoding(api, chat, provider, encoding):
     data = HEBREW.replace("\n", "\r\n").encode(encoding)
     chat.say("Read", attachments=[api.attach("דוח.csv", data)])
@@ -94,6 +97,7 @@ def test_text_reads_the_same_in_each_encoding(api, chat, provider, encoding):
     ],
     ids=range(6),
 )
+@pytest.mark.any_database
 def test_a_file_that_cannot_be_used_is_refused_with_the_cause(api, data, status, complaint):
     refused = api.upload("x.png", data)
     assert refused.status_code == status
@@ -205,6 +209,7 @@ def heic_photo():
     return saved.getvalue()
 
 
+@pytest.mark.any_database
 def test_a_heic_photo_is_sent_as_a_jpeg(api, provider):
     api.chat(model=PROTOCOLS[0]).say("See", attachments=[api.attach("IMG_1.HEIC", heic_photo())])
     sent = Image.open(io.BytesIO(provider.last.files[0].data))

@@ -11,6 +11,8 @@ from conversations.models import File
 from tests.samples import sample
 from tests.support.documents import Drawn, pdf, scan
 
+pytestmark = pytest.mark.any_database
+
 HEBREW_PAGE = """\
 כמות מחיר
 3 50

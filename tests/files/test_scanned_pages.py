@@ -12,6 +12,8 @@ from tests.support.clients import PROTOCOLS
 from tests.support.documents import Drawn, pdf, scan
 from tests.support.server import eventually, run
 
+pytestmark = pytest.mark.any_database
+
 MIXED = pdf("The cover", scan(), "", scan("Page 4"))
 PAGES = {
     "typed": ("The rent is 4200", False),

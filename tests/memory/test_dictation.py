@@ -8,6 +8,8 @@ from memory.models import Change
 from tests.support.clients import load_turns
 from tests.support.provider import Call, Reply
 
+pytestmark = pytest.mark.any_database
+
 ASKED = "Remember that my heron is called Rex."
 
 

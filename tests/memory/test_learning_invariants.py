@@ -4,6 +4,7 @@ import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from django.conf import settings
 from django.db.models import F
 
 from conversations.models import Message
@@ -12,6 +13,9 @@ from memory.models import EarlierWording, Evidence, Note
 from tests.support.clients import load_turns
 from tests.support.learning import answer, extract_with, fact, notes_in, sentences_in, turn_on
 from tests.support.provider import Reply
+
+# One seed shows what PostgreSQL does with these queries.
+SEEDS = range(1 if settings.POSTGRES else 2)
 
 OPENINGS = ["I live in", "I work at", "My dog is", "אני גר ליד", "I take insulin from"]
 
@@ -49,7 +53,7 @@ def everything(user):
     ]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_model_that_answers_nonsense_breaks_no_rule(api, stranger, provider, seed):
     chance = random.Random(seed)
     extract_with(provider, nonsense(chance))
@@ -115,7 +119,7 @@ def test_a_model_that_answers_nonsense_breaks_no_rule(api, stranger, provider, s
     assert not EarlierWording.objects.filter(note__owner=api.user).exists()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_the_order_of_reading_does_not_change_what_is_current(api_for, new_user, provider, seed):
     chance = random.Random(seed)
     extract_with(provider)

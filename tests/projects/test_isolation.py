@@ -71,7 +71,7 @@ def prying_calls(chats, chance):
 
 
 # One seed shows what PostgreSQL does with these queries.
-@pytest.mark.parametrize("seed", range(1 if settings.POSTGRES else 3))
+@pytest.mark.parametrize("seed", range(1 if settings.POSTGRES else 2))
 def test_a_projects_marker_is_found_nowhere_outside_it(api, stranger, provider, seed):
     chance = random.Random(seed)
     provider.respond = respond

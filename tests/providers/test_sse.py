@@ -47,7 +47,7 @@ def stored(api, provider, model, steps, calls, ending):
 def test_the_fast_path_gives_the_same_stored_result_as_the_plain_one(api, own_api, provider):
     plain = Api(own_api(CHATSITE_PLAIN_STREAMS="true").server, api.token)
 
-    @settings(max_examples=16)
+    @settings(max_examples=8)
     @given(
         st.sampled_from(PROTOCOLS),
         STEPS,

@@ -13,7 +13,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from tests.support.clients import Socket, Visitor, of_type
-from tests.support.provider import Reply, Wait
+from tests.support.provider import Reply, Think, Wait
 from tests.support.provider.responses import KEY
 from tests.support.server import eventually
 
@@ -39,9 +39,10 @@ def test_readers_that_stall_cost_little_memory_and_hold_up_nobody(own_api, provi
     provider.reported_window = 10_000_000
     chat, megabyte = own_api().chat(context_tokens=5_000_000), "-" * 2**20
 
+    # Thinking is sent as text is, but takes no time to index.
     def say_eight_megabytes():
         for _ in range(8):
-            provider.script(Reply(megabyte))
+            provider.script(Reply(Think(megabyte), "Ok"))
             events = chat.say(
                 "Go", replaces=chat.messages()[0]["id"] if chat.messages(limit=1) else None
             )

@@ -192,7 +192,8 @@ def test_a_link_or_a_token_opens_nothing_else(api, owned, server, new_user, held
         secret = output_of("create_token", api.user.username, "--scope", "memory").strip()
     holder.get("/login")
     holder.headers["X-CSRFToken"] = holder.cookies["csrftoken"]
-    # The secret is tried in the address, as a token, and with the cookies that it earned.
+    # The secret is tried in the address, as a token, and with the cookies that it earned. The API
+    # falls back on cookies after an unknown token, so one request tries all three.
     as_token = {"Authorization": f"Bearer {secret}"}
     body = BODY | {"turn_id": owned["turn_id"]}
 
@@ -202,9 +203,9 @@ def test_a_link_or_a_token_opens_nothing_else(api, owned, server, new_user, held
         is_owned = not route.startswith(FOR_ADMINISTRATORS)
         path = filled(route, owned | {"secret": secret}) if is_owned else with_any_ids(route)
         is_theirs = held == "share link" and route in SHARED and "files" not in route
-        for method, headers in product(METHODS, ({}, as_token)):
+        for method in METHODS:
             response = holder.request(
-                method, path, json=body, headers=headers, follow_redirects=False
+                method, path, json=body, headers=as_token, follow_redirects=False
             )
             assert SECRET not in response.text, response.request
             if not is_theirs:

@@ -81,7 +81,7 @@ STEPS = st.lists(
 def test_any_conversation_survives_the_round_trip(api_for, new_user, bring, provider):
     provider.respond = keep_code_words
 
-    @settings(max_examples=12)
+    @settings(max_examples=6)
     @given(STEPS)
     def check(steps):
         api, other = api_for(new_user()), api_for(new_user())

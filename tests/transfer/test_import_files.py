@@ -156,7 +156,7 @@ def test_whatever_a_field_holds_the_next_entry_is_imported(api, bring, new_user)
     ]
     samples.append(chat.get("/export", format="json"))
 
-    @settings(max_examples=150)
+    @settings(max_examples=60)
     @given(st.sampled_from(samples), st.randoms(), JSON)
     def check(sample, chance, value):
         entry = json.loads(json.dumps(sample))

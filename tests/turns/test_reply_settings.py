@@ -5,6 +5,8 @@ import pytest
 from conversations.models import Conversation
 from conversations.transfer import exporter
 
+pytestmark = pytest.mark.any_database
+
 
 def test_they_are_sent_and_can_be_cleared(api, provider):
     chat = api.chat(model="anthropic:claude-haiku-5-5", thinking="high")

@@ -179,6 +179,7 @@ def test_the_longest_message_goes_through_in_any_script(api, provider, character
     ],
     ids=lambda value: str(value)[:30],
 )
+@pytest.mark.any_database
 def test_a_bad_frame_gets_an_error_and_the_socket_stays_open(chat, frame, words):
     with chat.socket() as socket:
         socket.link.send(frame)
