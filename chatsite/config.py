@@ -137,6 +137,15 @@ def prepare_data_folder(configured: str, checkout: Path | None) -> Path:
     return folder
 
 
+def digest_of_folder(folder: Path) -> str:
+    """Return twelve hexadecimal digits that change whenever a file in the folder does."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*")):
+        if path.is_file():
+            digest.update(path.name.encode() + path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
 def stored_secret(path: Path) -> str:
     """Return the secret in this file. Generate and store one if the file is missing or empty."""
     try:

@@ -106,7 +106,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "chatsite.middleware.finish_responses",
-    "servestatic.middleware.ServeStaticMiddleware",
+    "chatsite.static_files.StaticFilesMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "chatsite.middleware.follow_account",
     "django.middleware.locale.LocaleMiddleware",
@@ -202,9 +202,9 @@ LOCALE_PATHS = [CHECKOUT / "locale"] if CHECKOUT else []
 TIME_ZONE = "UTC"
 USE_TZ = True
 
-STATIC_URL = "/static/"
-# Static files are served from the source folders, with no `collectstatic`. Browsers revalidate them
-# on every load, so that an upgrade never mixes old and new JavaScript modules.
+# Static files are served from the source folders, with no `collectstatic`. See `static_files.py`.
+STATIC_URL = f"/static/{config.digest_of_folder(CODE_DIR / 'chatsite' / 'static')}/"
+SERVESTATIC_STATIC_PREFIX = "/static/"
 SERVESTATIC_USE_FINDERS = True
 SERVESTATIC_USE_MANIFEST = False
 SERVESTATIC_MAX_AGE = 0

@@ -3,8 +3,6 @@
 from chatsite.settings import *  # noqa: F403
 
 TIME_SCALE = 0.2
-# No static file changes during a run, so the browser need not ask again on each page.
-SERVESTATIC_MAX_AGE = 3600
 # The real hasher is slow on purpose. The real one comes second, so its hashes can still be read.
 PASSWORD_HASHERS = [
     "django.contrib.auth.hashers.MD5PasswordHasher",

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
+from django.conf import settings
 from playwright.sync_api import expect
 
 from memory import waiting
@@ -78,7 +79,7 @@ def test_axe_finds_no_serious_fault(workshop, open_page, stranger, provider, loc
         ("document.getElementById('open-share').click()", "#share[open]"),
         ("document.querySelector('[data-action=compare]').click()", ".variant-choice"),
         (
-            "import('/static/chatsite/js/compare.js')"
+            f"import('{settings.STATIC_URL}chatsite/js/compare.js')"
             f".then((module) => module.showComparison({{ id: '{chat.id}' }}, {comparison}))",
             ".variant",
         ),

@@ -111,3 +111,17 @@ def test_an_old_sqlite_is_named_at_the_start(monkeypatch, tmp_path):
     with pytest.raises(ImproperlyConfigured, match=r"SQLite 3\.35 or later.*has 3\.34\.1"):
         config.database_settings("", tmp_path)
     assert config.database_settings("postgres://host/name", tmp_path)["NAME"] == "name"
+
+
+def test_a_browser_keeps_a_script_only_under_the_address_of_this_version(api, tmp_path):
+    browser = Visitor(api.server, api.user)
+    address = re.search(r"/static/\w+/chatsite/js/chat.js", browser.get("/").text)[0]
+    assert "immutable" in browser.get(address).headers["Cache-Control"]
+    for other in ("/static/chatsite/js/chat.js", "/static/0123456789ab/chatsite/js/chat.js"):
+        assert browser.get(other).text == browser.get(address).text
+        assert "max-age=0" in browser.get(other).headers["Cache-Control"]
+
+    (tmp_path / "chat.js").write_text("one")
+    before = config.digest_of_folder(tmp_path)
+    (tmp_path / "chat.js").write_text("two")
+    assert config.digest_of_folder(tmp_path) != before

@@ -218,7 +218,7 @@ def test_a_link_or_a_token_opens_nothing_else(api, owned, server, new_user, held
 def test_no_page_of_the_admin_opens_for_them(api, owned, new_user, settings):
     # These are thousands of requests, which Django's own client makes several times as fast.
     # The middleware for static files would start an event loop for each.
-    settings.MIDDLEWARE = [name for name in settings.MIDDLEWARE if "servestatic" not in name]
+    settings.MIDDLEWARE = [name for name in settings.MIDDLEWARE if "static_files" not in name]
     before = api.get(f"/conversations/{owned['id']}/export?format=json").json(), api.notes()
     visitor, user = Client(), Client()
     user.cookies["sessionid"] = new_user().session
