@@ -5,10 +5,12 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from django.conf import settings
 
 from tests.support.clients import Api, Chat
 from tests.support.exports import counts, import_path
 from tests.support.learning import all_notes
+from tests.support.old_database import recreate_in_postgresql
 from tests.support.provider.responses import KEY
 
 SAMPLES = sorted(Path(__file__).with_name("releases").glob("*.zip"))
@@ -29,8 +31,16 @@ def holds(now, then):
     return now == then
 
 
-@pytest.mark.sqlite_only
+# On PostgreSQL, the oldest sample goes through every migration, and a recent one has every table.
+@pytest.mark.parametrize(
+    "expected",
+    [SAMPLES[0], SAMPLES[-2]] if settings.POSTGRES else SAMPLES,
+    ids=lambda path: path.stem,
+    indirect=True,
+)
 def test_its_data_folder_opens_and_every_conversation_goes_on(expected, fresh_server, provider):
+    if settings.POSTGRES:
+        recreate_in_postgresql(fresh_server)
     api = Api(fresh_server.start(), expected["token"])
     assert api.notes() == expected["notes"]
     if "all_notes" in expected:
@@ -54,6 +64,7 @@ def test_its_data_folder_opens_and_every_conversation_goes_on(expected, fresh_se
             assert carried in provider.last.text
         [share] = Chat(api, next(iter(expected["messages"]))).get("/shares")["items"]
         assert share["url"].endswith(expected["share"])
+    assert api.get("/settings").json()["storage_limit_mb"] == expected.get("storage_limit_mb")
     # An upgrade leaves fetching off on a site that was in use before it could fetch.
     models = {model["id"]: model for model in api.get("/models").json()["items"]}
     assert models["local:small"]["can_use_web"] == expected.get("allows_fetching", False)

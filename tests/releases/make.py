@@ -11,7 +11,7 @@ from pathlib import Path
 
 import benchmarks  # noqa: F401 - it sets Django up
 from benchmarks.site import running_site
-from conversations.models import Provider, SavedPrompt
+from conversations.models import Preferences, Provider, SavedPrompt
 from tests.samples import sample
 from tests.support.clients import PROTOCOLS
 from tests.support.conversations import lived_in
@@ -35,7 +35,11 @@ def main(name):
         project.add_file("plan.txt", "The wall is long.")
         project.add_note("The client is Acme")
         SavedPrompt.objects.create(owner=api.user, name="review", text="Review this:")
+        Preferences.objects.filter(owner=api.user).update(
+            concurrent_turn_limit=5, storage_limit_mb=100
+        )
         expected = {
+            "storage_limit_mb": 100,
             "project": project.id,
             "share": "/s/" + chats[0].post("/shares").json()["url"].rpartition("/")[2],
             "token": api.token,
