@@ -21,7 +21,15 @@ from conversations.values import FileKind, Omission
 from memory.text.cleaning import clean_text
 
 # What reading a damaged zip, or the XML in it, can raise.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, ParseError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    UnicodeError,
+    NotImplementedError,
+    ParseError,
+)
 # The name under which Office stores a document that has a password.
 _ENCRYPTED_PART = "EncryptedPackage".encode("utf-16-le")
 

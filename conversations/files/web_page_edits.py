@@ -1,5 +1,7 @@
 """Edits a page's HTML before it becomes Markdown, where the Markdown would otherwise mislead."""
 
+import re
+
 from bs4 import Tag
 
 # Markdown has nothing for these, so their words would run into the words beside them.
@@ -13,15 +15,26 @@ ATTRIBUTES = {
     "th": {"colspan", "rowspan"},
 }
 _UNSHOWN_INPUTS = ("hidden", "password")
+_NOT_A_NUMBER = re.compile(r"[^0-9\s]|[0-9]{10}")
+
+
+def turn_into_text(element: Tag, text: str) -> None:
+    """Unlike `replace_with`, this does not search the siblings, of which there may be thousands."""
+    element.name = "span"
+    element.string = text
 
 
 def edit(content: Tag) -> None:
+    for attribute in ("start", "colspan", "rowspan"):
+        # A browser ignores such a value, but the converter would fail on some.
+        for element in content.find_all(attrs={attribute: _NOT_A_NUMBER}):
+            del element[attribute]
     for power in content.find_all("sup"):
         power.insert_before("^")
     for struck in content.find_all("strike"):
         struck.name = "s"
     for formula in content.find_all("math"):
-        formula.replace_with(_formula_text(formula))
+        turn_into_text(formula, _formula_text(formula))
     for field in content.find_all("input"):
         field.replace_with(f" {_field_text(field)} ")
     for element in content.find_all(_SET_APART):

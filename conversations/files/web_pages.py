@@ -83,7 +83,8 @@ def read(source: str, url: str = "") -> WebPage:
         content = _main_part(content)
     pictures = content.select("img")
     for picture in pictures:
-        picture.replace_with(f"[picture: {picture['alt']}]" if picture.get("alt") else "")
+        description = f"[picture: {picture['alt']}]" if picture.get("alt") else ""
+        web_page_edits.turn_into_text(picture, description)
     for link in content.select("a[href]"):
         link["href"] = _whole_address(url, str(link["href"]))
     web_page_edits.edit(content)

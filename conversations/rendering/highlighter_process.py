@@ -40,7 +40,11 @@ def _highlight(language: str, code: str) -> str | None:
     lexer = _lexer(language)
     if lexer is None:
         return None
-    tokens = list(lexer.get_tokens(code))
+    try:
+        tokens = list(lexer.get_tokens(code))
+    except RecursionError:
+        # Markdown's lexer calls itself for each block of Markdown inside another.
+        return None
     # A few lexers leave out or rewrite what they do not understand.
     if "".join(text for _, text in tokens).rstrip("\n") != code.rstrip("\n"):
         return None

@@ -144,3 +144,15 @@ def test_a_shape_that_needs_a_newer_powerpoint_is_read(read_file):
         parts[name] = parts[name].replace(b"</p:spTree>", shape)
 
     assert "The growth is" in read_file(edited("plan.pptx", add_shape))[0]
+
+
+@pytest.mark.parametrize("name", ["plan.pptx", "plan.odp"])
+def test_a_part_in_an_unknown_encoding_is_called_damaged(read_file, name):
+    with zipfile.ZipFile(io.BytesIO(sample(name))) as original:
+        parts = {part: original.read(part) for part in original.namelist()}
+    for part in ("content.xml", "ppt/presentation.xml"):
+        if part in parts:
+            parts[part] = parts[part].replace(b"UTF-8", b"UTF-99", 1)
+    with pytest.raises(UnreadableFile) as refusal:
+        read_file(zipped(parts))
+    assert refusal.value.fault == Fault.BROKEN

@@ -64,3 +64,16 @@ def test_the_code_of_a_page_can_be_sent_instead(api, chat, provider):
 )
 def test_the_markdown_says_what_the_page_does(markup, text):
     assert web_pages.read(markup, "https://a.test/").text.endswith(text)
+
+
+@pytest.mark.parametrize("number", ["²", "9" * 5_000], ids=["superscript", "endless"])
+def test_a_number_that_a_browser_ignores_is_ignored(number):
+    source = f'<ol start="{number}"><li>One</ol><table><tr><td colspan="{number}">Two</table>'
+    text = web_pages.read(source).text
+    assert text.startswith("1. One")
+    assert text.endswith("| Two |")
+
+
+def test_thousands_of_pictures_side_by_side_are_each_named():
+    text = web_pages.read('<img alt="a"><math alttext="x"></math>' * 2_000).text
+    assert text == "[picture: a][formula: x]" * 2_000

@@ -245,3 +245,10 @@ def test_a_text_of_over_half_a_million_characters_is_shown_as_it_was_written():
     text = "**<b>**\n\n" * 60_000
     html = render(text)
     assert html.count("**&lt;b&gt;**") == 60_000
+
+
+def test_markdown_nested_too_deeply_to_highlight_leaves_the_next_block_highlighted():
+    nested = "```markdown\n" * 1_000 + "```\n"
+    deep, after = highlighting.highlight([("markdown", nested), ("python", "x = 1")])
+    assert deep is None
+    assert "<span" in after
