@@ -7,31 +7,72 @@ import json
 import random
 import threading
 import time
+import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import httpx2
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.db import connection
+from django.utils import timezone
 from websockets.exceptions import WebSocketException
 
-from conversations.models import Message, Passage, Turn
+from conversations.models import (
+    ApiToken,
+    Conversation,
+    LearningTask,
+    Message,
+    Passage,
+    Turn,
+)
 from conversations.search import backends, indexer
+from memory.models import Evidence, Note
+from memory.notes import with_quotations
 from tests.support.clients import Api, words
+from tests.support.learning import answer, fact, notes_in, sentences_in
+from tests.support.projects import Project
 from tests.support.provider import Call, Pause, Reply
 from tests.support.server import Server, eventually
 
 FAULTS = ("kill a worker", "restart Redis", "restart PostgreSQL", "run compact_all")
-ENVIRONMENT = {"CHATSITE_MODEL_TIMEOUT": "3", "CHATSITE_CONTEXT_TOKENS": "3000"}
+ENVIRONMENT = {
+    "CHATSITE_MODEL_TIMEOUT": "3",
+    "CHATSITE_CONTEXT_TOKENS": "3000",
+    "CHATSITE_LEARN_IDLE_SECONDS": "1",
+    "CHATSITE_EMBEDDING_MODEL": "local:vectors",
+}
+HOSTED = "openai:gpt-6-luna"
+TOWNS = ("Haifa", "Acre", "Eilat", "Safed", "Arad")
 
 
 def _pieces(label):
     return [f"{label}.{number} " for number in range(random.Random(label).choice([4, 8, 8, 40]))]
 
 
+def _message(label):
+    """One message in five starts with a fact for learning to find. Some facts are said again."""
+    chance = random.Random(f"fact {label}")
+    visit = f"I visited {chance.choice(TOWNS)} in {chance.randrange(2000, 2020)}. "
+    return f"{visit if chance.random() < 0.2 else ''}{words(60)} @{label}"
+
+
+def _find_visits(request):
+    shown = notes_in(request)
+    facts = []
+    for number, sentence in sentences_in(request).items():
+        if sentence.startswith("I visited"):
+            text = f"Visited{sentence.removeprefix('I visited').rstrip('.')}"
+            verdict = "repeats" if text in shown else "new"
+            facts.append(fact(text, number, verdict=verdict, note=shown.get(text)))
+    return answer(*facts)
+
+
 def respond(request):
     """What happens to a reply depends on its question alone."""
+    if request.purpose == "learning":
+        return _find_visits(request)
     if request.purpose != "chat":
         return Reply("A summary")
     label = next(text for text in reversed(request.said) if "@" in text).rpartition("@")[2]
@@ -68,7 +109,7 @@ class Talker:
     def _attempt(self, label):
         try:
             with self.chat.socket() as socket:
-                socket.say(f"{words(60)} @{label}", request_id=label)
+                socket.say(_message(label), request_id=label)
                 return self._watch(socket, label)
         except (OSError, WebSocketException):
             return False
@@ -112,13 +153,23 @@ def _inflict(fault, server, chance):
         service.start()
 
 
-def soak(provider, token, *, turns, talkers, seconds_between_faults, seed=1):
+def _new_talker(server, number, seed):
+    """Each is a user who has learning and recall on. Every other one talks inside a project."""
+    user = User.objects.create_user(f"soak-{uuid.uuid4().hex[:8]}")
+    api = Api(server, ApiToken.issue(user.id, "soak"), user)
+    api.patch("/settings", json={"learn": True, "recall_everywhere": True}).raise_for_status()
+    # A hosted model does not put learning off while replies run, as a local one does.
+    chat = Project(api).chat(model=HOSTED) if number % 2 else api.chat()
+    return Talker(chat, random.Random(seed + number))
+
+
+def soak(provider, *, turns, talkers, seconds_between_faults, seed=1, **environment):
     """Returns counts of what happened. It fails if anything was lost."""
     provider.respond, chance, inflicted = respond, random.Random(seed), Counter()
-    server = Server(settings.DATA_DIR, provider.environment | ENVIRONMENT, "--workers=2").start()
+    environment = provider.environment | ENVIRONMENT | environment
+    server = Server(settings.DATA_DIR, environment, "--workers=2").start()
     try:
-        api = Api(server, token)
-        people = [Talker(api.chat(), random.Random(seed + at)) for at in range(talkers)]
+        people = [_new_talker(server, number, seed) for number in range(talkers)]
         all_faults_seen = threading.Event()
 
         def talk(at):
@@ -134,6 +185,7 @@ def soak(provider, token, *, turns, talkers, seconds_between_faults, seed=1):
                         if not all(one.done() for one in talking):
                             _inflict(fault, server, chance)
                             inflicted[fault] += 1
+                            provider.received.clear()
                     all_faults_seen.set()
                     time.sleep(seconds_between_faults)
             finally:
@@ -165,12 +217,44 @@ def _check(people, provider, server):
                 if at <= shown[-1][0] - 1:
                     assert reply.startswith(text), f"{label} lost over a second"
         _check_index(person.chat.id, said)
+    learned = _check_learning([person.chat.api.user.id for person in people])
     provider.respond = lambda request: Reply("Fine")
     for person in people:
         assert person.chat.say("Still there?")[-1]["status"] == "done"
     assert "cat cat" not in server.output, "The log quotes a message"
     reconnections = sum(person.reconnections for person in people)
-    return statuses | Counter({"reconnections": reconnections})
+    return statuses | learned | Counter({"reconnections": reconnections})
+
+
+def _check_learning(owner_ids):
+    """Once the queues are empty, every learned note must rest on what its own user typed."""
+    tasks = LearningTask.objects.filter(owner__in=owner_ids)
+    # This spares the wait for a retry after a failure.
+    tasks.update(due_at=timezone.now())
+    eventually(lambda: not tasks.exists(), 600)
+    waiting = Passage.objects.filter(shelf__owner__in=owner_ids, embedded=False)
+    eventually(lambda: not waiting.exists(), 600)
+    turns = Turn.objects.filter(conversation__owner__in=owner_ids, excluded=False)
+    assert set(turns.values_list("learning", flat=True)) == {"read"}
+
+    learned = with_quotations(Note.in_any_state.filter(owner__in=owner_ids))
+    for note in learned:
+        assert note.quotations, f"“{note.text}” has no evidence"
+        for quotation in note.quotations:
+            assert quotation.quote == f"I visited{note.text.removeprefix('Visited')}."
+            conversation = Conversation.objects.get(id=quotation.conversation_id)
+            assert (conversation.owner_id, conversation.project_id) == (
+                note.owner_id,
+                note.project_id,
+            )
+    for owner_id in owner_ids:
+        visits = Message.objects.owned_by(owner_id).filter(content__startswith="I visited")
+        quoted = Evidence.objects.filter(note__owner_id=owner_id)
+        quoted_ids = sorted(quoted.values_list("message_id", flat=True))
+        assert quoted_ids == sorted(visits.values_list("id", flat=True)), (
+            "A fact is lost or doubled"
+        )
+    return Counter({"notes": len(learned), "quotations": sum(len(n.quotations) for n in learned)})
 
 
 def _check_index(conversation_id, said):
