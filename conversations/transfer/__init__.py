@@ -1,8 +1,8 @@
 """Imports, exports and forks of conversations. All three pass through `records`, the export format.
 
 Export: `exporter` and `serializers` turn rows into records, and `as_markdown` renders one to read.
-Import: `importer` finds JSON files with `archive`, splits them with `entries`, converts other
-products' entries with `foreign`, stores the records with `writer` and `inserts`, and fills in a
-`report`. `fork` exports a branch and stores it again.
+Import: `importer` finds JSON files with `archive`, splits them with `entries`, makes records of
+those with `converting` and `foreign`, stores the records with `writer` and `inserts`, and fills in
+a `report`. `fork` exports a branch and stores it again.
 Memory: `notes` exports it, and `note_importer` imports it, checking quotations with `note_sources`.
 """

@@ -15,14 +15,13 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 from pydantic import ValidationError
 
-from conversations.context import history
 from conversations.exceptions import Invalid, TooLarge
 from conversations.files import uploads
-from conversations.models import UNFINISHED, Attachment, Conversation, Status
-from conversations.transfer import archive, note_importer, records
+from conversations.models import Attachment, Conversation
+from conversations.transfer import archive, converting, note_importer
 from conversations.transfer.archive import Archive, Member
 from conversations.transfer.entries import BrokenEntry, entries_of
-from conversations.transfer.foreign import chatgpt, chatgpt_extras, claude, loose, open_webui
+from conversations.transfer.foreign import chatgpt_extras, loose
 from conversations.transfer.foreign.loose import UnusableEntry
 from conversations.transfer.projects import ProjectImporter
 from conversations.transfer.records import (
@@ -30,12 +29,10 @@ from conversations.transfer.records import (
     FileRecord,
     MemoryRecord,
     ProjectRecord,
-    TurnRecord,
 )
 from conversations.transfer.report import Report
 from conversations.transfer.writer import MESSAGES_PER_TRANSACTION, ConversationWriter, weight_of
 from conversations.turns import exclusion
-from conversations.values import Kind
 from memory.text.decoding import code_page_name
 
 logger = logging.getLogger(__name__)
@@ -128,7 +125,7 @@ class _Importer:
                 holds_conversations = True
                 self._is_an_export = True
             elif not self._read_manifest(loose.mapping(entry)):
-                unrecognised.append((_("It has no messages."), _describe_entry(entry, where)))
+                unrecognised.append((_("It has no messages."), converting.describe(entry, where)))
             if holds_conversations and self._is_an_export:
                 self._report_skipped(unrecognised)
             elif len(unrecognised) > _MAX_UNRECOGNISED:
@@ -189,21 +186,21 @@ class _Importer:
     def _import_entry(self, entry: dict[str, Any], where: str) -> bool:
         """Queue an entry, or report why it is unusable. Return False if its format is unknown."""
         try:
-            record = _convert(entry, self._library)
+            record = converting.convert(entry, self._library)
         except UnusableEntry as error:
-            self._report.skip(str(error), _describe_entry(entry, where))
+            self._report.skip(str(error), converting.describe(entry, where))
             return True
         except ValidationError as error:
             first = error.errors()[0]
             field_path = ".".join(map(str, first["loc"]))
             detail = f"{field_path} {first['msg']}".strip()
-            name = f"{_describe_entry(entry, where)} ({detail[:100]})"
+            name = f"{converting.describe(entry, where)} ({detail[:100]})"
             self._report.skip(_("It is malformed."), name)
             return True
         except Exception:
             # Other products' formats are not published, so no converter foresees every entry.
             logger.exception("Converting %s failed", where)
-            self._report.skip(_("It is malformed."), _describe_entry(entry, where))
+            self._report.skip(_("It is malformed."), converting.describe(entry, where))
             return True
         if record is None:
             return False
@@ -218,7 +215,7 @@ class _Importer:
     def _queue(self, record: ConversationRecord) -> None:
         """Add a conversation to the batch, storing the batch first if there is no room in it."""
         for turn in record.turns:
-            _sanitise(turn)
+            converting.sanitise(turn)
         project = self._projects.project_for(record.project) if record.project else None
         record.project_id = project.id if project else None
         if record.project and project is None:
@@ -388,65 +385,3 @@ class _Importer:
                 "Chatsite gave you, its conversations.json, or Open WebUI's exported JSON."
             )
         )
-
-
-def _sanitise(turn: TurnRecord) -> None:
-    """Mark an imported turn as untrusted, and drop the fields that cannot be believed."""
-    # Whoever made the file chose every word of it.
-    turn.outside = True
-    turn.local = None
-    if turn.status in UNFINISHED:
-        turn.status = Status.INTERRUPTED
-        turn.replay = ""
-    if turn.replay:
-        # The model is sent the replay, so it must not say anything that the user cannot see.
-        reply = turn.messages[1:]
-        reply_text = "".join(message.content for message in reply if message.kind == Kind.TEXT)
-        if not history.is_safe_replay(turn.replay, reply_text):
-            turn.replay = ""
-    if turn.measured:
-        # An implausible calibration would inflate every later estimate.
-        estimated, reported = turn.measured
-        if reported > estimated * 4 + 2_000:
-            turn.measured = None
-
-
-def _convert(
-    entry: dict[str, Any], library: chatgpt_extras.Library
-) -> ConversationRecord | MemoryRecord | ProjectRecord | None:
-    """Return the entry as a record, or None if it is in no known format.
-
-    Raises UnusableEntry or ValidationError if the format is known but the entry is faulty.
-    """
-    if entry.get("format") in (
-        records.CONVERSATION_FORMAT,
-        records.MEMORY_FORMAT,
-        records.PROJECT_FORMAT,
-    ):
-        version = entry.get("version")
-        if isinstance(version, int) and version > records.VERSION:
-            raise UnusableEntry(
-                _("A later version of Chatsite made it. Upgrade, then import it again.")
-            )
-        if entry["format"] == records.MEMORY_FORMAT:
-            return MemoryRecord.model_validate(entry)
-        if entry["format"] == records.PROJECT_FORMAT:
-            return ProjectRecord.model_validate(entry)
-        record = ConversationRecord.model_validate(entry)
-        if not record.origin:
-            raise UnusableEntry(_("It is malformed."))
-        return record
-    if claude.recognises(entry):
-        return claude.convert(entry)
-    if claude.recognises_project(entry):
-        return claude.convert_project(entry)
-    if open_webui.recognises(entry):
-        return open_webui.convert(entry)
-    return chatgpt.convert(entry, library) if chatgpt.recognises(entry) else None
-
-
-def _describe_entry(entry: object, where: str) -> str:
-    """Return how the report names an entry: by its title, if it has one, and its place."""
-    fields = loose.mapping(entry)
-    title = loose.text(fields.get("title")) or loose.text(fields.get("name"))
-    return f"“{title[:60]}” ({where})" if title else where
