@@ -4,4 +4,5 @@
 identifies a file and hands it to a reader: `pdf`, `documents`, `web_pages` or `images`. `isolated`
 runs that in a subprocess, and `info` is what comes back. `older_pdfs` brings the PDFs of earlier
 releases up to date. `reading` gets part of a file's text, and `tables` finds a table's rows.
+`space` adds up what a user stores, and holds them to their limit.
 """

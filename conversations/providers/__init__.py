@@ -9,6 +9,7 @@
   `embeddings` make the requests that need no agent. `encoder` is the built-in embedding model.
 - What comes back: `transport` and `sse` carry a stream, `stream_repair` and `thinking_tags` repair
   it, `endings` checks how it ended, and `usage` counts its tokens and cost.
+- How much: `bounds` limits what one request may bring back, and `quota` what one user may ask for.
 - What went wrong: `failures` gives the cause and advice, using `error_patterns` and `error_text`.
   `retries` decides whether to try again.
 """

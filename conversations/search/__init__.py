@@ -2,7 +2,8 @@
 
 Writing: `indexer` cuts text into `passages` and gives each a number from `keys`, on the `Shelf`
 that groups one conversation's or file's passages. `embedder` stores their `vectors` and the user's
-`vocabulary`, and `reindex` repairs the index.
+`vocabulary`. `catching_up` indexes the turns that were stored without their passages, and `reindex`
+repairs the index.
 
 Reading: `engine` takes a `query`, gets its `matches` from `backends`, scores them with `ranking`,
 and loads the best as `hits`, which `snippets` shortens for display. `file_names` adds the attached
