@@ -1,4 +1,4 @@
-"""Runs queued jobs inside the server, one at a time in each worker.
+"""Runs queued jobs inside the server, a few at a time in each worker and one for each user.
 
 The `Job` table is the queue. This is hand-written because a task queue such as Celery needs a
 broker and a process of its own, and Chatsite has to run from one command with only SQLite.
@@ -29,6 +29,11 @@ _SECONDS_BETWEEN_POLLS = 1
 # A running job with no heartbeat for this long is presumed to have lost its worker.
 STALE_AFTER = timedelta(seconds=10)
 MAX_INTERRUPTIONS = 3
+# An import takes a process, and a few hundred megabytes.
+_JOBS_AT_ONCE = 3
+
+# The tasks of the jobs that this process is running.
+_running: set[asyncio.Task[None]] = set()
 
 
 _HANDLERS: dict[str, Callable[[Job], Coroutine[Any, Any, None]]] = {
@@ -38,7 +43,7 @@ _HANDLERS: dict[str, Callable[[Job], Coroutine[Any, Any, None]]] = {
 
 
 def _claim() -> Job | None:
-    """Requeue the jobs whose worker has died, then claim and return the oldest queued job."""
+    """Requeue the jobs whose worker has died, then claim and return the next job that may run."""
     # This is called every second, and nearly always there is nothing to do.
     if not Job.objects.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING]).exists():
         return None
@@ -47,7 +52,8 @@ def _claim() -> Job | None:
     for interrupted in abandoned:
         _requeue_or_fail(interrupted)
     queued = Job.objects.filter(state=Job.State.QUEUED)
-    job = queued.order_by("id").first()
+    busy_owners = Job.objects.filter(state=Job.State.RUNNING).values("owner_id")
+    job = queued.exclude(owner_id__in=busy_owners).order_by("id").first()
     if job and queued.filter(id=job.id).update(state=Job.State.RUNNING, heartbeat=now):
         job.state = Job.State.RUNNING
         job.heartbeat = now
@@ -166,11 +172,13 @@ async def _run(job: Job) -> None:
     await in_thread(_finish, job)
 
 
-async def _run_queued() -> None:
-    while job := await in_thread(_claim):
-        await _run(job)
+async def _start_queued() -> None:
+    while len(_running) < _JOBS_AT_ONCE and (job := await in_thread(_claim)):
+        task = tasks.spawn(_run(job), f"Job {job.id}")
+        _running.add(task)
+        task.add_done_callback(_running.discard)
 
 
 async def work_forever() -> None:
     """Run jobs as they are queued, until the server stops."""
-    await tasks.repeat(_run_queued, "Running jobs", pause=_SECONDS_BETWEEN_POLLS)
+    await tasks.repeat(_start_queued, "Running jobs", pause=_SECONDS_BETWEEN_POLLS)

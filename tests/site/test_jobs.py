@@ -10,7 +10,9 @@ from django.utils import timezone
 from conversations.jobs import runner
 from conversations.models import Job
 from conversations.runtime import tasks
+from tests.support.clients import load_turns, words
 from tests.support.exports import as_bytes, exchange
+from tests.support.provider import Reply, Wait
 from tests.support.server import eventually, run
 
 
@@ -93,3 +95,19 @@ def test_a_loop_logs_any_failure_and_goes_on(caplog):
     run(fail_once_then_work())
     assert "Trying failed" in caplog.text
     assert "KeyError: 'a bug'" in caplog.text
+
+
+def test_a_users_jobs_wait_for_each_other_and_not_for_another_users(api, stranger, provider):
+    chat = api.chat()
+    load_turns(chat, [(words(900), "Ok")] * 4)
+    provider.script(Reply(wait := Wait(), "A summary"), purpose="summary")
+    slow = Job.objects.create(
+        kind="compact", owner=api.user, arguments={"conversation_ids": [str(chat.id)]}
+    )
+    assert wait.reached.wait(20)
+    own, others = empty_job(api.user), empty_job(stranger.user)
+    assert state_at_end(others) == "done"
+    assert Job.objects.get(id=own.id).state == "queued"
+    wait.release()
+    assert state_at_end(slow) == "done"
+    assert state_at_end(own) == "done"
