@@ -1,6 +1,7 @@
-"""Time search over HTTP for a user with many messages, by words alone and by meaning."""
+"""Time search over HTTP for a user with many messages, and a turn that recalls from them."""
 
 import argparse
+import math
 import random
 import time
 from pathlib import Path
@@ -16,6 +17,7 @@ from tests.support.clients import Api, index_messages
 
 MESSAGES_PER_CONVERSATION = 40
 _CONVERSATIONS_PER_TRANSACTION = 50
+_FEW_MESSAGES = 1_000
 
 
 def store_messages(api: Api, corpus: list[Line], count: int, rng: random.Random) -> None:
@@ -23,9 +25,10 @@ def store_messages(api: Api, corpus: list[Line], count: int, rng: random.Random)
 
     Each conversation has a single turn, because search does not depend on how turns are arranged.
     """
-    for _ in range(0, count, MESSAGES_PER_CONVERSATION * _CONVERSATIONS_PER_TRANSACTION):
+    conversations = math.ceil(count / MESSAGES_PER_CONVERSATION)
+    for stored in range(0, conversations, _CONVERSATIONS_PER_TRANSACTION):
         with transaction.atomic():
-            for _ in range(_CONVERSATIONS_PER_TRANSACTION):
+            for _ in range(min(_CONVERSATIONS_PER_TRANSACTION, conversations - stored)):
                 start = rng.randrange(len(corpus) - MESSAGES_PER_CONVERSATION)
                 conversation = Conversation.objects.create(owner=api.user)
                 turn = Turn.objects.create(conversation=conversation, status="done")
@@ -58,17 +61,23 @@ def report(label: str, api: Api, questions: list[str]) -> float:
     return p95
 
 
-def report_recall(api: Api, questions: list[str]) -> None:
-    """Print how long a request takes to put together, with recall from other conversations."""
-    api.patch("/settings", json={"recall_everywhere": True, "share_local": True}).raise_for_status()
-    chat = api.chat()
-    times = []
+def report_turns(large: Api, small: Api, questions: list[str]) -> None:
+    """Print how long a whole turn takes each user, with recall from everywhere and learning on."""
+    times: dict[Api, list[float]] = {large: [], small: []}
+    choices = {"recall_everywhere": True, "share_local": True, "learn": True}
+    for api in times:
+        api.patch("/settings", json=choices).raise_for_status()
     for question in questions:
-        started = time.perf_counter()
-        chat.get("/context", message=question)
-        times.append((time.perf_counter() - started) * 1000)
-    p95 = quantiles(times, n=20)[-1]
-    print(f"  A request with recall: median {median(times):.0f} ms, p95 {p95:.0f} ms")
+        for api, milliseconds in times.items():
+            chat = api.chat()
+            started = time.perf_counter()
+            assert chat.say(question)[-1]["status"] == "done"
+            milliseconds.append((time.perf_counter() - started) * 1000)
+    large_ms, small_ms = median(times[large]), median(times[small])
+    print(
+        f"  A turn: median {large_ms:.0f} ms, against {small_ms:.0f} ms with {_FEW_MESSAGES:,} "
+        f"messages, ratio {large_ms / small_ms:.2f}"
+    )
 
 
 def database_megabytes() -> float:
@@ -95,6 +104,8 @@ def main() -> None:
         store_messages(api, corpus, options.messages, rng)
         for _ in range(options.other_users):
             store_messages(new_client(api.server), corpus, options.messages, rng)
+        newcomer = new_client(api.server)
+        store_messages(newcomer, corpus, _FEW_MESSAGES, rng)
         embed_everything(BUILTIN_MODEL)
         print("Stored and embedded")
         # One round warms the disk's cache, which would otherwise favour whichever came second.
@@ -103,7 +114,7 @@ def main() -> None:
         for label, model in [("Words alone", ""), ("By meaning", BUILTIN_MODEL)]:
             restart_with(api.server, model)
             p95s.append(report(label, api, questions))
-            report_recall(api, questions[:100])
+            report_turns(api, newcomer, questions[:60])
         print(f"Ratio of the p95s: {p95s[1] / p95s[0]:.2f}")
 
 
