@@ -58,9 +58,9 @@ def remove(owner_id: int, digest: str) -> None:
         path.unlink(missing_ok=True)
 
 
-def change_lock() -> FileLock:
-    """Return the lock to hold while adding or removing a file together with its rows."""
-    return FileLock(settings.DATA_DIR / "files.lock")
+def change_lock(owner_id: int) -> FileLock:
+    """Return the lock to hold while adding or removing a user's file together with its rows."""
+    return FileLock(settings.DATA_DIR / "locks" / f"files-{owner_id}.lock")
 
 
 def removal_lock() -> FileLock:

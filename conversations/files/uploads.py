@@ -124,7 +124,7 @@ def _save(owner_id: int, name: str, data: bytes, read: Callable[[Path], FileInfo
 
 def reuse_stored(owner_id: int, name: str, digest: str) -> Attachment | None:
     """Create another attachment of a stored file. Return None if the owner has no such file."""
-    with storage.change_lock():
+    with storage.change_lock(owner_id):
         file = File.objects.owned_by(owner_id).filter(digest=digest).first()
         if file and storage.path_of(owner_id, digest).exists():
             return Attachment.objects.create(owner_id=owner_id, file=file, name=name)
@@ -144,7 +144,7 @@ def _store_new(
         if info.kind == FileKind.TEXT and not text:
             raise Invalid(_("“%(name)s” is empty.") % {"name": name})
         columns = _columns_of(info, len(data), token_count.estimate(text))
-        with storage.change_lock():
+        with storage.change_lock(owner_id):
             destination = storage.path_of(owner_id, digest).parent
             destination.mkdir(parents=True, exist_ok=True)
             stored_text = destination / extracted.name
@@ -227,7 +227,7 @@ def attach_to(message_id: int, attachments: Sequence[Attachment]) -> tuple[Attac
 
 
 def remove_unused(owner_id: int | None = None) -> bool:
-    """Remove files that no attachment refers to. Return False if a backup is in the way.
+    """Remove files that no attachment refers to. Return False if they have to wait.
 
     The next sweep tries again for any that stay.
     """
@@ -240,13 +240,13 @@ def remove_unused(owner_id: int | None = None) -> bool:
                 with tasks.logging_failure(f"Removing file {file.id}"):
                     _remove(file)
     except Timeout:
-        logger.info("Unused files are left until the backup has finished")
+        logger.info("Unused files are left until a backup or another removal has finished")
         return False
     return True
 
 
 def _remove(file: File) -> None:
-    with storage.change_lock():
+    with storage.change_lock(file.owner_id):
         # The file may have been attached again since it was found to be unused.
         if file.attachments.exists():
             return

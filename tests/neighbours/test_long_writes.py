@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 from django.db import connection
 
+from conversations.files import storage
 from conversations.models import Conversation, Passage, Turn
 from conversations.search import passages
 from conversations.services import deletion
@@ -90,3 +91,8 @@ def test_a_very_long_message_is_imported_with_all_its_passages(api, chat, bring)
     assert len(api.search("quokka")) == 1
     stored = Passage.objects.filter(shelf__owner=api.user, message__position=1)
     assert stored.count() == len(passages.spans_of(f"{CHINESE} quokka"))
+
+
+def test_an_upload_does_not_wait_while_another_users_file_is_removed(api, stranger):
+    with storage.change_lock(stranger.user.id):
+        assert api.upload("a.txt", b"Nine bytes").status_code == 200
