@@ -5,24 +5,31 @@ words is too slow for the transaction that ends it. That transaction sets `Turn.
 so no crash can leave a turn out of search.
 """
 
+import asyncio
+import logging
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from django.db import Error as DatabaseError
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from conversations.models import Conversation, Passage, Turn
 from conversations.runtime import tasks
-from conversations.runtime.threads import in_bulk_thread, in_thread
+from conversations.runtime.threads import first_line, in_bulk_thread, in_thread
 from conversations.search import indexer
 from conversations.values import Kind
 from memory.long_writes import in_steps
 
+logger = logging.getLogger(__name__)
+
 # A passage that starts this far into its message is in a long one.
 _START_IN_LONG_MESSAGE = 10_000
 _TIME_LEFT_TO_ONE_PROCESS = timedelta(minutes=5)
+_TIME_TO_RETRY = timedelta(seconds=15)
+_SECONDS_TO_WAIT = 5
 
 
 def in_a_while() -> datetime:
@@ -49,9 +56,16 @@ def _waiting() -> QuerySet[Turn]:
 
 
 async def index_turns_in(conversation_id: UUID) -> None:
-    """Index a conversation's waiting turns now. After a failure, `index_the_rest` tries again."""
-    with tasks.logging_failure("Indexing a turn"):
-        await in_bulk_thread(index_now, [conversation_id])
+    """Start indexing a conversation's waiting turns, and wait a little for that to end.
+
+    A search straight afterwards then usually finds them, and a busy pool holds nothing up for long.
+    """
+
+    async def index() -> None:
+        with tasks.logging_failure("Indexing a turn"):
+            await in_bulk_thread(index_now, [conversation_id])
+
+    await asyncio.wait([tasks.spawn(index(), "Indexing a turn")], timeout=_SECONDS_TO_WAIT)
 
 
 async def index_the_rest(running_ids: Collection[int]) -> None:
@@ -68,8 +82,11 @@ def index_now(conversation_ids: Collection[UUID]) -> None:
 
 def _index_all(turns: QuerySet[Turn]) -> None:
     for turn in turns:
-        with tasks.logging_failure(f"Indexing turn {turn.id}"):
+        try:
             _index(turn)
+        except (DatabaseError, OSError) as error:
+            logger.error("Turn %s could not be indexed: %s", turn.id, first_line(error))
+            Turn.objects.filter(id=turn.id).update(index_after=timezone.now() + _TIME_TO_RETRY)
 
 
 def _index(turn: Turn) -> None:

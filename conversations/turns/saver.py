@@ -174,7 +174,7 @@ class Saver:
         status = await in_turn_thread(
             persistence.finish, self._turn, seq, draft.parts, self._first_new, outcome, entries
         )
-        if is_long:
+        if is_long and status != Status.WAITING:
             await catching_up.index_turns_in(self._turn.conversation_id)
         return status
 

@@ -203,7 +203,7 @@ def _check(people, provider, server):
     stored = Turn.objects.filter(conversation_id__in=[person.chat.id for person in people])
     statuses = Counter(stored.values_list("status", flat=True))
     assert "running" not in statuses
-    eventually(lambda: not stored.exclude(index_after=None).exists())
+    eventually(lambda: not stored.exclude(index_after=None).exists(), 60)
     for person in people:
         messages = Message.objects.filter(turn__conversation_id=person.chat.id, kind="text")
         said = list(messages.order_by("turn_id", "position"))
