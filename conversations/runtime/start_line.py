@@ -9,6 +9,7 @@ While turns wait in the line, it is a rush. Work that can wait gives way to them
 
 import asyncio
 import time
+from collections import Counter
 from contextlib import suppress
 from contextvars import ContextVar
 from weakref import WeakValueDictionary
@@ -32,12 +33,15 @@ _locks_by_user: WeakValueDictionary[int | None, asyncio.Lock] = WeakValueDiction
 _place: ContextVar[asyncio.Future[None] | None] = ContextVar("place", default=None)
 # When each user's latest turn joined the line.
 _arrived_at: dict[int | None, float] = {}
-_waiting_count = 0
+# How many turns wait for a place, and how many of each user's wait behind that user's own.
+_waiting_for_place = 0
+_waiting_by_user: Counter[int | None] = Counter()
 _put_off_work = asyncio.Lock()
 
 
 def is_rush() -> bool:
-    return _waiting_count > 0
+    """Return whether turns are waiting to start that the current user's work should give way to."""
+    return _waiting_for_place > 0 or _waiting_by_user[working_for.get()] > 0
 
 
 def _are_others_chatting(user_id: int | None) -> bool:
@@ -45,25 +49,33 @@ def _are_others_chatting(user_id: int | None) -> bool:
     return any(other_id != user_id and at > since for other_id, at in _arrived_at.items())
 
 
+async def _take_place() -> None:
+    global _waiting_for_place
+    _waiting_for_place += 1
+    try:
+        await _places.acquire()
+    finally:
+        _waiting_for_place -= 1
+
+
 async def wait_for_place() -> None:
     """Wait until the current task's turn may start."""
-    global _waiting_count
     user_id = working_for.get()
     own_lock = _locks_by_user.setdefault(user_id, asyncio.Lock())
     follows_own_turn = own_lock.locked()
     _arrived_at[user_id] = time.monotonic()
-    _waiting_count += 1
+    _waiting_by_user[user_id] += 1
     try:
         await own_lock.acquire()
-        try:
-            if follows_own_turn and _are_others_chatting(user_id):
-                await asyncio.sleep(_SECONDS_BETWEEN_A_USERS_TURNS)
-            await _places.acquire()
-        except asyncio.CancelledError:
-            own_lock.release()
-            raise
     finally:
-        _waiting_count -= 1
+        _waiting_by_user[user_id] -= 1
+    try:
+        if follows_own_turn and _are_others_chatting(user_id):
+            await asyncio.sleep(_SECONDS_BETWEEN_A_USERS_TURNS)
+        await _take_place()
+    except asyncio.CancelledError:
+        own_lock.release()
+        raise
 
     def release(_place: asyncio.Future[None]) -> None:
         _places.release()
@@ -85,7 +97,10 @@ def leave() -> None:
 async def wait_out_rush(*, within: float) -> None:
     """Wait until no turn is waiting to start, but for no more than `within` seconds."""
     with suppress(TimeoutError):
-        async with asyncio.timeout(within), _put_off_work:
-            await asyncio.sleep(_SECONDS_BETWEEN_PUT_OFF_WORK)
-            while is_rush():  # noqa: ASYNC110 - the pause also lets the last starts finish
+        async with asyncio.timeout(within):
+            while True:
+                async with _put_off_work:
+                    if not is_rush():
+                        await asyncio.sleep(_SECONDS_BETWEEN_PUT_OFF_WORK)
+                        return
                 await asyncio.sleep(_MOST_SECONDS_IN_PLACE)

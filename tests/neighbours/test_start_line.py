@@ -51,3 +51,17 @@ def test_the_line_moves_on_past_turns_that_are_stuck_or_stopped_and_titles_come_
     run(rush())
     assert order == [0, 1, 2, 3, 5, 6, 7, "title"]
     assert not start_line.is_rush()
+
+
+def test_one_users_own_backlog_is_no_rush_for_anyone_else():
+    async def rush():
+        turns = [asyncio.create_task(start(1, [], leaves=False)) for _ in range(3)]
+        await asyncio.sleep(0)
+        is_rush = {}
+        for user_id in (1, 2):
+            working_for.set(user_id)
+            is_rush[user_id] = start_line.is_rush()
+        await asyncio.gather(*turns)
+        return is_rush
+
+    assert run(rush()) == {1: True, 2: False}
