@@ -21,7 +21,7 @@ from conversations.search import backends, signatures, vocabulary
 
 _SECONDS_BETWEEN_SWEEPS = 3_600
 # A scrub that a backup was in the way of is tried again this often.
-_SECONDS_BETWEEN_RETRIES = 5
+_SECONDS_BETWEEN_RETRIES = 20
 # After a clean-up, the loop rests this many times as long as it took. A large index is slow to
 # rewrite, and a run of deletions must not keep the database busy.
 _REST_FACTOR = 20
@@ -57,11 +57,16 @@ def _clean_up() -> None:
     # The mark is read first. A deletion after this may leave words that only the next clean-up
     # removes, and so is owed another scrub.
     marked_at = _when_marked()
-    were_files_removed = uploads.remove_unused()
+    were_files_removed = False
+    with tasks.logging_failure("Removing unused files"):
+        were_files_removed = uploads.remove_unused()
     # The words go before the scrub, so that it erases their traces too.
     vocabulary.forget_unused()
     signatures.forget_deleted()
-    if marked_at is not None:
+    if marked_at is None:
+        # The log may hold text whose deletion sets no mark, such as a note's earlier wording.
+        backends.empty_log()
+    else:
         was_scrubbed = backends.scrub()
         if were_files_removed and was_scrubbed and _when_marked() == marked_at:
             _scrub_mark().unlink(missing_ok=True)

@@ -68,12 +68,16 @@ async def delete_turn(owner_id: int, conversation_id: UUID, turn_id: int, versio
         )
 
     ids = await in_thread(find_ids)
-    async with _erasing_quotations(owner_id, Turn.objects.filter(id__in=ids), were_excluded=False):
-        try:
-            await in_bulk_thread(_delete_turns, owner_id, conversation_id, ids)
-        finally:
-            pubsub.publish(conversation_id, events.Changed())
-    await cleanup.after_deleting(owner_id)
+    doomed = Turn.objects.filter(id__in=ids)
+    try:
+        async with _erasing_quotations(owner_id, doomed, were_excluded=False):
+            try:
+                await in_bulk_thread(_delete_turns, owner_id, conversation_id, ids)
+            finally:
+                pubsub.publish(conversation_id, events.Changed())
+    finally:
+        # A message that is sent between two steps ends the deletion, with some turns gone.
+        await cleanup.after_deleting(owner_id)
 
 
 def _delete_turns(owner_id: int, conversation_id: UUID, ids: list[int]) -> None:
@@ -110,10 +114,12 @@ async def _erasing_quotations(
     newest = Message.objects.order_by("-id").values_list("id", flat=True)
     newest_id = await in_thread(newest.first) or 0
     await erase_cards(after_id=0)
-    yield
-    if words:
-        await _let_running_turns_save(owner_id)
-        await erase_cards(after_id=newest_id)
+    try:
+        yield
+    finally:
+        if words:
+            await _let_running_turns_save(owner_id)
+            await erase_cards(after_id=newest_id)
 
 
 async def _let_running_turns_save(owner_id: int) -> None:

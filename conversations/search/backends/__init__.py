@@ -1,7 +1,7 @@
 """The database's part in search: listing the keys of the passages that hold some terms.
 
-`sqlite` and `postgresql` each provide the same four things: the `POSTINGS` query, `match` to write
-its search expression, `reset` to rebuild the index, and `scrub` to erase deleted text from it.
+`sqlite` and `postgresql` each provide the same things: the `POSTINGS` query, `match` to write its
+search expression, `reset` to rebuild the index, and `scrub` and `empty_log` to erase deleted text.
 """
 
 import numpy as np
@@ -17,6 +17,7 @@ EVERY_KEY = (0, 2**63 - 1)
 _backend = postgresql if connection.vendor == "postgresql" else sqlite
 reset = _backend.reset
 scrub = _backend.scrub
+empty_log = _backend.empty_log
 
 
 def owner_term(owner_id: int, term: str) -> str:

@@ -25,6 +25,11 @@ def scrub() -> bool:
     return True
 
 
+def empty_log() -> bool:
+    """Do nothing, since PostgreSQL recycles its own log."""
+    return True
+
+
 def reset() -> None:
     """Rebuild the full-text index from the passages, without blocking writes."""
     with connection.cursor() as cursor:

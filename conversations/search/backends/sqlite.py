@@ -24,7 +24,7 @@ def scrub() -> bool:
     """Erase what is left of deleted text in the full-text index and the write-ahead log.
 
     The index is merged in short steps with pauses between them, so that others can write meanwhile.
-    Return False if a reader, such as a backup, kept the log from being emptied.
+    Return what `empty_log` does.
     """
     with connection.cursor() as cursor:
         # A negative size starts a merge of everything, and a positive one goes on with it.
@@ -40,6 +40,12 @@ def scrub() -> bool:
                 break
             pages = _PAGES_PER_MERGE_STEP
             time.sleep(time.monotonic() - started)
+    return empty_log()
+
+
+def empty_log() -> bool:
+    """Empty the write-ahead log. Return False if a reader, such as a backup, is in the way."""
+    with connection.cursor() as cursor:
         # A checkpoint blocks every writer while it waits for a reader, so it must give up quickly.
         [(usual_timeout,)] = cursor.execute("PRAGMA busy_timeout").fetchall()
         cursor.execute("PRAGMA busy_timeout = 200")
