@@ -12,7 +12,7 @@ from django.db.models.functions import Length
 from django.utils.translation import gettext as _
 
 from conversations.exceptions import StorageFull
-from conversations.models import File, Message, Preferences
+from conversations.models import File, Job, Message, Preferences
 
 MEGABYTE = 2**20
 # Adding up a long history is too slow to do for every message, so a total is trusted this long.
@@ -24,7 +24,11 @@ def bytes_used(owner_id: int) -> int:
     text = Message.objects.owned_by(owner_id).aggregate(
         total=Sum(Length("content") + Length("tool_args"))
     )
-    return (files["total"] or 0) + (text["total"] or 0)
+    # An export lies on the disk until its import ends. Once that runs, what it stores is counted.
+    not_begun = [Job.State.UPLOADING, Job.State.QUEUED]
+    imports = Job.objects.owned_by(owner_id).filter(kind=Job.Kind.IMPORT, state__in=not_begun)
+    exports = imports.aggregate(total=Sum("total"))
+    return sum(counted["total"] or 0 for counted in (files, text, exports))
 
 
 def require_room(preferences: Preferences, size: int) -> None:

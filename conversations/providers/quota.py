@@ -4,7 +4,7 @@ from datetime import datetime
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db.models import F, Sum
+from django.db.models import F, QuerySet, Sum
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -81,18 +81,24 @@ def require_room_for_turns(preferences: Preferences, count: int = 1) -> None:
 def require_few_running(preferences: Preferences, count: int = 1) -> None:
     """Raise OverLimit if this many more turns would be more than the user may run at once."""
     limit = preferences.turns_allowed
-    if limit is not None and len(_budgets_of_running_turns(preferences.owner_id)) + count > limit:
-        text = _(
-            "Your limit on replies at once is %(limit)s, and each column of a comparison counts. "
-            "Wait for one to end, or stop one."
-        )
+    if limit is None:
+        return
+    if count > limit:
+        text = _("Your limit on replies at once is %(limit)s, and this comparison has more.")
+        raise OverLimit(text % {"limit": limit})
+    if _locked_running_turns(preferences.owner_id).count() + count > limit:
+        text = _("Your limit on replies at once is %(limit)s. Wait for one to end, or stop one.")
         raise OverLimit(text % {"limit": limit})
 
 
-def _budgets_of_running_turns(owner_id: int) -> list[int]:
-    # The lock keeps two workers from both finding room for one more turn.
+def _locked_running_turns(owner_id: int) -> QuerySet[Turn]:
+    # Locking the user keeps two workers from both finding room for one more turn.
     User.objects.select_for_update(no_key=True).only("id").get(id=owner_id)
-    running = Turn.objects.owned_by(owner_id).running()
+    return Turn.objects.owned_by(owner_id).running()
+
+
+def _budgets_of_running_turns(owner_id: int) -> list[int]:
+    running = _locked_running_turns(owner_id)
     budgets = running.values_list("context_tokens", "conversation__context_tokens")
     default = settings.CHATSITE_CONTEXT_TOKENS or DEFAULT_BUDGET
     return [of_turn or of_conversation or default for of_turn, of_conversation in budgets]

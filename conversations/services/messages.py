@@ -125,7 +125,7 @@ def _explaining_database_errors() -> Iterator[None]:
 
 async def _load_sender(owner_id: int, message_length: int = 0) -> start.Sender:
     with _explaining_database_errors():
-        return await in_thread(start.Sender.load, owner_id, message_length)
+        return await in_thread(start.Sender.load_if_room, owner_id, message_length)
 
 
 async def _commit(write: Callable[..., R], *arguments: object) -> R:

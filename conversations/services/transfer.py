@@ -41,12 +41,9 @@ def open_import(owner_id: int, name: str, size: int) -> Job:
         raise TooLarge(_("An export may have %(size)d GB.") % {"size": archive.MAX_BYTES >> 30})
     if size > shutil.disk_usage(storage.scratch_dir()).free:
         raise TooLarge(_("The server's disk has no room for this file."))
-    unfinished = imports_of(owner_id).filter(state__in=Job.UNFINISHED)
-    if unfinished.count() >= MAX_OPEN_IMPORTS:
+    if imports_of(owner_id).filter(state__in=Job.UNFINISHED).count() >= MAX_OPEN_IMPORTS:
         raise Busy(_("Too many imports are unfinished. Cancel some first."))
-    # An upload takes room on the disk until its import ends.
-    waiting = sum(unfinished.exclude(state=Job.State.RUNNING).values_list("total", flat=True))
-    space.require_room(Preferences.of(owner_id), waiting + size)
+    space.require_room(Preferences.of(owner_id), size)
     arguments = {"name": uploads.clean_file_name(name), "language": get_language()}
     return Job.objects.create(
         owner_id=owner_id,

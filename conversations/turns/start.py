@@ -90,7 +90,7 @@ class Sender:
     catalog: Catalog
 
     @classmethod
-    def load(cls, owner_id: int, message_length: int) -> "Sender":
+    def load_if_room(cls, owner_id: int, message_length: int) -> "Sender":
         """Raise StorageFull if the message has no room. Queries the database, so use a thread."""
         preferences = Preferences.of(owner_id)
         space.require_room(preferences, message_length)

@@ -95,3 +95,11 @@ def test_full_storage_refuses_more_of_every_kind_until_something_is_deleted(api,
     limit(api, storage_limit_mb=1)
     api.delete(chat.path)
     assert api.upload("big.txt", b"=" * 400_000).status_code == 200
+
+
+def test_an_export_that_waits_to_be_imported_takes_room(api):
+    limit(api, storage_limit_mb=1)
+    opened = api.post("/imports", json={"name": "export.zip", "size": 1_000_000}).json()
+    assert api.upload("big.txt", b"=" * 90_000).status_code == 413
+    api.delete(f"/imports/{opened['id']}").raise_for_status()
+    assert api.upload("big.txt", b"=" * 90_000).status_code == 200
