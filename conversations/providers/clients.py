@@ -106,6 +106,8 @@ def _http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
     if is_proxied or settings.CHATSITE_PLAIN_STREAMS:
         _require_usable_proxies()
         client = create_async_httpx2_client(transport=None)
+        # The bound sees the bytes as they arrive, so it would be loose on compressed ones.
+        client.headers["Accept-Encoding"] = "identity"
         client.event_hooks["response"].append(bound_response)
     else:
         client = create_async_httpx2_client(transport=FastTransport())
