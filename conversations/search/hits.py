@@ -83,7 +83,7 @@ def _passage_rows(scope: Scope) -> QuerySet[Any, Any]:
     begin = Greatest(F("start") - _MARGIN, Value(0))
     # Adding zero keeps the planner from starting at the owner's thousands of shelves.
     allowed = scope.passages.alias(owner_id=F("shelf__owner_id") + 0).filter(
-        owner_id=scope.owner_id
+        owner_id=scope.owner_id, shelf__conversation__copying_at=None
     )
     if in_period := written_in_period(scope):
         # A file is dated by the message that it is attached to, which `_find_attachment` checks.

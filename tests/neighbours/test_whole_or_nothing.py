@@ -35,6 +35,7 @@ def test_a_fork_is_not_seen_until_it_is_whole_and_is_deleted_if_it_fails(api, ch
     def fail_in_the_second_part(*arguments):
         listed.append(len(api.get("/conversations").json()["items"]))
         if len(listed) == 2:
+            assert {hit["conversation_id"] for hit in api.search("question")} == {chat.id}
             raise OSError("The disk is full")
         insert_turns(*arguments)
 
