@@ -31,24 +31,31 @@ def missing_from(turn_id: int, messages: Iterable[MessageRecord]) -> list[Messag
     return missing
 
 
-def append_messages(
-    owner_id: int, target: Target, turn: TurnRecord, messages: Sequence[MessageRecord]
-) -> int:
-    """Put those of the messages that the stored turn lacks at its end, and return how many."""
-    turn_id = target.turn_ids[turn.uid]
+def prepare_addition(
+    owner_id: int, turn_id: int, turn: TurnRecord, messages: Sequence[MessageRecord]
+) -> PreparedTurn | None:
+    """Analyse those of the messages that the stored turn lacks. Call it before a transaction."""
     missing = missing_from(turn_id, messages) if messages else []
     if not missing:
-        return 0
+        return None
     addition = turn.model_copy(update={"messages": missing})
-    prepared = PreparedTurn(addition, inserts.index_entries(owner_id, missing), [])
-    with transaction.atomic():
-        Conversation.objects.lock(target.id)
-        stored_count = Message.objects.filter(turn_id=turn_id).count()
-        # The user may have deleted the turn meanwhile, or another import may have added these.
-        if not stored_count or missing_from(turn_id, messages) != missing:
-            return 0
-        target.shelf = indexer.lock_shelf(owner_id, target.id)
-        inserts.insert_messages(owner_id, [(target, prepared)], first_position=stored_count)
+    return PreparedTurn(addition, inserts.index_entries(owner_id, missing), [])
+
+
+@transaction.atomic
+def append_messages(
+    owner_id: int, target: Target, messages: Sequence[MessageRecord], addition: PreparedTurn
+) -> int:
+    """Put what `prepare_addition` made of these messages at its turn's end. Return how many."""
+    turn_id = target.turn_ids[addition.record.uid]
+    missing = addition.record.messages
+    Conversation.objects.lock(target.id)
+    stored_count = Message.objects.filter(turn_id=turn_id).count()
+    # The user may have deleted the turn meanwhile, or another import may have added these.
+    if not stored_count or missing_from(turn_id, messages) != missing:
+        return 0
+    target.shelf = indexer.lock_shelf(owner_id, target.id)
+    inserts.insert_messages(owner_id, [(target, addition)], first_position=stored_count)
     return len(missing)
 
 

@@ -172,9 +172,12 @@ class ConversationWriter:
 
     def _add_missing(self, target: Target, turn: TurnRecord, messages: list[MessageRecord]) -> int:
         """Give a stored turn what it lacks of these messages and of its files. Return how many."""
-        added = additions.append_messages(self._owner_id, target, turn, messages)
+        turn_id = target.turn_ids[turn.uid]
+        added = 0
+        if addition := additions.prepare_addition(self._owner_id, turn_id, turn, messages):
+            added = additions.append_messages(self._owner_id, target, messages, addition)
         files = turn.messages[0].attachments
-        return added + additions.add_files(target.turn_ids[turn.uid], files, self._store_file)
+        return added + additions.add_files(turn_id, files, self._store_file)
 
     def _reconcile(
         self, conversation: Conversation, target: Target, record: ConversationRecord
@@ -243,6 +246,9 @@ class ConversationWriter:
         if not stored_uids:
             return None
         old_uid = stored_uids[0]
+        reply = turn.messages[1:]
+        addition = additions.prepare_addition(self._owner_id, target.turn_ids[old_uid], turn, reply)
+        added = 0
         with transaction.atomic():
             Conversation.objects.lock(target.id)
             stored = Turn.objects.filter(id=target.turn_ids[old_uid], children=None).first()
@@ -251,7 +257,8 @@ class ConversationWriter:
             Turn.objects.filter(id=stored.id).update(uid=turn.uid, model=turn.model)
             target.turn_ids[turn.uid] = target.turn_ids.pop(old_uid)
             # The new uid says that the reply is whole, so the two must be stored together.
-            added = additions.append_messages(self._owner_id, target, turn, turn.messages[1:])
+            if addition:
+                added = additions.append_messages(self._owner_id, target, reply, addition)
         return added + self._add_missing(target, turn, [])
 
 
