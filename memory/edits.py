@@ -1,7 +1,7 @@
 """Turns an edit of `memory.md` into changes to single notes, and writes those in short steps.
 
-An ordinary edit is one step, and so is stored whole or not at all. If a larger one is cut short,
-no note is lost, because notes are removed last.
+An edit of up to 20 notes is one step, and so is stored whole or not at all. If a larger one is cut
+short, no note is lost, because notes are removed last.
 """
 
 from dataclasses import dataclass

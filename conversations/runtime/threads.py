@@ -20,7 +20,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 # The id of the user that the current task works for. Each entry point sets it once it knows the
-# caller, and `tasks.spawn` passes it on. It is None for the site's own work, which has no share.
+# caller, and `tasks.spawn` passes it on. It is None for the site's own work, which is not limited.
 working_for: ContextVar[int | None] = ContextVar("working_for", default=None)
 # Everyone who is not logged in counts as this one user.
 VISITORS = 0
