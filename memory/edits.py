@@ -26,20 +26,23 @@ class _Change:
     fingerprint: str = ""
 
 
-def apply(owner_id: int, original: list[str], edited: list[str]) -> None:
+def apply(owner_id: int, original: list[str], edited: list[str]) -> int:
     """Apply the difference between two lists of note texts to the user's general notes.
 
     Notes that were saved after `original` was read are left alone. An added text that resembles a
-    removed note is treated as a rewording, so that the note keeps its number and history.
+    removed note is treated as a rewording, so that the note keeps its number and history. Return
+    how many of the lines that were changed or removed had been changed or removed elsewhere first.
     """
-    for step in in_steps(_plan(owner_id, original, edited), smallest=_FEWEST_CHANGES_A_STEP):
+    changes, clash_count = _plan(owner_id, original, edited)
+    for step in in_steps(changes, smallest=_FEWEST_CHANGES_A_STEP):
         # These take an analysis of the notes' words, so they are made before the transaction.
         to_remove = [change.note for change in step if change.note and not change.text]
         _write(owner_id, step, rejections.keys_of(to_remove) if to_remove else set())
+    return clash_count
 
 
-def _plan(owner_id: int, original: list[str], edited: list[str]) -> list[_Change]:
-    """Work out the changes, which is slow and needs no lock. Raises NoteError if over the limit."""
+def _plan(owner_id: int, original: list[str], edited: list[str]) -> tuple[list[_Change], int]:
+    """Return the changes, and what `apply` returns. Raises NoteError if memory is full."""
     # All three are keyed by fingerprint.
     stored = {note.fingerprint: note for note in notes.in_project(owner_id, None)}
     before = {notes.fingerprint(text): text for text in original}
@@ -60,7 +63,8 @@ def _plan(owner_id: int, original: list[str], edited: list[str]) -> list[_Change
         if similar:
             removed.remove(similar[0])
         changes.append(_Change(similar[0] if similar else None, after[key], key))
-    return [*changes, *map(_Change, removed)]
+    clashes = before.keys() - after.keys() - stored.keys()
+    return [*changes, *map(_Change, removed)], len(clashes) if added else 0
 
 
 @transaction.atomic

@@ -160,10 +160,10 @@ def overwrite(owner_id: int, text: str, expected_etag: str | None) -> str:
         return read(owner_id)
 
 
-def apply_edit(owner_id: int, original: list[str], edited: list[str]) -> None:
-    """Apply the difference between two lists of note texts to the user's notes."""
+def apply_edit(owner_id: int, original: list[str], edited: list[str]) -> int:
+    """Do what `edits.apply` does, once any other edit of this user's has ended."""
     with _one_edit_at_a_time(owner_id):
-        edits.apply(owner_id, original, edited)
+        return edits.apply(owner_id, original, edited)
 
 
 def _one_edit_at_a_time(owner_id: int) -> FileLock:

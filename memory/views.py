@@ -58,7 +58,12 @@ def _save_file(request: HttpRequest, owner_id: int) -> None:
             original = []
     else:
         raise NoteError(_("Choose a file first."))
-    memory_file.apply_edit(owner_id, original, edited)
+    if clash_count := memory_file.apply_edit(owner_id, original, edited):
+        notice = _(
+            "Some notes that you edited had been changed elsewhere meanwhile (%(count)d). Both "
+            "wordings were kept, so delete the ones that you do not want."
+        )
+        messages.warning(request, notice % {"count": clash_count})
     if headings := memory_file.headings_in(text):
         notice = _("These lines were taken for headings, and are not notes: %(lines)s")
         messages.info(request, notice % {"lines": Truncator(" · ".join(headings)).chars(300)})

@@ -268,3 +268,17 @@ def test_a_file_that_is_not_unicode_is_said_to_be_read_as_its_code_page(api):
     form = {"csrfmiddlewaretoken": visitor.cookies["csrftoken"]}
     page = visitor.post("/memory/file", data=form, files={"file": ("memory.md", data)})
     assert "The file was read as Windows-1255" in page.text
+
+
+def test_a_note_that_two_tabs_reword_keeps_both_wordings_and_the_user_is_told(api):
+    api.post("/notes", json={"text": "Drinks tea at work"})
+    browser = Visitor(api.server, api.user)
+    pages = [
+        browser.submit(
+            "/memory/file", original="Drinks tea at work", text=f"Drinks {drink} at work"
+        )
+        for drink in ("coffee", "juice")
+    ]
+    assert "changed elsewhere" not in pages[0].text
+    assert "changed elsewhere meanwhile (1)" in pages[1].text
+    assert api.notes() == ["Drinks coffee at work", "Drinks juice at work"]
