@@ -4,6 +4,7 @@ What counts is the size of their files as uploaded, and a byte for each characte
 The functions here query the database, so async code must call them in a thread.
 """
 
+import math
 from contextlib import suppress
 
 from django.core.cache import cache
@@ -45,10 +46,16 @@ def require_room(preferences: Preferences, size: int) -> None:
         cache.set(key, used, _SECONDS_REMEMBERED)
     if used + size > limit:
         text = _(
-            "There is no room for this: you store %(used)s MB, and your limit is %(limit)s MB. "
-            "Delete some conversations or files, or ask an administrator for more."
+            "There is no room for this. It takes up to %(size)s MB, and you store %(used)s of "
+            "your %(limit)s MB. Delete some conversations or files, or ask an administrator for "
+            "more."
         )
-        raise StorageFull(text % {"used": f"{used / MEGABYTE:,.1f}", "limit": f"{megabytes:,}"})
+        figures = {
+            "size": f"{math.ceil(size * 10 / MEGABYTE) / 10:,.1f}",
+            "used": f"{used / MEGABYTE:,.1f}",
+            "limit": f"{megabytes:,}",
+        }
+        raise StorageFull(text % figures)
     # The total may have been forgotten in the last instant. The next call then adds it up anew.
     with suppress(ValueError):
         cache.incr(key, size)

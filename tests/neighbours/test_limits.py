@@ -84,7 +84,7 @@ def test_full_storage_refuses_more_of_every_kind_until_something_is_deleted(api,
         api.post("/imports", json={"name": "export.zip", "size": 400_000}),
     ):
         assert refused.status_code == 413
-        assert "you store 0.7 MB, and your limit is 1 MB" in refused.json()["detail"]
+        assert "you store 0.7 of your 1 MB" in refused.json()["detail"]
     with pytest.raises(StorageFull):
         bring(export)
     assert len(api.chats()) == 1
