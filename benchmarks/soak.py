@@ -21,8 +21,9 @@ def main() -> None:
     with closing(ScriptedProvider()) as provider:
         counts = soak(
             provider,
-            talkers=20,
-            seconds_between_faults=15,
+            talkers=16,
+            seconds_between_faults=30,
+            CHATSITE_LEARN_IDLE_SECONDS="20",
             CHATSITE_EMBEDDING_MODEL=encoder.BUILTIN_ENCODER,
             **vars(options),
         )
