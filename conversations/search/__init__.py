@@ -8,11 +8,11 @@ repairs the index.
 Reading: `engine` takes a `query`, gets its `matches` from `backends`, scores them with `ranking`,
 and loads the best as `hits`, which `snippets` shortens for display. `file_names` adds the attached
 files whose names match. `periods` reads the dates in a query and `dated` finds their passages.
-`overview` answers a question that has no subject, as `cue_words` shows.
+`overview` answers a question that has no subject, which is recognised by its `cue_words`.
 
 By meaning: `query_embedder` compares a query with the `signatures` in memory and finds its
-`near_words`. `meaning` then adds that, and the `priors`, to the ranking. `note_vectors` serves
-notes.
+`near_words`. `meaning` then adds that, and the `priors`, to the ranking. `note_vectors` embeds
+notes, and compares them with a text.
 
 Recall: `relevant` decides what to send unasked, and `revisions` adds what changed it later.
 """

@@ -1,11 +1,14 @@
 """The agent's tools, and the choice of which ones a conversation is offered.
 
-`clock`, `search`, `memory`, `files` and `web` hold the built-in tools, `custom` loads the
-operator's own, and `mcp_tools` wraps those of MCP servers, which it calls through `mcp_client`.
-`deps` is what a tool knows of its turn. The model reads a tool's docstring, so every word there
-costs tokens.
-`quoting` and `note_pages` word the results that `/mcp` gives too.
-Built-in tools are async, since a sync tool's thread would keep a database connection open.
+`clock`, `search`, `memory`, `files` and `web` hold the built-in tools. `quoting`, `note_pages`,
+`file_pages` and `web_results` word their results, and `/mcp` uses the first two as well.
+`known_addresses` decides what `fetch_url` may open without asking.
+
+`custom` loads the operator's own tools. `mcp_tools` wraps those of MCP servers, with `mcp_schema`
+for their parameters and `mcp_client` to call them. `deps` is what a tool knows of its turn.
+
+The model reads a tool's docstring, so every word there costs tokens. Built-in tools are async,
+since a sync tool's thread would keep a database connection open.
 """
 
 import json
