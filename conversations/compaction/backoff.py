@@ -11,7 +11,8 @@ from django.utils.translation import gettext as _
 
 from conversations.runtime import tasks
 
-# The longest that one request is put off in all. It is shorter if a reply may be held up.
+# The longest that rate limits may delay one request in all. The second limit is for a compaction
+# that a reply may be waiting for.
 PATIENCE_SECONDS = 600
 PATIENCE_OF_A_TURN_SECONDS = 120
 

@@ -70,7 +70,10 @@ class TurnReader:
         return True
 
     def next_texts(self, characters: int) -> list[str]:
-        """Return the texts of the next turns, enough to make this many characters. This queries."""
+        """Return the texts of the next turns, enough to make this many characters.
+
+        Queries the database, so call it in a thread.
+        """
         texts = []
         while characters > 0 and self.has_more:
             if not self._loaded:

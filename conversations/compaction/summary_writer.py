@@ -21,7 +21,7 @@ from conversations.providers.usage import Usage
 from conversations.token_count import Calibration
 from memory.text.scripts import dominant_script
 
-# How often a request is made in all if its answer is empty or reaches the length limit.
+# How many times a request is made in all if its answer is empty or reaches the length limit.
 _ATTEMPTS_PER_REQUEST = 2
 _SMALLEST_PIECE_TOKENS = 60
 # How many times the pieces are halved for a model that rejects them as too long.
@@ -82,7 +82,7 @@ class SummaryWriter:
 
     @property
     def characters_wanted(self) -> int:
-        """How much more text would be sure to fill the next piece. A token has at most four."""
+        """How many more characters are sure to fill the next piece, at up to four to a token."""
         return self._room * 4 - self._reading.unread_characters
 
     def add(self, texts: Iterable[str], rate: float = 1) -> None:
@@ -130,7 +130,7 @@ class SummaryWriter:
             self._reading.put_back(piece)
         else:
             self.last_piece = piece
-            # The count falls back while a long summary so far is itself being read in pieces.
+            # `taken_characters` drops when a long summary so far is put into the queue to be read.
             self.characters_read = max(self.characters_read, self._reading.taken_characters)
 
     @property

@@ -72,6 +72,7 @@ def mix_of(sections: Sequence[Section]) -> Mix:
     )
     estimate = sum(section.estimate for section in sections) - thinking_in(sections)
     mix[token_rates.FRAMING] = estimate - mix.total()
+    # A unary plus drops the counts that are zero or negative.
     return +mix
 
 

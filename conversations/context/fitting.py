@@ -83,6 +83,8 @@ class _Claims:
 
 
 class _Fitter:
+    """Applies the rules at the top of this module to one request."""
+
     def __init__(
         self, inputs: ContextInputs, question: str, steps: Sequence[ai.ModelMessage], room: int
     ) -> None:

@@ -209,7 +209,7 @@ class ContextInputs:
     has_own_instructions: bool = False
     # The definitions of the tools on offer, as JSON.
     tools: str = ""
-    # Whether the model was found to have no tools, which nobody chose.
+    # Whether the model was found to have no tools, as opposed to having them switched off.
     lacks_tools: bool = False
     with_tool_history: bool = True
     # Whether the model is sent its own thinking from earlier turns.

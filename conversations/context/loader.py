@@ -198,7 +198,8 @@ def _project_files(
     owner_id = config.conversation.owner_id
     loaded = load_files(owner_id, stored.project_files, config.spec.modalities, room)
     sample = "".join(file.prompt_text[:2_000] for file in loaded)
-    # What is known of the model changes a little with every reply, and the forms must not.
+    # The model's rates change a little with every reply. Rounding to a quarter keeps the files'
+    # forms the same, so that providers can cache them.
     rate = max(round(config.spec.known.rates.rate_for(token_rates.mix_of(sample)) * 4) / 4, 1)
     marked = [replace(file, can_read_more=can_read_more) for file in loaded]
     return project_files.within(marked, int(room / rate))
@@ -266,7 +267,7 @@ def as_summary_text(summary: Summary | None) -> SummaryText | None:
 
 
 def _lacks_tools(spec: ModelSpec) -> bool:
-    """Return whether the model was found to have no tools, which nobody chose."""
+    """Return whether the model was found to have no tools, and did not have them switched off."""
     return not spec.has_tools and spec.tools_allowed is None and not spec.is_builtin
 
 

@@ -140,7 +140,7 @@ def _match(card: Part, held_in: UUID, words: dict[UUID, Words], gone: set[UUID])
 
 
 def _cited_by(held: Sequence[tuple[Part, UUID]]) -> set[UUID]:
-    """Return the ids of the conversations that these cards quote. Each comes with its own."""
+    """Return the ids of the conversations quoted by these (card, its conversation's id) pairs."""
     return {
         excerpt.conversation_id
         for card, held_in in held

@@ -12,8 +12,8 @@ from conversations.values import Role
 def recall(config: RequestConfig, through_id: int, message: str) -> tuple[Recalled, ...]:
     """Return the passages of compacted turns that are relevant to the message, best first.
 
-    `through_id` is the last turn that the summary covers. Pinned messages are skipped, since they
-    are sent anyway.
+    `through_id` is the last turn of the backlog, or else of the summary. Pinned messages are
+    skipped, since they are sent anyway.
     """
     conversation = config.conversation
     compacted = Passage.objects.compacted(conversation, through_id)

@@ -90,7 +90,6 @@ def manifest_of(
 def load_past_inputs(turn: Turn, manifest: Manifest) -> ContextInputs:
     """Load the inputs of this turn's last request, without whatever has been deleted since."""
     owner_id = turn.conversation.owner_id
-    # A `Wording` stores a text that many requests share, such as the instructions, by its digest.
     wordings = Wording.objects.filter(pk__in=[manifest.instructions, manifest.tools])
     texts = dict(wordings.values_list("pk", "text"))
     summary = None

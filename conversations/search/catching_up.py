@@ -27,13 +27,14 @@ logger = logging.getLogger(__name__)
 
 # A passage that starts this far into its message is in a long one.
 _START_IN_LONG_MESSAGE = 10_000
+# For this long, a waiting turn is left to the process that marked it. Then any process indexes it.
 _TIME_LEFT_TO_ONE_PROCESS = timedelta(minutes=5)
 _TIME_TO_RETRY = timedelta(seconds=15)
 _SECONDS_TO_WAIT = 5
 
 
 def in_a_while() -> datetime:
-    """Return an `index_after` for a turn that the caller will see to, unless it crashes."""
+    """Return an `index_after` for a turn that the caller will index, unless it crashes."""
     return timezone.now() + _TIME_LEFT_TO_ONE_PROCESS
 
 

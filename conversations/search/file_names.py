@@ -73,7 +73,7 @@ class _Index:
         self._sorted_terms: list[str] = []
 
     def refresh(self) -> None:
-        """Follow the table. A name never changes and no id is used twice, so ids tell it all."""
+        """Catch up with the table. Names never change and ids are not reused, so compare ids."""
         totals = self._attachments.aggregate(Count("id"), Max("id"))
         if totals == self._totals:
             return

@@ -49,7 +49,7 @@ def _latest_shelves(scope: Scope, count: int) -> list[int]:
 def _decisions(scope: Scope, in_period: Keys | None) -> list[int]:
     """Return the slots of decisions, the latest first. A short one brings what it answered."""
     revised = _holding_a_phrase(scope.owner_id, cue_words.REVISION_MADE)
-    # A decision is worse than useless without the user's later change of mind.
+    # A decision would mislead without the user's later change of mind.
     found = ranking.distinct(
         _holding_a_phrase(scope.owner_id, cue_words.DECISION_MADE),
         revised[(revised & keys.BY_ASSISTANT) == 0],

@@ -1,4 +1,4 @@
-"""Cuts a long message or file into passages, so that it is match and quoted by its best part."""
+"""Cuts a long message or file into passages, so that it is matched and quoted by its best part."""
 
 import re
 

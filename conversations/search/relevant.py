@@ -41,7 +41,7 @@ _POINTING_BACK_BONUS = 0.15
 _TASK_PENALTY = 0.2
 # A message with more words than this shares some with any passage, so each counts for less.
 _WORDS_IN_A_SHORT_MESSAGE = 8
-# Once recall opens, a passage is sent if it, or a neighbour, has this share of the best relevance.
+# If any passage is sent, so is each one with this share of the best relevance, and its neighbours.
 _MIN_SHARE_OF_BEST_RELEVANCE = 0.45
 # A request that shares this much of its words with the message is the same request made again.
 _LIKENESS_OF_A_REPEAT = 0.6
@@ -88,7 +88,7 @@ def _opens(found: Found, matches: Matches, best: list[Hit], strict: bool) -> boo
     word_count = len(query.subject or query.words)
     slots = [hit.slot for hit in best]
     min_share = min(_MIN_SHARE, _WORDS_THAT_SUFFICE / word_count)
-    # The user has asked for the past in so many words, so little proof is needed.
+    # The user has asked about the past outright, so little proof is needed.
     if query.asks_about_the_past:
         evidence = matches.evidence(slots, with_near_words=bool(matches.near_words))
         if evidence.share.max() >= min_share:

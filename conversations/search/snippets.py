@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from conversations.search.query import Query
 from memory.text import words
 
-# All three are numbers of characters.
+# The number of characters in a snippet.
 LENGTH = 200
-# How much is shown before the first match.
+# How many characters are shown before the first match.
 _LEAD = 50
-# How far each end of a snippet may move, so as not to cut a word.
+# By how many characters each end of a snippet may move, so as not to cut a word.
 _SLACK = 20
 
 Span = tuple[int, int]

@@ -95,7 +95,10 @@ def is_own_result(part: Part) -> bool:
 
 
 def pages_among(deps: ToolDeps, parts: Iterable[Part]) -> dict[str, FilePage]:
-    """Return `deps.pages_read` as it was before the turn waited for approval. This queries."""
+    """Return `deps.pages_read` as it was before the turn waited for approval.
+
+    Queries the database, so call it in a thread.
+    """
     owner_id = deps.conversation.owner_id
     files = _files_of(deps)
     pages = {}

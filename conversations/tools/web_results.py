@@ -1,6 +1,7 @@
 """Words what `fetch_url` returns, and works out from those words what a reply did not read.
 
-The figures are read back from the results, because nothing else of a run outlasts a wait for Allow.
+The figures are read back from the results, because nothing else of a run is kept while the turn
+waits for the user's approval.
 """
 
 import re

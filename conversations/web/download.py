@@ -48,7 +48,7 @@ def parse(url: str) -> httpx2.URL:
     if len(url) > MAX_URL_LENGTH:
         raise Invalid(_("An address may have %(count)d characters.") % {"count": MAX_URL_LENGTH})
     advice = _("Give a whole web address, which starts with https:// or http://.")
-    # An invisible character could make the address look like another when it is shown for Allow.
+    # An invisible character could make the address look like another to the user who approves it.
     if any(unicodedata.category(character).startswith("C") for character in url):
         raise Invalid(advice)
     try:
