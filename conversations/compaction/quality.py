@@ -53,14 +53,14 @@ def _is_copied_from(summary: str, source: str) -> bool:
 
 def _echoes_prompt(summary: str, last_piece: Sequence[str]) -> bool:
     """Return whether the summary repeats the instructions, or copies out the transcript."""
-    orders = (
+    templates = (
         prompts.SUMMARY,
         prompts.SMALL_SUMMARY,
         prompts.SUMMARY_REQUEST,
         prompts.SMALL_SUMMARY_REQUEST,
     )
     # The list of what to keep is left out, because a good summary may use its items as headings.
-    lines = [line for order in orders for line in order.splitlines() if not line.startswith("-")]
+    lines = [line for text in templates for line in text.splitlines() if not line.startswith("-")]
     transcript = "\n".join(last_piece)
     if (_runs(summary) & _runs("\n".join(lines))) - _runs(transcript):
         return True

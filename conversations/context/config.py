@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, tzinfo
 
-from conversations.models import (
-    Conversation,
-)
+from conversations.models import Conversation
 from conversations.providers import abilities
 from conversations.providers.catalog import Catalog
 from conversations.providers.limits import limits_of

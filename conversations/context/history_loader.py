@@ -13,17 +13,10 @@ from conversations.context import decisions, quotations
 from conversations.context.config import RequestConfig
 from conversations.context.file_loader import with_files
 from conversations.context.history import PastTurn
-from conversations.context.inputs import (
-    Backlog,
-    Pin,
-)
+from conversations.context.inputs import Backlog, Pin
 from conversations.context.manifest import Manifest
 from conversations.context.pins import load_pins
-from conversations.models import (
-    Summary,
-    SummaryStep,
-    Turn,
-)
+from conversations.models import Summary, SummaryStep, Turn
 from conversations.token_count import Calibration
 
 _TURNS_SEARCHED_FOR_CALIBRATION = 5

@@ -23,13 +23,7 @@ from conversations.context.inputs import (
 )
 from conversations.context.recall import recall
 from conversations.context.sections import note_line
-from conversations.models import (
-    Conversation,
-    Message,
-    Preferences,
-    Project,
-    Summary,
-)
+from conversations.models import Conversation, Message, Preferences, Project, Summary
 from conversations.providers import thinking
 from conversations.providers.spec import ModelSpec
 from conversations.search import note_vectors

@@ -37,9 +37,11 @@ class Words:
         files = list(excerpt.files)
         if excerpt.may_name_any_file:
             files += [NamedFile(name, None) for name in self.files if _names(excerpt.text, name)]
-        return any(map(self._hold_file, files)) or any(map(self._hold, excerpt.quotations))
+        if any(map(self._hold_file, files)):
+            return True
+        return any(map(self._hold_quotation, excerpt.quotations))
 
-    def _hold(self, quotation: Quotation) -> bool:
+    def _hold_quotation(self, quotation: Quotation) -> bool:
         if quotation.message_id and quotation.text in self.texts.get(quotation.message_id, ""):
             return True
         if not any(map(quotation.is_in, self.texts.values())):

@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 _BATCH_SIZE = 32
 # Users take turns of this many passages, so that one user's import does not hold up the others.
-_PASSAGES_PER_TURN = 8 * _BATCH_SIZE
+_PASSAGES_PER_USER = 8 * _BATCH_SIZE
 # Listing the users who wait reads every waiting passage, so one list serves for this long.
 _SECONDS_IN_A_ROUND = 5
 # The first batch of a model from the `semantic` extra includes its download.
@@ -71,7 +71,7 @@ async def _embed_one_round(spec: ModelSpec) -> int:
             for start in range(0, len(pending), _BATCH_SIZE):
                 await _embed_batch(spec, owner_id, pending[start : start + _BATCH_SIZE])
             count += len(pending)
-            if len(pending) == _PASSAGES_PER_TURN and time.monotonic() < ends_at:
+            if len(pending) == _PASSAGES_PER_USER and time.monotonic() < ends_at:
                 owner_ids.append(owner_id)
     return count
 
@@ -83,7 +83,7 @@ async def _embed_batch(spec: ModelSpec, owner_id: int, batch: list[_PendingPassa
     if embeddings.knows_words(spec):
         texts_by_slot = {passage.slot: passage.text for passage in passages}
         slot_of_word = await in_thread(vocabulary.new_words, owner_id, texts_by_slot)
-        _none, word_vectors = await embeddings.embed_with_words(
+        _no_vectors, word_vectors = await embeddings.embed_with_words(
             spec,
             [],
             vocabulary.as_written(slot_of_word),
@@ -133,11 +133,9 @@ def _next_passages(spec: ModelSpec, owner_id: int) -> list[_PendingPassage]:
         "shelf__conversation__private",
         "message__turn__excluded",
         "shelf__conversation__project__local_only",
-    )
+    )[:_PASSAGES_PER_USER]
     pending = []
-    for slot, key, text, file_id, is_private, is_excluded, is_local_only in rows[
-        :_PASSAGES_PER_TURN
-    ]:
+    for slot, key, text, file_id, is_private, is_excluded, is_local_only in rows:
         # A provider is never sent files, private conversations or excluded turns.
         is_withheld = not spec.is_builtin and (file_id or is_private or is_excluded)
         is_withheld = is_withheld or (is_local_only and not spec.is_local)

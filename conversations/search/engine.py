@@ -104,7 +104,7 @@ def _find_passages(query: Query, scope: Scope, meaning: QueryEmbedding | None) -
         ranked = ranking.rank(postings, collection, with_neighbours=query.is_question)
         if narrowed:
             ranked = ranked.only(allowed(ranked.slots))
-        return _raise_period(ranked, in_period).top(hits.MAX_CANDIDATES)
+        return _boost_period(ranked, in_period).top(hits.MAX_CANDIDATES)
 
     ranked = ranked_by(matches.by_term())
     if query.has_no_subject and not scope.within_files:
@@ -123,7 +123,7 @@ def _find_passages(query: Query, scope: Scope, meaning: QueryEmbedding | None) -
     return Found(passages, _with_near_words(query, matches), matches, cosines, by_meaning=True)
 
 
-def _raise_period(ranked: Ranking, in_period: Keys | None) -> Ranking:
+def _boost_period(ranked: Ranking, in_period: Keys | None) -> Ranking:
     """Raise the passages with these keys. A date is often misremembered, so it is not a filter."""
     if in_period is None:
         return ranked

@@ -195,8 +195,8 @@ def add_file(file: File, text: str) -> None:
         done += len(step)
 
 
-def remove(doomed: QuerySet[Passage]) -> None:
+def remove(unwanted: QuerySet[Passage]) -> None:
     """Delete passages in short transactions. A cascade would hold up other writers."""
-    slots = list(doomed.values_list("slot", flat=True))
+    slots = list(unwanted.values_list("slot", flat=True))
     for step in in_steps(slots, smallest=FEWEST_PASSAGES_A_STEP):
         Passage.objects.filter(slot__in=step).delete()

@@ -46,8 +46,8 @@ def find(owner_id: int, vocabulary: Signatures, sought: dict[str, Vectors]) -> d
 
     near_words = {}
     for spelt, near in by_meaning.items():
-        _raise(near, glossary.translations(spelt), _GLOSSARY_MATCH)
-        _raise(near, _corrections(owner_id, spelt, vocabulary), _TYPO_MATCH)
+        _add_matches(near, glossary.translations(spelt), _GLOSSARY_MATCH)
+        _add_matches(near, _corrections(owner_id, spelt, vocabulary), _TYPO_MATCH)
         is_translated = any(
             match >= _MATCH_OF_A_TRANSLATION and _scripts_differ(spelt, other)
             for other, match in near.items()
@@ -56,7 +56,7 @@ def find(owner_id: int, vocabulary: Signatures, sought: dict[str, Vectors]) -> d
         for other, sound in sound_of_word.items():
             consonants = sounds_by_word[spelt].get(sound, 0)
             if consonants >= fewest_consonants and _scripts_differ(spelt, other):
-                _raise(near, [other], _MATCH_BY_CONSONANTS[min(consonants, 5)])
+                _add_matches(near, [other], _MATCH_BY_CONSONANTS[min(consonants, 5)])
         near_words[spelt] = near
     return near_words
 
@@ -65,7 +65,7 @@ def _scripts_differ(first: str, second: str) -> bool:
     return sounds.is_hebrew(first) != sounds.is_hebrew(second)
 
 
-def _raise(near: Near, spellings: list[str], match: float) -> None:
+def _add_matches(near: Near, spellings: list[str], match: float) -> None:
     for spelt in spellings:
         near[spelt] = max(near.get(spelt, 0), match)
 

@@ -71,7 +71,7 @@ def best_hits(
         return []
     # A question such as "what did we decide?" has no matches to judge.
     matches = found.matches
-    if only_if_relevant and matches and not _opens(found, matches, hits, strict):
+    if only_if_relevant and matches and not _any_worth_sending(found, matches, hits, strict):
         return []
     hits += islice(found.passages, _MAX_PASSAGES - len(hits))
     hits = [hit for hit in hits if hit.score >= hits[0].score * _MIN_SHARE_OF_BEST_SCORE]
@@ -82,7 +82,7 @@ def best_hits(
     return revisions.added_to(hits, scope, matches.collection)
 
 
-def _opens(found: Found, matches: Matches, best: list[Hit], strict: bool) -> bool:
+def _any_worth_sending(found: Found, matches: Matches, best: list[Hit], strict: bool) -> bool:
     """Return whether any of the best passages is worth sending."""
     query = found.query
     word_count = len(query.subject or query.words)
