@@ -1,7 +1,7 @@
 """Edits a document before anydoc reads it, where anydoc would otherwise mislead.
 
-It runs slides together with nothing between them, splices an OpenDocument comment into the sentence
-that the comment is about, and reads what an RTF file's tracked changes deleted.
+anydoc runs slides together with nothing between them, splices an OpenDocument comment into the
+sentence that the comment is about, and reads what an RTF file's tracked changes deleted.
 """
 
 import posixpath

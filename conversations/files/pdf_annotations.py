@@ -13,7 +13,7 @@ _FILLABLE = (raw.FPDF_FORMFIELD_TEXTFIELD, raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF
 
 @dataclass(frozen=True)
 class Annotation:
-    # It is stored in reading order, unlike the text of the page.
+    # A PDF stores an annotation's text in reading order, unlike the text of the page.
     text: str
     left: float
     bottom: float
@@ -21,7 +21,7 @@ class Annotation:
 
 
 def annotations_on(page: PdfPage) -> list[Annotation]:
-    """Return those that have text. The document's `init_forms` must have been called."""
+    """Return the annotations that have text. Call the document's `init_forms` first."""
     found = []
     for index in range(raw.FPDFPage_GetAnnotCount(page.raw)):
         annotation = raw.FPDFPage_GetAnnot(page.raw, index)

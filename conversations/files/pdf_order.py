@@ -29,9 +29,10 @@ _PRESENTATION_FORMS = re.compile("[\ufb00-\ufdff\ufe70-\ufefc]+")
 
 
 class Directions:
-    """Works out whether each line of a document is read from the right. Give it them in order."""
+    """Works out whether each line of a document is read from the right. Pass lines in order."""
 
     def __init__(self) -> None:
+        # A direction is True for right to left.
         self._page = False
         self._previous_line = False
         # The direction of the table that the last lines were in, and how many have not been rows.

@@ -50,7 +50,7 @@ def _text_page_of(page: PdfPage) -> tuple[PdfTextPage, int | None]:
     """Return PDFium's reading of the page, and the index of any character that is not its own.
 
     PDFium takes a page that is only a wide table for vertical writing, and puts every letter on a
-    line of its own. A line across the whole page, added only in memory, makes it think again.
+    line of its own. Adding a line across the whole page, only in memory, corrects that guess.
     """
     plain = page.get_textpage()
     lines = plain.get_text_range().splitlines()

@@ -19,7 +19,10 @@ _NOT_A_NUMBER = re.compile(r"[^0-9\s]|[0-9]{10}")
 
 
 def turn_into_text(element: Tag, text: str) -> None:
-    """Unlike `replace_with`, this does not search the siblings, of which there may be thousands."""
+    """Make the element a span that holds only this text.
+
+    Unlike `replace_with`, this does not search the siblings, of which there may be thousands.
+    """
     element.name = "span"
     element.string = text
 

@@ -1,7 +1,7 @@
 """The work of each kind of job.
 
-A handler updates `done`, `report` and, if it fails, `state` on the Job instance that it is given.
-It saves nothing itself: `jobs.runner` writes those fields to the database.
+A handler updates `done`, `total`, `report`, `result` and, if it fails, `state` on the Job instance
+that it is given. It saves nothing itself: `jobs.runner` writes those fields to the database.
 """
 
 import asyncio

@@ -50,7 +50,10 @@ def require_wanted(conversation: Conversation, preferences: Preferences) -> None
 
 
 def reading_of(conversation_id: UUID, catalog: Catalog | None = None) -> Reading:
-    """Queries the database, so call it in a thread. Raises NotFound, NotWanted or NoModel."""
+    """Return the conversation with the model that may read it.
+
+    Queries the database, so call it in a thread. Raises NotFound, NotWanted or NoModel.
+    """
     conversations = Conversation.objects.filter(id=conversation_id)
     conversation = conversations.first()
     if conversation is None:

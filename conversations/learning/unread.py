@@ -128,7 +128,10 @@ def _first_said_at(sentence: str, versions: list[tuple[str, datetime]]) -> datet
 
 
 def _end_of_previous_reply(turn: Turn) -> str:
-    """Return it unless it is excluded, or may repeat untrusted text or a secret."""
+    """Return the end of the reply that this turn follows.
+
+    Return "" if that reply is excluded, or may repeat untrusted text or a secret.
+    """
     if turn.parent_id is None:
         return ""
     replies = Message.objects.filter(

@@ -22,7 +22,7 @@ _USUAL_PAUSE_SECONDS = 0.05
 _MAX_PAUSE_SECONDS = 0.5
 # Users share this rate equally. When many streams are open, each gets fewer, longer chunks.
 _TOTAL_CHUNKS_PER_SECOND = 300
-# In a rush, the rate drops to this, which leaves the time for starting new replies.
+# While turns are waiting to start (a rush), the rate drops to this, to leave time for them.
 _TOTAL_CHUNKS_PER_SECOND_IN_A_RUSH = 40
 
 _END_OF_EVENT = re.compile(rb"(\n\r?\n)")

@@ -1,4 +1,6 @@
-"""Inserts the rows of conversation records in bulk. Call these functions in a transaction.
+"""Inserts the rows of conversation records in bulk.
+
+Call these functions in a transaction, apart from `index_entries`, which is too slow for one.
 
 The search index keeps a conversation's passages on its Shelf, a row that also counts them.
 """

@@ -64,7 +64,7 @@ def may_download() -> bool:
 
 
 def remove() -> None:
-    """Delete the converted model. It is renamed first, so that half of it is never taken for it."""
+    """Delete the converted model. It is renamed first, so a part never counts as installed."""
     unwanted = model_folder().with_suffix(".removed")
     shutil.rmtree(unwanted, ignore_errors=True)
     shutil.rmtree(model_folder().rename(unwanted))

@@ -139,6 +139,7 @@ def build_conversation(
         updated_at=updated_at or max(times, default=created_at),
         turns=turns,
         head=head,
+        # A Counter's unary plus drops the counts that are zero.
         losses=+losses,
         **fields,
     )
