@@ -23,8 +23,8 @@ _TITLE = re.compile(r"<title[^<>]*>([^<]*)</title>", re.IGNORECASE)
 _NOT_CONTENT = {"script", "style", "template", "title", "svg", "nav", "select", "iframe"}
 # No script is run, so what a page shows in that case is content.
 _NOSCRIPT_TAG = re.compile(r"</?noscript\b[^<>]*>", re.IGNORECASE)
-# Around a fetched page's main text, these are the site's own.
-_SITE_FURNITURE = "body > header, body > footer, aside, [role=banner], [role=contentinfo]"
+# These elements of a fetched page belong to the site, and not to the page's main text.
+_AROUND_MAIN_TEXT = "body > header, body > footer, aside, [role=banner], [role=contentinfo]"
 # The marks of a page's main text, each with the least share of all the text that it must hold. A
 # page may mark a mere teaser, and an article may be a question whose answers follow it.
 _MAIN_PARTS = {"main, [role=main]": 1 / 4, "article": 3 / 4}
@@ -98,10 +98,10 @@ def read(source: str, url: str = "") -> WebPage:
 
 
 def _main_part(page: Tag) -> Tag:
-    """Return the element that the page marks as its content, or else all but its furniture."""
-    for furniture in page.select(_SITE_FURNITURE):
-        if not furniture.find_parent(["main", "article"]):
-            furniture.decompose()
+    """Return the element that the page marks as its content, or else all but the site's parts."""
+    for element in page.select(_AROUND_MAIN_TEXT):
+        if not element.find_parent(["main", "article"]):
+            element.decompose()
     length = len(page.get_text(strip=True))
     for selector, least_share in _MAIN_PARTS.items():
         marked = page.select(selector)

@@ -53,9 +53,12 @@ def add_history(owner_id: int, estimated: int | None = None) -> None:
             LearningTask.objects.bulk_create(
                 (
                     LearningTask(
-                        conversation_id=id, owner_id=owner_id, due_at=now, whole_history=True
+                        conversation_id=conversation_id,
+                        owner_id=owner_id,
+                        due_at=now,
+                        whole_history=True,
                     )
-                    for id in remaining
+                    for conversation_id in remaining
                 ),
                 update_conflicts=True,
                 unique_fields=["conversation"],

@@ -13,7 +13,7 @@ from conversations.models import Conversation, Message, Status, Turn
 from conversations.turns import slash_commands
 from conversations.values import Kind, Role
 from memory.learned import Quotation
-from memory.models import Change
+from memory.models import Change, Note
 from memory.text.cleaning import one_line
 from memory.text.sentences import own_sentences
 
@@ -87,7 +87,8 @@ def _quotations_in(turn: Turn) -> tuple[Quotation, ...]:
         return ()
     if slash_commands.note_in(message.content) is not None:
         return ()
-    found = [one for one in own_sentences(message.content) if not screening.looks_secret(one[1])]
+    sentences = own_sentences(message.content)
+    found = [(start, text) for start, text in sentences if not screening.looks_secret(text)]
     if not found:
         return ()
     versions = Turn.objects.filter(
@@ -101,10 +102,10 @@ def _quotations_in(turn: Turn) -> tuple[Quotation, ...]:
     typed = Message.objects.filter(turn__in=versions, position=0).order_by("created_at")
     earlier = list(typed.filter(turn_id__lte=turn.id).values_list("content", "created_at"))
     # Regenerating or editing a turn of a shared conversation repeats what someone else typed.
-    anothers = " ".join(
+    typed_by_others = " ".join(
         typed.filter(turn__learning=Turn.Learning.NEVER).values_list("content", flat=True)
     )
-    found = [(start, text) for start, text in found if text not in anothers]
+    found = [(start, text) for start, text in found if text not in typed_by_others]
     return tuple(
         Quotation(message.id, start, text, _first_said_at(text, earlier)) for start, text in found
     )
@@ -116,7 +117,7 @@ def _was_settled_on_a_card(message: Message) -> bool:
     That is a note that was forgotten, undone, discarded or deleted, or that still waits for Keep.
     """
     changes = Change.objects.filter(source=message)
-    return changes.exclude(state=Change.State.APPLIED, note__state="current").exists()
+    return changes.exclude(state=Change.State.APPLIED, note__state=Note.State.CURRENT).exists()
 
 
 def _first_said_at(sentence: str, versions: list[tuple[str, datetime]]) -> datetime:

@@ -24,8 +24,8 @@ _PROFILES = {
 _PROVIDER_IDS = {ProviderKind.OPENAI_CHAT: "openai", ProviderKind.XAI: "x-ai"}
 
 # How the names of OpenAI's models that see images start, and the words that mark an exception.
-_SEEING_MODELS = ("gpt-4o", "gpt-4.", "gpt-4-turbo", "gpt-5", "gpt-6", "o1", "o3", "o4")
-_UNSEEING_WORDS = ("o1-mini", "o1-preview", "o3-mini", "turbo-preview", "audio", "realtime")
+_IMAGE_MODEL_PREFIXES = ("gpt-4o", "gpt-4.", "gpt-4-turbo", "gpt-5", "gpt-6", "o1", "o3", "o4")
+_NO_IMAGE_WORDS = ("o1-mini", "o1-preview", "o3-mini", "turbo-preview", "audio", "realtime")
 
 
 @lru_cache(maxsize=1024)
@@ -47,8 +47,8 @@ def sees_images(kind: ProviderKind, name: str) -> bool:
     """Return whether this is an Azure deployment that is named after a model that sees images."""
     return (
         kind == ProviderKind.AZURE
-        and name.startswith(_SEEING_MODELS)
-        and not any(word in name for word in _UNSEEING_WORDS)
+        and name.startswith(_IMAGE_MODEL_PREFIXES)
+        and not any(word in name for word in _NO_IMAGE_WORDS)
     )
 
 

@@ -19,7 +19,7 @@ from conversations.runtime import tasks
 _PAUSES = (1, 3)
 # If a provider asks for a longer wait than this, the request fails, and the user is told.
 LONGEST_WAIT_SECONDS = 60
-_PASSING_CAUSES = {
+_TEMPORARY_CAUSES = {
     Cause.RATE_LIMIT,
     Cause.UNAVAILABLE,
     Cause.UNREACHABLE,
@@ -47,7 +47,7 @@ class Retries:
 
     async def wait_to_retry(self, failure: Failure) -> bool:
         """Wait until the request may be sent again. Return False at once if it should not be."""
-        if failure.cause not in _PASSING_CAUSES or not self._pauses:
+        if failure.cause not in _TEMPORARY_CAUSES or not self._pauses:
             return False
         # The random part keeps turns that failed together from coming back together.
         seconds = tasks.scaled(self._pauses.pop(0) * random.uniform(0.75, 1))
