@@ -113,10 +113,11 @@ def _with_vowel_points(glyphs: list[Glyph]) -> list[Glyph]:
     marks = [glyph for glyph in glyphs if unicodedata.combining(glyph.text)]
     others = [glyph for glyph in glyphs if not unicodedata.combining(glyph.text)]
     letters = [glyph for glyph in others if glyph.text.isalpha()]
-    for mark in marks if letters else ():
-        in_its_run = [letter for letter in letters if letter.run == mark.run]
-        letter = min(in_its_run or letters, key=lambda one: abs(one.middle - mark.middle))
-        letter.text += mark.text
-        letter.left = min(letter.left, mark.left)
-        letter.right = max(letter.right, mark.right)
+    if letters:
+        for mark in marks:
+            in_its_run = [letter for letter in letters if letter.run == mark.run]
+            letter = min(in_its_run or letters, key=lambda one: abs(one.middle - mark.middle))
+            letter.text += mark.text
+            letter.left = min(letter.left, mark.left)
+            letter.right = max(letter.right, mark.right)
     return sorted(others, key=lambda glyph: glyph.middle)

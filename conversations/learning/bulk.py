@@ -69,8 +69,11 @@ class BulkLearning:
             except (ModelFailure, ServiceError, NoteError) as error:
                 self.failed += 1
                 self.on_failure(f"{conversation_id}: {error}")
-                is_a_limit = isinstance(error, OverLimit | NoteError)
-                failures_in_a_row += _MAX_FAILURES_IN_A_ROW if is_a_limit else 1
+                if isinstance(error, OverLimit | NoteError):
+                    # The user's other conversations would meet the same limit.
+                    failures_in_a_row = _MAX_FAILURES_IN_A_ROW
+                else:
+                    failures_in_a_row += 1
             else:
                 self.read += 1
                 failures_in_a_row = 0
@@ -104,11 +107,13 @@ class BulkLearning:
         lines = [f"Would read {turns:,} messages in {self.read:,} conversations."]
         if requests:
             models = ", ".join(sorted({name for one in forecasts for name in one.models}))
-            is_known = usage.cost is not None and not any(one.lacks_a_price for one in forecasts)
-            cost = f"about {dollars(usage.cost)}" if usage.cost is not None and is_known else ""
+            if usage.cost is None or any(one.lacks_a_price for one in forecasts):
+                cost = "unknown"
+            else:
+                cost = f"about {dollars(usage.cost)}"
             lines.append(
                 f"That is about {requests:,} requests to {models}, reading {usage.input_tokens:,} "
-                f"tokens and writing {usage.output_tokens:,}. Cost: {cost or 'unknown'}."
+                f"tokens and writing {usage.output_tokens:,}. Cost: {cost}."
             )
         return lines
 

@@ -259,23 +259,23 @@ class Catalog:
 
     def require(self, key: str) -> ModelSpec:
         """Return the model with this key as `get` does, but raise Invalid if it is unavailable."""
+        key = key or self.default_key
         if spec := self.get(key):
             return spec
-        if self._find(key or self.default_key):
+        if self._find(key):
             raise Invalid(
                 _("This project uses only local models, and %(model)s is hosted. Pick another one.")
-                % {"model": key or self.default_key}
+                % {"model": key}
             )
-        if (key or self.default_key) in self.closed:
+        if key in self.closed:
             raise Invalid(
                 _("The model %(model)s is only for groups that you are not in. Pick another one.")
-                % {"model": key or self.default_key}
+                % {"model": key}
             )
-        if not (key or self.default_key):
+        if not key:
             raise Invalid(_("No model is set up. An administrator can add one in the admin."))
         raise Invalid(
-            _("The model %(model)s is not available here. Pick another one.")
-            % {"model": key or self.default_key}
+            _("The model %(model)s is not available here. Pick another one.") % {"model": key}
         )
 
 

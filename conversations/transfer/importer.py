@@ -366,9 +366,8 @@ class _Importer:
         # Chatsite's own files are named by digest, and each belongs to a conversation.
         in_export = {pointer for pointer in self._export.attached if pointer.startswith("file")}
         unused = (in_export | self._library.names.keys()) - self._used_pointers
-        self._report.not_brought[_("Files that belong to no conversation in the export")] += len(
-            unused
-        )
+        label = _("Files that belong to no conversation in the export")
+        self._report.not_brought[label] += len(unused)
         for name, reason in self._export.unreadable:
             self._report.add_problem(name, reason)
             self._report.incomplete = True

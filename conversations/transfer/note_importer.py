@@ -95,9 +95,8 @@ class _NoteImporter:
     def _with_projects_made(self, records: list[NoteRecord]) -> list[NoteRecord]:
         """Return the notes whose projects could be had. The others must not become general."""
         kept = [record for record in records if self._project_id_of(record)]
-        self._report.not_brought[_("Notes whose project could not be made")] += len(records) - len(
-            kept
-        )
+        left_out = len(records) - len(kept)
+        self._report.not_brought[_("Notes whose project could not be made")] += left_out
         return kept
 
     def _project_id_of(self, record: NoteRecord) -> UUID | None:

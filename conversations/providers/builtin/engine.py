@@ -169,9 +169,8 @@ class Engine:
         """Record the worker's stage, and log each new stage and each tenth of a download."""
         before = self._stage
         self._stage = stage
-        progressed = stage["stage"] != before.get("stage") or _tenths_downloaded(
-            stage
-        ) != _tenths_downloaded(before)
+        is_new_stage = stage["stage"] != before.get("stage")
+        progressed = is_new_stage or _tenths_downloaded(stage) != _tenths_downloaded(before)
         if progressed and stage["stage"] != "ready" and "error" not in stage:
             logger.info("%s", self._describe_wait(started=False))
 
