@@ -56,6 +56,8 @@ def _to_utc(moment: datetime) -> datetime:
 Text = Annotated[str, BeforeValidator(_clean_if_text)]
 Instructions = Annotated[Text, Field(max_length=MAX_INSTRUCTIONS_LENGTH)]
 Name = Annotated[str, _single_line(MAX_TITLE_LENGTH)]
+_ModelKey = Annotated[str, _single_line(400)]
+_Budget = Annotated[int, Field(ge=500, le=10**8)]
 Timestamp = Annotated[datetime, AfterValidator(_to_utc)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 LargeCount = Annotated[int, Field(ge=0, lt=2**53)]
@@ -174,7 +176,7 @@ class TurnRecord(BaseModel):
     outside: bool = False
     # True if someone else typed its message, so that nothing may be learned from it.
     is_anothers: bool = False
-    model: Annotated[str, _single_line(400)] = ""
+    model: _ModelKey = ""
     input_tokens: Count = 0
     cached_tokens: Count = 0
     output_tokens: Count = 0
@@ -185,7 +187,7 @@ class TurnRecord(BaseModel):
     error: Text = ""
     notice: Text = ""
     shortfalls: tuple[ShortfallRecord, ...] = ()
-    context_tokens: Annotated[int, Field(ge=500, le=10**8)] | None = None
+    context_tokens: _Budget | None = None
     # Whether a local model wrote the reply. Only a fork keeps this: what is local on one site need
     # not be on another.
     local: bool | None = Field(default=None, exclude=True)
@@ -215,7 +217,7 @@ class SummaryRecord(BaseModel):
     # The last turn that the summary covers.
     through: Uid
     text: Text
-    model: Annotated[str, _single_line(400)] = ""
+    model: _ModelKey = ""
     edited: bool = False
     stale: bool = False
     tokens_before: Count = 0
@@ -239,7 +241,7 @@ class ConversationRecord(BaseModel):
     project_id: UUID | None = Field(default=None, exclude=True)
     title: Name = ""
     titled_by_model: bool = False
-    model: Annotated[str, _single_line(400)] = ""
+    model: _ModelKey = ""
     thinking: ThinkingEffort | None = None
     temperature: Annotated[float, Field(ge=0, le=MAX_TEMPERATURE)] | None = None
     instructions: Instructions = ""
@@ -249,7 +251,7 @@ class ConversationRecord(BaseModel):
     private: bool = False
     web_search: bool = False
     tool_servers: Annotated[list[Name], Field(max_length=100)] = []
-    context_tokens: Annotated[int, Field(ge=500, le=10**8)] | None = None
+    context_tokens: _Budget | None = None
     starred: bool = False
     archived: bool = False
     deleted_turns: list[Uid] = []

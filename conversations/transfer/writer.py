@@ -4,7 +4,6 @@ The slow work, which is reading files and analysing words for the search index, 
 transaction starts. This module decides what to store and when, and `inserts` writes the rows.
 """
 
-import uuid
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -47,8 +46,8 @@ class ConversationWriter:
         self._owner_id = owner_id
         self._store_attachment = store_attachment
 
-    def add_small(self, records: Sequence[ConversationRecord]) -> list[uuid.UUID]:
-        """Store new conversations that together fit in one transaction, and return their ids."""
+    def add_small(self, records: Sequence[ConversationRecord]) -> None:
+        """Store new conversations that together fit in one transaction."""
         self._require_room([turn for record in records for turn in record.turns])
         prepared = [[self._prepare(turn) for turn in record.turns] for record in records]
         with transaction.atomic():
@@ -65,12 +64,10 @@ class ConversationWriter:
             bulk.update_column(Conversation, "head_id", head_ids)
             for target, record in zip(targets, records, strict=True):
                 inserts.add_summaries(target, record)
-        ids = [target.id for target in targets]
-        catching_up.index_now(ids)
-        return ids
+        catching_up.index_now([target.id for target in targets])
 
-    def add_large(self, record: ConversationRecord) -> uuid.UUID:
-        """Store a new conversation of any size in several transactions, and return its id.
+    def add_large(self, record: ConversationRecord) -> None:
+        """Store a new conversation of any size in several transactions.
 
         If this is interrupted, a later `merge` of the same record adds the rest.
         """
@@ -78,7 +75,6 @@ class ConversationWriter:
         with transaction.atomic():
             [target] = inserts.create_conversations(self._owner_id, [record])
         self.merge(Conversation.objects.get(id=target.id), record)
-        return target.id
 
     def add_copy(self, record: ConversationRecord) -> Conversation:
         """Store a new conversation of any size, which its owner gets whole or not at all.
