@@ -162,7 +162,7 @@ def stored_secret(path: Path) -> str:
 
 # No thread holds two PostgreSQL connections, so a thread that finds them all taken waits briefly.
 _MAX_POOL_SIZE = 20
-# This is the first version with RETURNING.
+# Chatsite's queries use RETURNING, which SQLite gained in this version.
 _OLDEST_SQLITE = (3, 35)
 
 

@@ -90,7 +90,8 @@ class BoundedRequest(WebRequest):
             super().process()
 
     def _refuse(self, refusal: _Refusal) -> None:
-        self._refusal = status, detail = refusal
+        self._refusal = refusal
+        status, detail = refusal
         body = json.dumps({"detail": detail})
         lines = [
             f"HTTP/1.1 {status.value} {status.phrase}",

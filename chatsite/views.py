@@ -33,10 +33,9 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     is_from_https = request.headers.get("Origin", "").startswith("https://")
     has_proxy = "X-Forwarded-For" in request.headers or "X-Forwarded-Proto" in request.headers
     is_own_origin = request.headers.get("Origin") == f"https://{request.headers.get('Host')}"
+    is_behind_proxy = is_from_https and (is_own_origin or has_proxy) and not request.is_secure()
     context = {
-        "is_behind_proxy": is_from_https
-        and (is_own_origin or has_proxy)
-        and not request.is_secure(),
+        "is_behind_proxy": is_behind_proxy,
         "knows_of_proxy": bool(settings.CHATSITE_PROXIES),
     }
     return HttpResponse(render_to_string("403_csrf.html", context), status=403)

@@ -68,7 +68,6 @@ def supervise(
                     logger.error(
                         "Worker %s ended with %s, and is replaced", worker.pid, worker.returncode
                     )
-                    worker.wait()
                     workers[index] = _start_worker(listening, host)
         return True
     finally:

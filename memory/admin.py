@@ -174,12 +174,12 @@ class NoteAdmin(admin.ModelAdmin[Note]):
 
     def get_deleted_objects(self, objs: Iterable[Note], request: HttpRequest) -> Any:
         """List the notes for confirmation, each with the history that goes with it."""
-        doomed = {}
+        to_erase = {}
         for note in objs:
             on_topic = [note] if note.state == Note.State.WAITING else self._on_topic_of(note)
             self._report_quoting_texts(request, on_topic)
-            doomed.update({one.id: _as_html(_text_of(one)) for one in on_topic})
-        return list(doomed.values()), {Note._meta.verbose_name_plural: len(doomed)}, set(), []
+            to_erase.update({one.id: _as_html(_text_of(one)) for one in on_topic})
+        return list(to_erase.values()), {Note._meta.verbose_name_plural: len(to_erase)}, set(), []
 
     def delete_model(self, request: HttpRequest, obj: Note) -> None:
         # The note may have gone with another one of the same selection.

@@ -162,7 +162,8 @@ def _restore(change: Change) -> Note:
         if note := snapshots.bring_back(change.owner_id, removed["forgotten"], change.project_id):
             return note
     elif "was_learned" not in removed:
-        # Earlier releases kept only these two things. A forked or imported change has neither.
+        # Earlier releases stored no snapshot, only `source_id` and `earlier`. A forked or imported
+        # change has neither of those.
         source = snapshots.messages().filter(id=removed.get("source_id", change.source_id))
         note = notes.add(
             change.owner_id,

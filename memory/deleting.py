@@ -116,12 +116,12 @@ def remove_rejected(owner_id: int, removed: Collection[Note]) -> None:
             )
 
 
-def erase_in_steps(owner_id: int, doomed: QuerySet[Note]) -> None:
+def erase_in_steps(owner_id: int, to_erase: QuerySet[Note]) -> None:
     """Erase any number of notes in short transactions, when a project or all memory is to go."""
-    for step in in_steps(list(doomed.values_list("id", flat=True)), smallest=100):
+    for step in in_steps(list(to_erase.values_list("id", flat=True)), smallest=100):
         with transaction.atomic():
             notes.lock(owner_id)
-            doomed.filter(id__in=step).delete()
+            to_erase.filter(id__in=step).delete()
 
 
 def delete_all(owner_id: int) -> None:

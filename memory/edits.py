@@ -35,14 +35,14 @@ def apply(owner_id: int, original: list[str], edited: list[str]) -> int:
     """
     changes, clash_count = _plan(owner_id, original, edited)
     for step in in_steps(changes, smallest=_FEWEST_CHANGES_A_STEP):
-        # These take an analysis of the notes' words, so they are made before the transaction.
+        # The rejection keys need the notes' words analysed, so they are made before the lock.
         to_remove = [change.note for change in step if change.note and not change.text]
         _write(owner_id, step, rejections.keys_of(to_remove) if to_remove else set())
     return clash_count
 
 
 def _plan(owner_id: int, original: list[str], edited: list[str]) -> tuple[list[_Change], int]:
-    """Return the changes, and what `apply` returns. Raises NoteError if memory is full."""
+    """Return the changes, and `apply`'s count of clashes. Raises NoteError if memory is full."""
     # All three are keyed by fingerprint.
     stored = {note.fingerprint: note for note in notes.in_project(owner_id, None)}
     before = {notes.fingerprint(text): text for text in original}

@@ -198,12 +198,12 @@ def withdraw(owner_id: int, evidence: QuerySet[Evidence]) -> set[int]:
         return set()
     evidence.delete()
     affected = notes.with_quotations(notes.in_any_state(owner_id).filter(id__in=withdrawn))
-    doomed = [note for note in affected if not _can_stay(note, withdrawn[note.id])]
-    Note.in_any_state.filter(id__in=[note.id for note in doomed]).delete()
+    to_erase = [note for note in affected if not _can_stay(note, withdrawn[note.id])]
+    Note.in_any_state.filter(id__in=[note.id for note in to_erase]).delete()
     one_of_each_topic = {note.topic or note.number: note for note in affected}
     for note in one_of_each_topic.values():
         topics.refresh(topics.notes_of(note))
-    return {one.message_id for note in doomed for one in note.quotations}
+    return {one.message_id for note in to_erase for one in note.quotations}
 
 
 def _can_stay(note: Note, withdrawn: list[str]) -> bool:

@@ -61,12 +61,11 @@ def keep(owner_id: int, number: int) -> Note:
         existing := notes.find_by_text(owner_id, note.text, note.project_id)
     ):
         note.delete()
-        # Adding makes the existing note a written one, which a proposal's own editor may see too.
-        return (
-            existing
-            if note.is_learned
-            else notes.add(owner_id, note.text, project_id=note.project_id)
-        )
+        if note.is_learned:
+            return existing
+        # `add` turns a learned note into a written one that is not local, so the editor that
+        # proposed the text can load it.
+        return notes.add(owner_id, note.text, project_id=note.project_id)
     note.wait_reason = ""
     note.updated_at = timezone.now()
     note.save(update_fields=["wait_reason", "updated_at"])

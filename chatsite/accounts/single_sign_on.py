@@ -33,7 +33,7 @@ PROVIDER_ID = "sso"
 
 @never_cache
 def start(request: HttpRequest) -> HttpResponse:
-    """Send the browser to the provider. A form could not: the page's policy keeps forms on site."""
+    """Redirect to the provider, on a GET, since the content security policy keeps forms on site."""
     if not settings.CHATSITE_OIDC_ISSUER or not User.objects.exists():
         raise Http404
     if "after_password" in request.GET:

@@ -39,8 +39,8 @@ def _count_words(text: str) -> Counter[str]:
     if "`" in text or "://" in text or "www." in text:
         text = _CODE_AND_ADDRESSES.sub(" ", text)
     if text.isascii():
-        # The unary plus drops a count of zero.
-        return +Counter(LATIN=len(_LATIN_WORD.findall(text)))
+        count = len(_LATIN_WORD.findall(text))
+        return Counter(LATIN=count) if count else Counter()
     return Counter(script_of(word[0]) for word in _WORD.findall(text))
 
 
