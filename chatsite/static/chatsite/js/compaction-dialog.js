@@ -7,7 +7,8 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-// The picker's hidden list has the models that the user may use. Its other options have no place.
+// The picker's hidden list has the models that the user may use. Only those have `data-place`,
+// which a placeholder such as "Pick a model" lacks.
 function offeredModels() {
   return [...document.querySelectorAll("#model option[data-place]")];
 }

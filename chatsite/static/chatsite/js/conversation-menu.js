@@ -1,4 +1,5 @@
-// The conversation's menu at the top of the page, which stars, archives, moves and exports it.
+// The conversation's menu at the top of the page, which stars, archives, moves, compacts and
+// exports it.
 
 import { compact } from "./compaction.js";
 import { offerMove } from "./move-dialog.js";

@@ -83,7 +83,8 @@ function tableText(button) {
   return rows.map((row) => [...row.cells].map(spreadsheetText).join("\t")).join("\n");
 }
 
-// Returns the source of a message. That of a reply has the turns that continue it, or that it does.
+// Returns the source text of a message. A reply that was continued spans several turns, whose
+// texts are joined.
 function sourceOf(button) {
   let turn = button.closest(".turn-footer")?.closest(".turn");
   if (!turn) {

@@ -91,7 +91,7 @@ export function readShared(name, fallback) {
   return read(keyOf(name)) ?? fallback;
 }
 
-// Null removes the value.
+// Stores a value for every tab, or removes it if `value` is null.
 export function saveShared(name, value) {
   write(keyOf(name), value);
 }

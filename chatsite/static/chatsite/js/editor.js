@@ -9,7 +9,7 @@ export function unsentEdits() {
   return readDraft("edits", []);
 }
 
-// Null forgets the edit.
+// Stores an edit in the draft, or removes it if `text` is null.
 function keepEdit(selector, text) {
   const others = unsentEdits().filter((edit) => edit.selector !== selector);
   saveDraft("edits", text === null ? others : [...others, { selector, text }]);

@@ -40,8 +40,13 @@ function showStored(stored, sent) {
   savedSettings = { name: stored.name, instructions: stored.instructions, local_only: stored.local_only };
   const now = typedSettings();
   for (const [name, value] of Object.entries(savedSettings)) {
-    if (now[name] === sent[name]) {
-      settings.elements[name][name === "local_only" ? "checked" : "value"] = value;
+    if (now[name] !== sent[name]) {
+      continue;
+    }
+    if (name === "local_only") {
+      settings.elements[name].checked = value;
+    } else {
+      settings.elements[name].value = value;
     }
   }
 }

@@ -7,7 +7,7 @@ import { onSharedChange, readShared, saveShared, tabId } from "./drafts.js";
 import { discard } from "./attachment-tray.js";
 
 // A tab waits this long before it takes back messages that were typed in another.
-const OTHER_TABS_TURN_MS = 700;
+const WAIT_FOR_OTHER_TAB_MS = 700;
 
 const list = document.getElementById("queue");
 
@@ -84,7 +84,7 @@ export class Queue {
   async #returnAllToComposer() {
     const returning = queued();
     if (returning.every((message) => message.tabId !== tabId())) {
-      await new Promise((resolve) => setTimeout(resolve, OTHER_TABS_TURN_MS));
+      await new Promise((resolve) => setTimeout(resolve, WAIT_FOR_OTHER_TAB_MS));
     }
     // Each message is put in front of the box's text, so the last one goes first.
     for (const message of returning.filter(isQueued).reverse()) {

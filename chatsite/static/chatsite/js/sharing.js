@@ -46,12 +46,12 @@ async function changeLinks(conversation, change = () => {}) {
 
 export function enableSharing(conversation) {
   const { files, public: isPublic } = form.elements;
-  const pointPreview = () => {
+  const updatePreviewLink = () => {
     const query = files.checked ? "?files" : "";
     document.getElementById("preview-share").href = `/c/${conversation.id}/share${query}`;
   };
-  pointPreview();
-  files.addEventListener("change", pointPreview);
+  updatePreviewLink();
+  files.addEventListener("change", updatePreviewLink);
   form.querySelector("button").addEventListener("click", (event) => {
     event.preventDefault();
     if (event.detail <= 1) {

@@ -2,7 +2,7 @@
 
 import { isComposing } from "./text-input.js";
 
-// The Memory page has no message box.
+// Only the chat page has a message box, so elsewhere this is null.
 const box = document.getElementById("message");
 const helpDialog = document.getElementById("shortcuts");
 

@@ -10,7 +10,8 @@ export function isComposing(event) {
   return event.isComposing || event.keyCode === 229;
 }
 
-// Returns the focus to the message box, if the page has one. A phone would open its keyboard.
+// Returns the focus to the message box, if the page has one. It does nothing on a touch screen,
+// where that would open the keyboard.
 export function focusMessageBox() {
   if (!matchMedia("(pointer: coarse)").matches) {
     document.getElementById("message")?.focus({ preventScroll: true });
@@ -29,7 +30,7 @@ export function submitOnEnter(box) {
 }
 
 // Returns the direction of most words at the start of the text, not counting code and URLs.
-export function directionOf(text) {
+function directionOf(text) {
   const sample = text.slice(0, 600).replace(/`[^`]*`|https?:\S+/g, "");
   const rtlWords = sample.match(/[\p{Script=Hebrew}\p{Script=Arabic}]+/gu)?.length ?? 0;
   const latinWords = sample.match(/[A-Za-z][\w./-]*/g)?.length ?? 0;

@@ -174,7 +174,7 @@ const actions = {
 };
 
 // The second click of a double click would repeat or undo these, or be refused with an error.
-const ONCE_A_DOUBLE_CLICK = [
+const IGNORE_SECOND_CLICK = [
   "retry",
   "continue",
   "regenerate",
@@ -193,7 +193,7 @@ export function enableTurnActions(conversation) {
   transcript.addEventListener("click", async (event) => {
     const button = event.target.closest("button[data-action]");
     const action = actions[button?.dataset.action];
-    const isRepeat = event.detail > 1 && ONCE_A_DOUBLE_CLICK.includes(button?.dataset.action);
+    const isRepeat = event.detail > 1 && IGNORE_SECOND_CLICK.includes(button?.dataset.action);
     if (action && !isRepeat) {
       clearProblem();
       await action(conversation, button.closest(".turn"), button);

@@ -1,4 +1,4 @@
-// Pins, excludes and deletes, after warning the user of whatever else that would change.
+// Pins messages, and excludes and deletes turns, after warning of whatever else that would change.
 
 import { confirmAction, confirmDeletion } from "./confirm-dialog.js";
 import { describeLostNotes } from "./learned-notes.js";
@@ -26,14 +26,14 @@ function consequencesOf(conversation, turn, action) {
 }
 
 // Returns the sentence with the conversations' titles in it, or "" if there are none.
-function naming(titles, sentence) {
+function withTitles(titles, sentence) {
   // The two marks keep a title's direction from disturbing the words around it.
   const quoted = titles.map((title) => `“\u2068${title}\u2069”`);
   return titles.length > 0 ? interpolate(sentence, [quoted.join(", ")]) : "";
 }
 
 function lostEdits(consequences) {
-  return naming(
+  return withTitles(
     consequences.edited_summaries,
     gettext("The summary that you edited in %s is replaced, and your changes to it are lost."),
   );
@@ -42,7 +42,7 @@ function lostEdits(consequences) {
 export async function toggleExcluded(conversation, turn) {
   const excluded = !turn.matches(".excluded");
   const consequences = await consequencesOf(conversation, turn, "exclude");
-  const copies = naming(consequences.copies, gettext("This also applies to its copy in %s."));
+  const copies = withTitles(consequences.copies, gettext("This also applies to its copy in %s."));
   const warning = [lostEdits(consequences), copies, describeLostNotes(consequences)]
     .filter(Boolean)
     .join(" ");
@@ -62,7 +62,7 @@ export async function deleteTurn(conversation, turn) {
     lostEdits(consequences),
     consequences.quotations > 0 && gettext("Tool results that quote it are erased too."),
     describeLostNotes(consequences),
-    naming(consequences.copies, gettext("Its copy in %s stays.")),
+    withTitles(consequences.copies, gettext("Its copy in %s stays.")),
     turn.querySelector(".memory-change.applied") && gettext("What it saved stays in Memory."),
   ];
   const warning = sentences.filter(Boolean).join(" ");

@@ -16,7 +16,8 @@ const asDay = dateFormat({ dateStyle: "full" });
 const asTime = dateFormat({ timeStyle: "short" });
 const asBoth = dateFormat({ dateStyle: "full", timeStyle: "short" });
 
-// Only turns far from the view are skipped, since skipping would also clip a turn's open menu.
+// The browser skips drawing a turn that has the class `is-far`. Only turns far from the view get
+// it, since it would also clip a turn's open menu.
 const distanceObserver = new IntersectionObserver(
   (entries) => {
     for (const { target, isIntersecting } of entries) {
