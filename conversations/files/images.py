@@ -29,6 +29,13 @@ def _enable_heic() -> None:
     pillow_heif.register_heif_opener()
 
 
+def _with_eight_bits(image: Image.Image) -> Image.Image:
+    """Scale a scanner's 16-bit greys down. Pillow would clip them, and turn the page white."""
+    if not image.mode.startswith("I;16"):
+        return image
+    return image.convert("I").point(lambda value: value / 256).convert("L")
+
+
 def write_copy(path: Path, copy_path: Path, *, is_heic: bool = False) -> FileInfo:
     """Write the copy of an image that models are sent.
 
@@ -45,8 +52,9 @@ def write_copy(path: Path, copy_path: Path, *, is_heic: bool = False) -> FileInf
             Image.open(path, formats=formats) as opened,
         ):
             as_png = opened.format in ("PNG", "GIF", "BMP")
-            opened.thumbnail((_MAX_IMAGE_SIDE, _MAX_IMAGE_SIDE))
-            upright = ImageOps.exif_transpose(opened).convert("RGBA")
+            scaled = _with_eight_bits(opened)
+            scaled.thumbnail((_MAX_IMAGE_SIDE, _MAX_IMAGE_SIDE))
+            upright = ImageOps.exif_transpose(scaled).convert("RGBA")
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise UnreadableFile(Fault.TOO_LARGE) from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:

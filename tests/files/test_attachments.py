@@ -232,3 +232,13 @@ def test_an_edit_of_an_excluded_turn_cannot_send_its_files_by_naming_them(api, c
     refused = chat.post("/messages", attachments=[question["attachments"][0]["id"]], **edit)
     assert refused.status_code == 422
     assert chat.post("/messages", attachments=[], **edit).status_code == 200
+
+
+@pytest.mark.parametrize("image_format", ["PNG", "TIFF"])
+@pytest.mark.any_database
+def test_a_scan_in_16_bit_grey_keeps_its_shades(api, image_format):
+    scan = io.BytesIO()
+    Image.new("I;16", (40, 40), 0x4000).save(scan, image_format)
+    attachment_id = api.attach("scan", scan.getvalue())
+    sent = Image.open(io.BytesIO(api.get(f"/attachments/{attachment_id}?preview=true").content))
+    assert sent.getpixel((20, 20)) == (64, 64, 64)
