@@ -45,12 +45,12 @@ async def _embed(deps: ToolDeps, text: str) -> QueryEmbedding | None:
     """Embed a query. A model other than the built-in one is slower, and gets a wait of its own."""
     owner_id = deps.conversation.owner_id
     spec = await embeddings.ready_model()
-    if spec and deps.local_only and not spec.is_local:
+    if spec is None or (deps.local_only and not spec.is_local):
         return None
-    if spec and embeddings.knows_words(spec):
+    if embeddings.knows_words(spec):
         with deps.waiting_for_meaning() as seconds:
-            return await query_embedder.embed_query(owner_id, text, seconds=seconds)
-    return await query_embedder.embed_query(owner_id, text)
+            return await query_embedder.embed_query(owner_id, text, seconds=seconds, model=spec)
+    return await query_embedder.embed_query(owner_id, text, model=spec)
 
 
 def _visible_conversations(deps: ToolDeps) -> ConversationQuerySet:
