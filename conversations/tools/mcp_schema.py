@@ -55,7 +55,7 @@ def for_model(original: Schema) -> Parameters:
 def _resolved(schema: Schema, root: Schema) -> Schema:
     """Return the schema with its own `$ref` replaced by the definition that it names."""
     match str(schema.get("$ref")).split("/"):
-        case ["#", group, name] if isinstance(root.get(group, {}).get(name), dict):
+        case ["#", group, name] if isinstance((root.get(group) or {}).get(name), dict):
             rest = {keyword: value for keyword, value in schema.items() if keyword != "$ref"}
             return root[group][name] | rest
     return schema
@@ -73,7 +73,7 @@ def _flattened(schema: Schema, root: Schema, depth: int = 0) -> tuple[Schema, li
     for keyword in ("allOf", "oneOf", "anyOf"):
         branches = [
             _flattened(_resolved(branch, root), root, depth + 1)
-            for branch in schema.get(keyword, ())
+            for branch in schema.get(keyword) or ()
             if isinstance(branch, dict)
         ]
         for branch_properties, branch_required in branches:

@@ -111,3 +111,8 @@ def test_every_provider_takes_an_awkward_schema(api, provider, awkward_tool, mod
 )
 def test_a_command_keeps_the_backslashes_of_its_paths(command, expected):
     assert split_command(command) == expected
+
+
+def test_a_keyword_that_a_server_sends_as_null_counts_as_absent():
+    schema = {"properties": {"id": TEXT}, "anyOf": None, "allOf": [{"$ref": "#/$defs/A"}]}
+    assert mcp_schema.for_model(schema | {"$defs": None}).schema["properties"] == {"id": TEXT}
