@@ -167,3 +167,13 @@ def test_after_a_cut_the_queue_returns_and_the_continued_code_is_one_block(page,
     press(page.locator(".turn-footer").last, "Copy")
     copied = page.evaluate("navigator.clipboard.readText()")
     assert copied == "Here:\n\n```python\ntotal = 1\nprint(total)\n```\n\nDone."
+
+
+def test_a_draft_of_an_earlier_release_comes_back_once(page, api, chat):
+    key = f"chatsite:draft:{page.locator('#chat').get_attribute('data-user')}:{chat.id}:text"
+    page.evaluate("(key) => localStorage.setItem(key, JSON.stringify('Old words'))", key)
+    page.goto(f"/c/{chat.id}")
+    expect(page.locator("#message")).to_have_value("Old words")
+    page.press("#message", "Enter")
+    expect(last_reply(page)).to_contain_text("Old words")
+    page.wait_for_function("(key) => localStorage.getItem(key) === null", arg=key)

@@ -53,7 +53,7 @@ function borrowDraft() {
     borrowedKeys = [latest];
     return read(latest);
   }
-  borrowedKeys = OLD_FIELDS.map(keyOf);
+  borrowedKeys = OLD_FIELDS.map((name) => keyOf(name));
   return Object.fromEntries(OLD_FIELDS.map((name) => [name, read(keyOf(name))]));
 }
 
