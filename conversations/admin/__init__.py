@@ -4,7 +4,7 @@
 `search_by_meaning` leads to that switch. `web_access` sets up reading pages and web search.
 `conversations`, `usage`, `jobs` and `learning` show what the site is doing.
 `users`, `invitations`, `sign_on_identities` and `tokens` manage access. `notes` logs the quotations
-that are read, and `tool_results` what cards quote from other conversations.
+that are read, and `tool_results` finds the other conversations that a transcript quotes.
 """
 
 from conversations.admin import (

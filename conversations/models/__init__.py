@@ -1,12 +1,12 @@
 """The app's tables and their QuerySets. Import the models from this package.
 
-`conversation`, `turn` and `message` are the core, and `project` groups them. The first explains
-who may see what.
+`conversation`, `turn` and `message` are the core, and `project` groups them. `conversation`
+explains who may see what.
 `summary`, `file`, `search`, `share` and `expense` hold what is attached to or derived from them.
 `provider`, `tool_server`, `search_by_meaning` and `web_access` are an administrator's set-up,
-`preferences`, `recall` and `token` are a user's, and `job` and `learning` are the background
-queues. `invitation` lets people in, and `admin_access` logs what administrators read. `bulk`,
-`encryption` and `owned` define no tables.
+`preferences`, `recall`, `saved_prompt` and `token` are a user's, and `job` and `learning` are the
+background queues. `invitation` lets people in, and `admin_access` logs what administrators read.
+`bulk`, `encryption` and `owned` define no tables.
 """
 
 from conversations.models.admin_access import AdminAccess

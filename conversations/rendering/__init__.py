@@ -1,7 +1,11 @@
 """Turns conversations into HTML on the server, for live replies, stored pages and the admin.
 
-`turns` renders whole turns, and `live` adds HTML to the events of a running one. A model's text
-goes through `markdown` (with `maths` and `markdown_limits`), and a user's through `plain`. Both use
-`code`, `highlighting` and `bidi`. `comparison`, `inspection` and `charts` each render one view, and
-`ndjson` streams a response.
+- Turns: `turns` renders whole turns, and `live` adds HTML to the events of a running one.
+  `receipts`, `shortfalls`, `learned` and `tool_sentences` prepare parts of a turn, and
+  `continuations` joins code that runs across turns.
+- Text: a model's text goes through `markdown` (with `markdown_habits`, `markdown_limits`, `maths`
+  and `tables`), and a user's through `plain`. Both use `bidi` and `code`, whose `highlighting`
+  runs in `highlighter_process`.
+- Other views: `comparison`, `inspection`, `charts`, `findings`, `topics` and `editor_setups` each
+  serve one view. `model_names` names a model's connection, and `ndjson` streams a response.
 """

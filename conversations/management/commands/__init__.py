@@ -1,5 +1,5 @@
 """Commands for operators, one to a module.
 
-They back up the data folder, compact in bulk, create an API token, import, export, rebuild the
-search index, and search.
+They back up the data folder, check the models, compact and learn in bulk, create an API token,
+import, export, rebuild the search index, and search.
 """
