@@ -37,9 +37,9 @@ _FRAMING_TOKENS = 30
 _MOST_FRAMING_TOKENS = 200
 # A count within this share of the prediction teaches nothing, which spares most turns a write.
 _CLOSE_ENOUGH = 0.04
-# Latin letters come to at least the first share of their estimate, and other text to at least the
-# second share of its prediction.
+# Any model counts at least this share of the tokens that are estimated for Latin letters.
 SURELY_COUNTED_SHARE = 0.6
+# For other scripts, it counts at least this share of the tokens that its learned rate predicts.
 _SURELY_COUNTED_SHARE_OTHERWISE = 0.3
 
 
@@ -48,6 +48,7 @@ def _range_of(script: str) -> _Range:
 
 
 def mix_of(text: str) -> Mix:
+    # The unary plus drops the scripts that have no tokens.
     return +Counter(token_count.estimate_by_script(text))
 
 

@@ -10,7 +10,7 @@ admin.site.unregister(SocialAccount)
 
 @admin.register(SocialAccount)
 class SignOnIdentityAdmin(allauth_admin.SocialAccountAdmin):
-    """Pointing one's own identity at another account would be a way into it, so nobody may."""
+    """Forbids adding and editing, since an identity tied to another's account is a way into it."""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

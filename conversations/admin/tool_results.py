@@ -35,6 +35,7 @@ def quoted_up_to(turn: Turn) -> set[UUID]:
 
 
 def closed_among(conversation_ids: set[UUID]) -> set[UUID]:
+    """Return the ids of those that the admin may not show, because they are private."""
     named = Conversation.objects.filter(id__in=conversation_ids)
     return set(named.exclude(id__in=named.open_to_admin()).values_list("id", flat=True))
 

@@ -1,6 +1,6 @@
 """MCP servers in the admin.
 
-Only a superuser may add or change one, since a server can be a command that runs on this machine.
+Only a superuser may add or change one, since a server can be a command that Chatsite runs.
 """
 
 from typing import Any

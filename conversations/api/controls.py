@@ -12,7 +12,7 @@ from conversations.services import consequences
 from conversations.services import controls as control_service
 from conversations.services import deletion as deletion_service
 
-# The routes name their operation ids, because generated clients depend on the released ones.
+# Some routes state the `operation_id` that they were released with, for generated clients.
 router = Router(tags=["Context"])
 
 

@@ -15,7 +15,7 @@ from conversations.schemas import RowId, TimeZoneName, TurnBudget
 from conversations.services import inspector as inspector_service
 from conversations.services.inspector import Inspection, NextRequest, Unsent
 
-# The routes name their operation ids, because generated clients depend on the released ones.
+# Some routes state the `operation_id` that they were released with, for generated clients.
 router = Router(tags=["Context"])
 
 # The part of the chat page whose HTML to add to an answer.

@@ -1,4 +1,4 @@
-"""The log of what administrators have read of each user's conversations, which they can see."""
+"""The log of what administrators have read of a user's conversations. That user can see it."""
 
 from collections.abc import Iterable
 from uuid import UUID

@@ -28,7 +28,7 @@ def insert(
     """Insert the rows and return their primary keys.
 
     Every row must have the same dictionary keys. Each batch's primary keys are sorted, so generated
-    ones come back in the order of the rows. `or_update_by` lists the columns of a unique
+    ones come back in the order of the rows. `unique_columns` lists the columns of a unique
     constraint: a row that conflicts on them updates the stored row instead.
     """
     if not rows:

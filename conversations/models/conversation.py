@@ -9,6 +9,7 @@ The rule of who may see what lives in the QuerySets, here and beside the other m
 - `visible_to_agent()`: what the agent's tools may find. It is on any branch, is not excluded, and
   is not in a private conversation.
 - `visible_from(project_id)`: the same, and in that project or in none.
+- `not_local(hosted_prefixes)`: what Chatsite may bring to a hosted model by itself.
 - `open_to_admin()`: what the admin lists. A setting closes private conversations to it.
 """
 
@@ -42,6 +43,7 @@ ThinkingEffort = Literal["off", "minimal", "low", "medium", "high"]
 
 class ConversationQuerySet(OwnedQuerySet["Conversation"]):
     def owned_by(self, owner_id: int) -> Self:
+        """Keep the user's conversations, apart from copies that are still being made."""
         return self.filter(owner_id=owner_id, copying_at=None)
 
     def visible_to_agent(self) -> Self:

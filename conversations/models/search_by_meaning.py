@@ -8,7 +8,7 @@ from conversations.models.turn import MAX_MODEL_KEY_LENGTH
 
 
 class SearchByMeaning(models.Model):
-    """The table has one row at most. Every worker process reads the progress from it."""
+    """The switch and its model's progress, in one row at most, which every worker reads."""
 
     id = models.PositiveSmallIntegerField(primary_key=True, default=1)
     # CHATSITE_EMBEDDING_MODEL wins over this switch.

@@ -17,7 +17,10 @@ def new_secret() -> str:
 
 
 class Share(models.Model):
-    """A snapshot holds its messages' ids, so whatever is deleted or excluded leaves it at once."""
+    """A snapshot of a branch, which can be read by its link.
+
+    It holds only its messages' ids, so whatever is deleted or excluded leaves it at once.
+    """
 
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="shares")
     secret = models.CharField(max_length=32, unique=True, default=new_secret)

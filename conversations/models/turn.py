@@ -87,7 +87,7 @@ class Turn(ModelUse):
     # The turn is never sent to a model. The user excluded it, or Chatsite did because its message
     # was too long or was blocked, and would have held up the turns after it.
     excluded = models.BooleanField(default=False)
-    # Tells those two cases apart for a turn that failed. Read it through `is_withheld`.
+    # Whether it was the user who excluded the turn. Read it through `is_withheld`.
     excluded_by_user = models.BooleanField(default=False)
     # The title that was made from this turn, kept here while the turn is excluded.
     hidden_title = models.CharField(max_length=MAX_TITLE_LENGTH, blank=True)

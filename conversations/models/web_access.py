@@ -5,7 +5,7 @@ from django.utils.translation import gettext_lazy as _
 
 
 class WebAccess(models.Model):
-    """The table has one row at most. An upgrade stores one that leaves fetching off."""
+    """The site's web settings, in one row at most. An upgraded site starts with fetching off."""
 
     class Service(models.TextChoices):
         SEARXNG = "searxng", "SearXNG"

@@ -72,7 +72,7 @@ class ShownTopic:
 
 
 def show_note(note: Note) -> ShownNote:
-    """The note must have been through `notes.with_quotations`."""
+    """Return a note with its quotations. It must have been through `notes.with_quotations`."""
     by_message = sorted(note.quotations, key=lambda row: (row.message_id, row.start))
     quotes: dict[tuple[datetime, str], Quote] = {}
     for _message_id, rows in groupby(by_message, lambda row: row.message_id):
@@ -92,7 +92,7 @@ def _joined(rows: list[Any]) -> Quote:
 
 
 def show_topic(topic: list[Note], head: Note, *, is_new: bool) -> ShownTopic:
-    """`topic` is all of the topic's notes, oldest first."""
+    """Return a topic with its history. `topic` is all of its notes, oldest first."""
     others = [note for note in topic if note != head and note.state != Note.State.WAITING]
     # The notes of a topic that was deleted whole come back together.
     peers = [note for note in others if bool(note.deleted_at) == bool(head.deleted_at)]

@@ -51,7 +51,7 @@ async def check_server(spec: ModelSpec) -> None:
 
 @contextmanager
 def keeping_conversations_in_place() -> Iterator[None]:
-    """Keep begun conversations on today's default, if the block moves it to another server."""
+    """Keep begun conversations on the old default, if the block moves it to another server."""
     with transaction.atomic():
         old = Catalog.load().get("")
         yield

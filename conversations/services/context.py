@@ -181,7 +181,7 @@ async def edit_summary(owner_id: int, conversation_id: UUID, summary_id: int, te
         summary.pk = None
         summary.text = text
         summary.edited = True
-        # The marks were about what the model wrote.
+        # These two flags described the model's text, which the user's has replaced.
         summary.weakness = ""
         summary.shortened = False
         summary.tokens_after = max(summary.tokens_after + growth, 0)

@@ -218,7 +218,7 @@ def delete_in_batches(conversation_id: UUID) -> None:
 
 
 async def delete_everything(owner_id: int) -> None:
-    """Delete a user's conversations, notes, instructions, files and search index.
+    """Delete a user's conversations, projects, notes, prompts, instructions, files and index.
 
     The account and its usage figures stay.
     """

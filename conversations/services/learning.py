@@ -64,7 +64,7 @@ async def _read_all(owner_id: int, conversation_id: UUID) -> learner.Tally:
 
 
 def report_for(owner_id: int) -> LearningReport:
-    """Queries the database, so call it in a thread."""
+    """Return how the user's learning is going. Queries the database, so call it in a thread."""
     owned = LearningTask.objects.owned_by(owner_id)
     failed = owned.exclude(error="").select_related("conversation")
     latest = failed.order_by("-conversation__updated_at")[:_FAILURES_LISTED]

@@ -42,7 +42,8 @@ def _carry_out(owner_id: int, change_id: int, decision: str) -> tuple[Change, UU
     was_applied = owned.filter(state=Change.State.APPLIED).exists()
     change = changes.decide(owner_id, change_id, decision)
     turn = Turn.objects.only("conversation_id", "excluded").get(messages=change.source_id)
-    # A summary may say that the change was made. One that says that it waits misleads nobody.
+    # A summary may say that a change was made, so undoing the change makes the summary wrong. A
+    # summary that only says that a change is waiting can stay.
     outdates_summary = was_applied and change.state == Change.State.UNDONE and not turn.excluded
     # Writing an edited summary again would throw the user's own words away without asking.
     if outdates_summary and not consequences.with_edited_summaries_of([turn.id]):

@@ -40,7 +40,7 @@ class Entry:
 
 
 def entries(owner_id: int, seen_at: datetime | None) -> list[Entry]:
-    """Return the user's topics, the new ones first and then the latest. None waits for Keep."""
+    """Return the user's topics, the new first and then the latest, without waiting notes."""
     listed = notes.in_any_state(owner_id).exclude(state=State.WAITING)
     new_numbers = set(
         listed.filter(memory_news.new_since(seen_at)).values_list("number", flat=True)

@@ -249,7 +249,7 @@ class ContextBudget(AbstractCapability[ToolDeps]):
             raise error
         spec = self._config.spec
         cause = explain(error, spec.endpoint).cause
-        # A model that has just called a tool has tools, and so has one that is typed to have them.
+        # A model has tools if it has just called one, or if an administrator has said so.
         may_lack_tools = spec.tools_allowed is None and len(self._draft.parts) == 1
         if cause == Cause.NO_TOOLS and spec.has_tools and may_lack_tools:
             offered_search = bool(request_context.model_request_parameters.native_tools)

@@ -1,5 +1,7 @@
 """Erases quotations of deleted turns from cards, and keeps a running turn from restoring them.
 
+A card is the result of a tool that quotes conversations or files: see `context/cards.py`.
+
 The functions here query the database, so async code must call them in a thread.
 """
 

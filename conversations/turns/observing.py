@@ -40,7 +40,7 @@ def learn_rates(
 def find_cut(spec: ModelSpec, inputs: ContextInputs, request: Request, reported: int) -> Cut | None:
     """Return the cut that the server's count gives away, if this model's server can cut at all."""
     preset = spec.endpoint.preset
-    # These refuse a request that is too long, and never cut it.
+    # The built-in model and providers with their own SDK refuse a long request, and never cut it.
     if preset.has_own_sdk or spec.is_builtin:
         return None
     return counting.find_cut(

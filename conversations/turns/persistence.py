@@ -234,7 +234,7 @@ def _finish_already_closed(
     columns = _final_columns(turn, outcome)
     Turn.objects.filter(id=turn.id).update(**columns, index_after=timezone.now())
     if outcome.untrusted:
-        # Later turns inherited the mark before it was set, and the next request holds this reply.
+        # Later turns started before this one was marked untrusted, but they now follow its reply.
         later = Turn.objects.filter(conversation_id=turn.conversation_id, id__gt=turn.id)
         later.update(outside=True)
     _record_expense(turn, parts, new_from, outcome)

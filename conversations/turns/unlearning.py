@@ -16,7 +16,7 @@ def withdraw_quotations(owner_id: int, turns: QuerySet[Turn]) -> None:
     message_ids = learned.withdraw(owner_id, Evidence.objects.filter(message__turn__in=turns))
     if not message_ids:
         return
-    # These turns said some of what a removed note did, so they get a note of their own.
+    # A removed note also rested on these other turns, so learning reads them again.
     others = Turn.objects.filter(messages__in=message_ids)
     others.update(learning=Turn.Learning.QUEUED)
     for conversation_id in set(others.values_list("conversation_id", flat=True)):

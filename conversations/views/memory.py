@@ -195,7 +195,7 @@ def _lists(
 
 
 def _show_topics(entries: Page[Entry], loaded: dict[int, list[Note]]) -> list[ShownTopic]:
-    """A note that has been erased since the entries were listed is left out."""
+    """Prepare a page of topics, without any note that was erased since the entries were listed."""
     return [
         show_topic(loaded[entry.topic], note, is_new=entry.is_new)
         for entry in entries

@@ -12,5 +12,5 @@ from memory.users import user_id_of
 def render_tab(
     request: HttpRequest, template: str, context: dict[str, Any], status: int = 200
 ) -> HttpResponse:
-    """Queries the database, so an async view must call it in a thread."""
+    """Render a tab with the sidebar. Queries the database, so async views must use a thread."""
     return render(request, template, shell_context(user_id_of(request)) | context, status=status)
