@@ -165,7 +165,9 @@ class Calibration:
 
     @property
     def is_believable(self) -> bool:
-        return self.reported >= self.estimated * MIN_BELIEVABLE_SHARE > 0 and not self.is_inflated
+        if self.estimated <= 0 or self.is_inflated:
+            return False
+        return self.reported >= self.estimated * MIN_BELIEVABLE_SHARE
 
     @property
     def rate(self) -> float:

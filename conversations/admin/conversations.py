@@ -220,7 +220,9 @@ class ConversationAdmin(admin.ModelAdmin[Conversation]):
         }
         return render(request, "admin/conversations/conversation/request.html", context)
 
-    def change_view(self, request: HttpRequest, object_id: str, *_: Any, **__: Any) -> HttpResponse:
+    def change_view(
+        self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any
+    ) -> HttpResponse:
         """Show a read-only transcript in place of the change form. `?all` shows every branch."""
         if request.method != "GET" or not request.user.has_perm(READ_TRANSCRIPTS):
             raise PermissionDenied

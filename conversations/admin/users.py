@@ -30,7 +30,7 @@ from conversations.models import AdminAccess, Invitation, Preferences
 from conversations.services import deletion as deletion_service
 from memory.users import is_superuser, user_id_of
 
-_RESET_LINK_LASTS = timedelta(days=1)
+_RESET_LINK_LIFETIME = timedelta(days=1)
 _LAST_SUPERUSER = _("The site must keep one active superuser. Make someone else one first.")
 
 
@@ -143,7 +143,7 @@ class UserWithLimitAdmin(UserAdmin):
         if not self.has_change_permission(request, user):
             raise PermissionDenied
         invitation, link_path = Invitation.issue(
-            _RESET_LINK_LASTS,
+            _RESET_LINK_LIFETIME,
             resets=user,
             created_by_id=user_id_of(request),
             may_reset_staff=is_superuser(request),

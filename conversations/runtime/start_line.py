@@ -77,7 +77,7 @@ async def wait_for_place() -> None:
         own_lock.release()
         raise
 
-    def release(_place: asyncio.Future[None]) -> None:
+    def release(_future: asyncio.Future[None]) -> None:
         _places.release()
         own_lock.release()
 

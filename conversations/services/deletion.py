@@ -45,8 +45,8 @@ from conversations.turns.saver import SECONDS_BETWEEN_CHECKPOINTS
 from memory import deleting, notes
 from memory.long_writes import in_steps, let_others_write
 
-_FEWEST_TURNS_A_STEP = 30
-_SECONDS_BETWEEN_LOOKS = 0.1
+_MIN_TURNS_PER_STEP = 30
+_SECONDS_BETWEEN_POLLS = 0.1
 
 
 async def delete_turn(owner_id: int, conversation_id: UUID, turn_id: int, versions: bool) -> None:
@@ -68,9 +68,9 @@ async def delete_turn(owner_id: int, conversation_id: UUID, turn_id: int, versio
         )
 
     ids = await in_thread(find_ids)
-    doomed = Turn.objects.filter(id__in=ids)
+    to_delete = Turn.objects.filter(id__in=ids)
     try:
-        async with _erasing_quotations(owner_id, doomed, were_excluded=False):
+        async with _erasing_quotations(owner_id, to_delete, were_excluded=False):
             try:
                 await in_bulk_thread(_delete_turns, owner_id, conversation_id, ids)
             finally:
@@ -87,10 +87,10 @@ def _delete_turns(owner_id: int, conversation_id: UUID, ids: list[int]) -> None:
         with transaction.atomic():
             conversation = Conversation.objects.get_idle(owner_id, conversation_id)
             by_id = conversation.turns.defer("replay").in_bulk(step)
-            doomed = [by_id[turn_id] for turn_id in step if turn_id in by_id]
-            titles.hide_if_made_from(conversation, doomed)
-            _erase_file_names(conversation, doomed)
-            for turn in doomed:
+            to_delete = [by_id[turn_id] for turn_id in step if turn_id in by_id]
+            titles.hide_if_made_from(conversation, to_delete)
+            _erase_file_names(conversation, to_delete)
+            for turn in to_delete:
                 remove_turn(conversation, turn.id, turn.parent_id)
             conversation.save(update_fields=["head", "deleted_turns"])
 
@@ -133,15 +133,15 @@ async def _let_running_turns_save(owner_id: int) -> None:
         alive = unsaved.filter(heartbeat__gt=timezone.now() - STALE_AFTER)
         if not await in_thread(alive.exists):
             return
-        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        await asyncio.sleep(_SECONDS_BETWEEN_POLLS)
 
 
-def _erase_file_names(conversation: Conversation, doomed: list[Turn]) -> None:
+def _erase_file_names(conversation: Conversation, to_delete: list[Turn]) -> None:
     """Take the names of these turns' files out of what later replies say that they lacked."""
-    files = dict(Attachment.objects.filter(message__turn__in=doomed).values_list("id", "name"))
+    files = dict(Attachment.objects.filter(message__turn__in=to_delete).values_list("id", "name"))
     if not files:
         return
-    later = conversation.turns.filter(id__gt=min(turn.id for turn in doomed))
+    later = conversation.turns.filter(id__gt=min(turn.id for turn in to_delete))
     for turn in later.exclude(shortfalls=[]).only("conversation_id", "shortfalls"):
         # A forked or imported shortfall has no attachment's id, so it is known by its name.
         naming = [
@@ -197,18 +197,16 @@ def delete_in_batches(conversation_id: UUID) -> None:
     """
     newest = Turn.objects.filter(conversation_id=conversation_id).order_by("-id")
     catching_up.unindex_long_messages(newest.order_by())
-    for step in in_steps(
-        range(newest.count() - _FEWEST_TURNS_A_STEP), smallest=_FEWEST_TURNS_A_STEP
-    ):
+    for step in in_steps(range(newest.count() - _MIN_TURNS_PER_STEP), smallest=_MIN_TURNS_PER_STEP):
         with transaction.atomic():
             conversation = Conversation.objects.lock(conversation_id)
             if conversation is None:
                 return
             # The newest are looked up anew, since another tab may have added a turn.
             ids = list(newest.values_list("id", flat=True)[: len(step)])
-            doomed = Turn.objects.filter(id__in=ids)
-            unlearning.withdraw_quotations(conversation.owner_id, doomed)
-            doomed.delete()
+            to_delete = Turn.objects.filter(id__in=ids)
+            unlearning.withdraw_quotations(conversation.owner_id, to_delete)
+            to_delete.delete()
             tip = newest.filter(on_branch=True).values("id")[:1]
             Conversation.objects.filter(id=conversation_id).update(head=Subquery(tip))
     with transaction.atomic():
@@ -234,7 +232,7 @@ async def delete_user(owner_id: int) -> None:
     await in_thread(User.objects.filter(id=owner_id).update, is_active=False)
     await in_thread(runner.cancel, imports_of(owner_id))
     while await in_thread(_is_importing, owner_id):  # noqa: ASYNC110 - any worker may run it
-        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        await asyncio.sleep(_SECONDS_BETWEEN_POLLS)
     await _empty_account(owner_id)
     await in_bulk_thread(User.objects.filter(id=owner_id).delete)
     await in_bulk_thread(uploads.remove_folder_of, owner_id)

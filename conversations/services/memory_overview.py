@@ -23,7 +23,7 @@ State = Note.State
 # A note that has stood alone so far has no topic, and would start one with its own number.
 _TOPIC = Coalesce("topic", "number")
 # A topic is listed under the note whose state comes last here.
-_STANDING = [State.DELETED, State.SUPERSEDED, State.ENDED, State.CURRENT]
+_STATES_BY_PRIORITY = [State.DELETED, State.SUPERSEDED, State.ENDED, State.CURRENT]
 _SHORTEST_PREFIX = 2
 
 
@@ -54,14 +54,14 @@ def entries(owner_id: int, seen_at: datetime | None) -> list[Entry]:
             # A deleted topic keeps the place that it had, so that Undo is where Delete was.
             has_ended = ends or (lapses_on is not None and lapses_on < today)
         entry = Entry(topic, number, state, said_at, has_ended, number in new_numbers)
-        heads[topic] = max(heads.get(topic, entry), entry, key=_standing_of)
+        heads[topic] = max(heads.get(topic, entry), entry, key=_priority_of)
     return sorted(
         heads.values(), key=lambda entry: (entry.is_new, entry.said_at, entry.number), reverse=True
     )
 
 
-def _standing_of(entry: Entry) -> tuple[int, datetime]:
-    return _STANDING.index(State(entry.state)), entry.said_at
+def _priority_of(entry: Entry) -> tuple[int, datetime]:
+    return _STATES_BY_PRIORITY.index(State(entry.state)), entry.said_at
 
 
 def topics_with(owner_id: int, condition: Q) -> set[int]:

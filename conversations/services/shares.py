@@ -116,12 +116,12 @@ def turns_of(share: Share, turn_ids: list[int]) -> list[SharedTurn]:
     for attachment in attachments.select_related("file"):
         files.setdefault(attachment.message_id, []).append(attachment.as_value())
     sent_files = Attachment.objects.filter(message__turn_id__in=turn_ids)
-    with_files = set(sent_files.values_list("message__turn_id", flat=True))
+    turns_with_files = set(sent_files.values_list("message__turn_id", flat=True))
     turns = []
     messages = share.messages().filter(turn_id__in=turn_ids)
     for turn_id, of_turn in groupby(messages, lambda message: message.turn_id):
         question, *reply = [_as_part(message, files.get(message.id, [])) for message in of_turn]
-        if not question.content and not question.attachments and turn_id in with_files:
+        if not question.content and not question.attachments and turn_id in turns_with_files:
             question = replace(question, content=_("(A file that was not shared)"))
         turns.append(SharedTurn(question, reply))
     return turns

@@ -59,7 +59,11 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         self._limit = self._full_limit()
         self._overflows = 0
         # A turn that goes on after an approval keeps a cut from before it.
-        cuts = [lack for lack in outcome.shortfalls if lack.reason == Reason.CUT_BY_SERVER]
+        cuts = [
+            shortfall
+            for shortfall in outcome.shortfalls
+            if shortfall.reason == Reason.CUT_BY_SERVER
+        ]
         self._cut = cuts[0] if cuts else None
         self._last_request: Request | None = None
         # The provider's error, between an overflow and the retry that follows it.
@@ -218,7 +222,7 @@ class ContextBudget(AbstractCapability[ToolDeps]):
             calibration = replace(calibration, reported=cut.sent)
             self._cut = Shortfall(Reason.CUT_BY_SERVER, sent=reported, total=cut.sent)
             self._record_shortfalls(request)
-            await self._take_in_cut(request, cut)
+            await self._adapt_to_cut(request, cut)
         else:
             self._use_spec(
                 observing.learn_rates(self._config.spec, self._inputs, request, reported)
@@ -226,7 +230,7 @@ class ContextBudget(AbstractCapability[ToolDeps]):
         self._use_calibration(calibration)
         return response
 
-    async def _take_in_cut(self, request: Request, cut: counting.Cut) -> None:
+    async def _adapt_to_cut(self, request: Request, cut: counting.Cut) -> None:
         """Learn from a cut, and hold the rest of the turn to any window that it shows."""
         self._use_spec(observing.learn_from_cut(self._config.spec, self._inputs, request, cut))
         if cut.window:
