@@ -9,6 +9,7 @@ from django import forms
 from django.db import transaction
 from django.utils.translation import gettext_lazy as _
 
+from conversations.forms import SecretTextarea
 from conversations.models import ToolServer
 from conversations.models.encryption import encrypt
 from conversations.tools.mcp_client import split_command
@@ -19,20 +20,13 @@ _SECRET = re.compile(r"\s*([\w-]+)\s*[=:]\s*(.*?)\s*", re.ASCII)
 _LEFT_TO_RIGHT = {"dir": "ltr", "class": "vLargeTextField", "spellcheck": "false"}
 
 
-class _WriteOnly(forms.Textarea):
-    """A text area that never shows its value, even when the form comes back with errors."""
-
-    def format_value(self, value: Any) -> None:
-        return None
-
-
 class ToolServerForm(forms.ModelForm[ToolServer]):
     """Edits one server. Its secrets are stored encrypted, and are never shown again."""
 
     secrets = forms.CharField(
         label=_("Secrets"),
         required=False,
-        widget=_WriteOnly(attrs={"rows": 3, **_LEFT_TO_RIGHT}),
+        widget=SecretTextarea(attrs={"rows": 3, **_LEFT_TO_RIGHT}),
         help_text=_(
             "NAME=value on each line: the command's environment, or the requests' headers. "
             "Never shown again. Leave empty to keep those that are stored."

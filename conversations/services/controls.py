@@ -107,7 +107,7 @@ def _require_room(config: RequestConfig, added: list[Message], whole_files: bool
 def pins_size(conversation: Conversation, *more: Message) -> int:
     """Return the estimated tokens of the current branch's pins, with `more` messages pinned too."""
     pins = as_pins([*pins_on_branch(conversation), *more])
-    return sum(section.estimate for section in sections.pins_section(pins))
+    return sections.size_of(sections.pins_section(pins))
 
 
 async def exclude(owner_id: int, conversation_id: UUID, turn_id: int, excluded: bool) -> None:
