@@ -197,6 +197,8 @@ def _form_for(name: str, config: dict[str, Any]) -> ToolServerForm:
         "url": str(config.get("url") or config.get("serverUrl") or config.get("httpUrl") or ""),
         "timeout": (stored or ToolServer()).timeout,
         "enabled": not config.get("disabled"),
+        # Saving the form without the stored groups would open the server to every user.
+        "groups": list(stored.groups.all()) if stored else [],
     }
     form = _PastedServerForm(data, instance=stored)
     form.pasted_secrets = {key: str(value) for key, value in secrets.items()}

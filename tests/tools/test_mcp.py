@@ -8,6 +8,7 @@ import sys
 from html import unescape
 
 import pytest
+from django.contrib.auth.models import Group
 
 from conversations.models import ToolServer
 from conversations.models.encryption import encrypt
@@ -64,9 +65,13 @@ def test_pasted_json_adds_a_server_whose_secrets_reach_it_alone(api, stranger, p
     ToolServer.objects.filter(name__in=["my-tools", "broken"]).delete()
 
 
-def test_pasted_json_replaces_a_server_only_when_asked_and_keeps_its_secrets(server, stranger):
+def test_pasted_json_replaces_a_server_only_when_asked_and_keeps_its_secrets_and_groups(
+    server, stranger
+):
     admin, secrets = Visitor(server, stranger.user), encrypt('{"TOKEN": "s3cret"}')
     stored = ToolServer.objects.create(name="crm", command="old-command", sealed_secrets=secrets)
+    sales = Group.objects.create(name="Users of the CRM")
+    stored.groups.add(sales)
     text = json.dumps({"crm": {"command": sys.executable, "args": ["-c", ""]}})
 
     assert "names are in use" in admin.submit(f"{ADMIN}paste/", text=text).text
@@ -77,7 +82,9 @@ def test_pasted_json_replaces_a_server_only_when_asked_and_keeps_its_secrets(ser
     stored.refresh_from_db()
     assert stored.command.startswith(sys.executable)
     assert stored.sealed_secrets == secrets
+    assert list(stored.groups.all()) == [sales]
     stored.delete()
+    sales.delete()
 
 
 def test_only_a_superuser_adds_servers_and_bad_json_is_explained(server, new_user, stranger):
