@@ -30,7 +30,7 @@ def turn_into_text(element: Tag, text: str) -> None:
 def edit(content: Tag) -> None:
     for attribute in ("start", "colspan", "rowspan"):
         # A browser ignores such a value, but the converter would fail on some.
-        for element in content.find_all(attrs={attribute: _NOT_A_NUMBER}):
+        for element in content.find_all(True, attrs={attribute: _NOT_A_NUMBER}):
             del element[attribute]
     for power in content.find_all("sup"):
         power.insert_before("^")
