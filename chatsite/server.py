@@ -5,7 +5,6 @@ They are back pressure for clients that read slowly, and the limits in `request_
 
 import asyncio
 import socket
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,9 +29,6 @@ reactor: Any = _reactor
 MAX_FRAME_BYTES = 32 * 2**20
 # At shutdown, sockets get this long to send the events of the turns that were just stored.
 _SECONDS_FOR_LAST_EVENTS = 0.1
-# A thread gives up Python's global lock at each query and each write to a socket, and must wait
-# this long for it if another thread is computing. Python's own 5 ms adds half a second to a reply.
-_SECONDS_BETWEEN_THREAD_SWITCHES = 0.0004
 # A client that reads nothing for this long is disconnected.
 _SECONDS_FOR_A_STALLED_READER = 120
 
@@ -72,7 +68,6 @@ class ChatServer(Server):
 
     def serve(self, on_ready: Callable[[], None]) -> None:
         """Run until the server is stopped. Call `on_ready` once the event loop has started."""
-        sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
         reactor.callLater(0, lifespan.start)
         reactor.callLater(0, on_ready)
         self.run()

@@ -8,6 +8,7 @@ While turns wait in the line, it is a rush. Work that can wait gives way to them
 """
 
 import asyncio
+import sys
 import time
 from collections import Counter
 from contextlib import suppress
@@ -25,6 +26,11 @@ _SECONDS_BETWEEN_A_USERS_TURNS = 0.12
 _SECONDS_COUNTED_AS_CHATTING = 30
 # Work that was put off starts this far apart, or it would make a rush of its own.
 _SECONDS_BETWEEN_PUT_OFF_WORK = 0.04
+# A thread gives up Python's global lock at each query and each write to a socket, and must wait
+# this long for it if another thread is computing. Python's own 5 ms adds half a second to a reply.
+_SECONDS_BETWEEN_THREAD_SWITCHES = 0.0004
+# Switching that often costs about 15% more processor time, which a rush cannot spare.
+_SECONDS_BETWEEN_THREAD_SWITCHES_IN_A_RUSH = 0.005
 
 _places = asyncio.Semaphore(_STARTS_AT_ONCE)
 # A user has one turn in the line at a time, so that a user who starts many delays nobody else.
@@ -52,10 +58,14 @@ def _are_others_chatting(user_id: int | None) -> bool:
 async def _take_place() -> None:
     global _waiting_for_place
     _waiting_for_place += 1
+    if _places.locked():
+        sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES_IN_A_RUSH)
     try:
         await _places.acquire()
     finally:
         _waiting_for_place -= 1
+        if _waiting_for_place == 0:
+            sys.setswitchinterval(_SECONDS_BETWEEN_THREAD_SWITCHES)
 
 
 async def wait_for_place() -> None:

@@ -1,4 +1,5 @@
 import asyncio
+import sys
 
 import pytest
 
@@ -65,3 +66,14 @@ def test_one_users_own_backlog_is_no_rush_for_anyone_else():
         return is_rush
 
     assert run(rush()) == {1: True, 2: False}
+
+
+def test_threads_switch_less_often_only_while_turns_wait_to_start():
+    async def rush():
+        turns = [asyncio.create_task(start(number, [])) for number in range(8)]
+        await asyncio.sleep(0)
+        during = sys.getswitchinterval()
+        await asyncio.gather(*turns)
+        return during
+
+    assert run(rush()) > sys.getswitchinterval()
