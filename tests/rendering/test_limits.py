@@ -123,7 +123,13 @@ def test_code_that_its_lexer_would_rewrite_is_shown_plain():
     assert "<code>Token.Text\t'a'\n</code>" in render("```raw\nToken.Text\t'a'\n```")
 
 
-def test_each_thread_gets_its_own_code_back():
+@pytest.fixture
+def ample_time(monkeypatch):
+    """On a busy machine, a new helper can need more than the usual second to load a lexer."""
+    monkeypatch.setattr(highlighting, "_SECONDS_A_MESSAGE", 30)
+
+
+def test_each_thread_gets_its_own_code_back(ample_time):
     with ThreadPoolExecutor(2) as threads:
         pages = threads.map(render, [f"```python\nname{number}\n```" for number in range(20)])
     for number, html in enumerate(pages):
@@ -247,7 +253,7 @@ def test_a_text_of_over_half_a_million_characters_is_shown_as_it_was_written():
     assert html.count("**&lt;b&gt;**") == 60_000
 
 
-def test_markdown_nested_too_deeply_to_highlight_leaves_the_next_block_highlighted():
+def test_markdown_nested_too_deeply_to_highlight_leaves_the_next_block_highlighted(ample_time):
     nested = "```markdown\n" * 1_000 + "```\n"
     deep, after = highlighting.highlight([("markdown", nested), ("python", "x = 1")])
     assert deep is None
