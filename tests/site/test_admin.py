@@ -4,6 +4,7 @@ import pytest
 from django.contrib.auth.models import Permission, User
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from websockets.exceptions import ConnectionClosed
 
 from conversations.models import ChatModel, Conversation, Provider
 from tests.support.clients import Visitor, text_of
@@ -136,7 +137,7 @@ def test_only_an_administrator_connects_models(server, new_user):
         assert visitor.submit(path, form_page="/", kind="google").status_code == 403
 
 
-@pytest.mark.parametrize("doomed", ["the conversation", "a selection", "its owner"])
+@pytest.mark.parametrize("doomed", ["the conversation", "a selection"])
 def test_deleting_stops_the_reply_and_tells_open_pages(api, chat, provider, admin, doomed):
     provider.script(Reply("Half", Wait()))
     with chat.socket() as socket:
@@ -144,11 +145,24 @@ def test_deleting_stops_the_reply_and_tells_open_pages(api, chat, provider, admi
         socket.until_text("Half")
         if doomed == "a selection":
             admin.submit(LIST, action="delete_selected", _selected_action=chat.id, post="yes")
-        elif doomed == "its owner":
-            admin.submit(f"/admin/auth/user/{api.user.id}/delete/", post="yes")
         else:
             admin.submit(f"{LIST}{chat.id}/delete/", post="yes")
         assert socket.until("done")[-1]["status"] == "stopped"
     assert not Conversation.objects.filter(id=chat.id).exists()
     eventually(lambda: not list(api.server.data_dir.glob(f"files/{api.user.id}/*")))
-    assert User.objects.filter(id=api.user.id).count() == (0 if doomed == "its owner" else 1)
+    assert User.objects.filter(id=api.user.id).exists()
+
+
+def test_deleting_a_user_stops_their_reply_and_closes_their_pages(api, chat, provider, admin):
+    provider.script(Reply("Half", Wait()))
+    with chat.socket() as socket:
+        socket.say("Go", attachments=[api.attach("a.txt", b"Heron")])
+        socket.until_text("Half")
+        admin.submit(f"/admin/auth/user/{api.user.id}/delete/", post="yes")
+        with pytest.raises(ConnectionClosed):
+            socket.until("pong")
+    # The page may learn first that its login has ended, or first that its conversation is gone.
+    assert socket.link.close_code in (4401, 4404)
+    assert provider.last.hung_up.wait(20)
+    eventually(lambda: not list(api.server.data_dir.glob(f"files/{api.user.id}/*")))
+    assert not User.objects.filter(id=api.user.id).exists()
