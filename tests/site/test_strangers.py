@@ -123,6 +123,20 @@ def filled(route, ids):
     return "/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda name: str(ids[name[1]]), route)
 
 
+def answers_to_every_method(client, path, **options):
+    """The responses but for "method not allowed". After one of those, its advice is followed."""
+    allowed, responses = METHODS, []
+    for method in reversed(METHODS):
+        if method in allowed:
+            response = client.request(method, path, follow_redirects=False, **options)
+            assert SECRET not in response.text, response.request
+            if response.status_code == 405:
+                allowed = response.headers["Allow"]
+            else:
+                responses.append(response)
+    return responses
+
+
 def with_any_ids(route):
     return "/" + re.sub(r"<[^>]+>|\(.*\)|[$^]", "1", route)
 
@@ -135,18 +149,14 @@ def test_no_route_gives_or_changes_another_users_data(api, owned, stranger, new_
     theirs = stranger.chat().id
 
     def answers(client, path):
-        options = {
-            "json": BODY | {"turn_id": owned["turn_id"]},
-            "params": {"q": SECRET, "name": "x"},
-        }
-        options |= {
-            "headers": {"X-CSRFToken": client.cookies["csrftoken"]},
-            "follow_redirects": False,
-        }
-        tried = [client.request(method, path, **options) for method in METHODS]
-        for response in tried:
-            assert SECRET not in response.text, response.request
-        return {response.status_code for response in tried} - {405}
+        responses = answers_to_every_method(
+            client,
+            path,
+            json=BODY | {"turn_id": owned["turn_id"]},
+            params={"q": SECRET, "name": "x"},
+            headers={"X-CSRFToken": client.cookies["csrftoken"]},
+        )
+        return {response.status_code for response in responses}
 
     # Their own routes come last, since those give them objects of their own.
     for route in sorted(set(routes(get_resolver())) - PUBLIC, key=OWN.__contains__):
@@ -203,13 +213,9 @@ def test_a_link_or_a_token_opens_nothing_else(api, owned, server, new_user, held
         is_owned = not route.startswith(FOR_ADMINISTRATORS)
         path = filled(route, owned | {"secret": secret}) if is_owned else with_any_ids(route)
         is_theirs = held == "share link" and route in SHARED and "files" not in route
-        for method in METHODS:
-            response = holder.request(
-                method, path, json=body, headers=as_token, follow_redirects=False
-            )
-            assert SECRET not in response.text, response.request
+        for response in answers_to_every_method(holder, path, json=body, headers=as_token):
             if not is_theirs:
-                assert response.status_code in (302, 401, 403, 404, 405), response.request
+                assert response.status_code in (302, 401, 403, 404), response.request
     after = api.get(f"/conversations/{owned['id']}/export?format=json").json(), api.notes()
     assert after == before
 
@@ -248,8 +254,8 @@ def test_an_editors_token_opens_no_route_and_no_socket(api, owned, server):
     for route in set(routes(get_resolver())) - PUBLIC:
         if route.startswith("api/"):
             path = filled(route, owned).removeprefix("/api")
-            statuses = {editor.request(method, path, json=BODY).status_code for method in METHODS}
-            assert statuses - {405} == {403}, route
+            responses = answers_to_every_method(editor, path, json=BODY)
+            assert {response.status_code for response in responses} == {403}, route
     assert "only at /mcp" in editor.get("/export").json()["detail"]
     assert editor.get(f"{server.url}/settings/data").status_code == 302
     for pattern in socket_patterns:
