@@ -29,7 +29,8 @@ _CHUNK = 2**20
 # This skips to the end of a string, or to the end of the chunk or a backslash that ends it.
 _IN_STRING = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
 # This skips to the next bracket, to a string that the chunk cuts off, or to the end of the chunk.
-_BETWEEN_BRACKETS = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+', re.DOTALL)
+# The outer repeat is not possessive, because Python before 3.11.5 would then skip a cut-off string.
+_BETWEEN_BRACKETS = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*', re.DOTALL)
 # Some exports wrap their entries in an object, as in {"conversations": [...]}.
 _WRAPPER_KEY = re.compile(r'"(?:conversations|chats)"\s*:\s*$')
 

@@ -30,13 +30,14 @@ _INVISIBLE = "\u00ad\u200b-\u200f\u202a-\u202e\u2066-\u2069"
 _QUOTES = "'\"’”“׳״"
 _LETTER = rf"[^\W_{_UNSPACED}]"
 # A piece is a run of letters and digits, with their marks and any quote marks between them.
+# Keep lookaheads and inner repeats out of a possessive repeat, which Python before 3.11.5 misreads.
 _PIECE = (
     rf"{_LETTER}(?:{_LETTER}|[{_DROPPED_MARKS}{_INVISIBLE}\u0900-\u0963\u0980-\u0dff]"
-    rf"|[{_QUOTES}](?={_LETTER}))*+"
+    rf"|[{_QUOTES}]{_LETTER})*+"
 )
 _PIECES = re.compile(_PIECE)
 # A chunk is a run of unspaced script, or pieces joined as in src/app.py, snake_case, C++ or 50%.
-_CHUNKS = re.compile(rf"[{_UNSPACED}]+|{_PIECE}(?:(?:[./\\:@-]|_+|::){_PIECE})*+(?:\+\+|[#%])?")
+_CHUNKS = re.compile(rf"[{_UNSPACED}]+|{_PIECE}(?:(?:[./\\:@-]|_+|::){_PIECE})*(?:\+\+|[#%])?")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _IGNORED = re.compile(f"[{_DROPPED_MARKS}{_INVISIBLE}{_QUOTES}]")
 _JOINERS = re.compile(r"[./\\:@_-]+")

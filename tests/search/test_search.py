@@ -137,6 +137,11 @@ def test_a_quoted_phrase_must_be_there_in_order(api):
     assert snippets(api, '"big red" house') == []
 
 
+def test_the_punctuation_after_a_word_is_not_marked_with_it(api):
+    load_turns(api.chat(), [("She said 'heron' and then egret. Twice.", "Ok")])
+    assert marked(api.search("heron egret")[0]) == ["heron", "egret"]
+
+
 def test_the_last_word_is_a_prefix_while_typing(api):
     load_turns(api.chat(), [("Running the migration", "Ok")])
     assert snippets(api, "runni") == []
