@@ -122,6 +122,8 @@ def _quote_hits(
     paragraphs = []
     for hit in hits[skip:next_skip]:
         excerpt = quoting.quote_hit(hit, found.query, access.zone)
+        if excerpt is None:
+            continue
         link = editor.site_url + quoting.path_to(hit.conversation_id, hit.message_id)
         lines = [excerpt.text, *_lines_about_version(excerpt.messages), f"Link: {link}"]
         paragraphs.append("\n".join(lines))

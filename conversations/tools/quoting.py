@@ -44,9 +44,11 @@ def path_to(conversation_id: UUID, message_id: int) -> str:
     return f"{reverse('conversation', args=[conversation_id])}?message={message_id}"
 
 
-def quote_hit(hit: Hit, query: Query, zone: tzinfo) -> Quotation:
-    """Quote a hit between the messages on each side of it."""
-    message = Message.objects.select_related("turn").get(id=hit.message_id)
+def quote_hit(hit: Hit, query: Query, zone: tzinfo) -> Quotation | None:
+    """Quote a hit between the messages on each side of it. None if it has just been deleted."""
+    message = Message.objects.select_related("turn").filter(id=hit.message_id).first()
+    if message is None:
+        return None
     earlier, later = _neighbours(message, before=1, after=1)
     day = hit.created_at.astimezone(zone).date()
     speaker = f"file “{hit.file_name}”" if hit.file_name else hit.role

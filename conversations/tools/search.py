@@ -104,6 +104,8 @@ def _search(
     found = engine.find(query, scope, meaning)
     for hit in found.messages(MAX_HITS):
         excerpt = quoting.quote_hit(hit, found.query, _zone(deps))
+        if excerpt is None:
+            continue
         if excerpt.is_untrusted:
             deps.untrusted = True
         room -= token_count.estimate(excerpt.text) + 2

@@ -1,6 +1,7 @@
 """One index finds what was said, in any spelling, for its owner alone."""
 
 import json
+from datetime import UTC
 
 import pytest
 from django.db import connection
@@ -8,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from conversations.models import Embedding, Passage
-from conversations.search import backends, passages
+from conversations.search import backends, engine, passages
 from conversations.search.hits import Scope
 from conversations.search.query import Query
 from conversations.services.search import results_for
+from conversations.tools import quoting
 from tests.support.clients import load_turns, words
 from tests.support.commands import output_of
 from tests.support.provider import Reply, Think, Wait
@@ -140,6 +142,14 @@ def test_a_quoted_phrase_must_be_there_in_order(api):
 def test_the_punctuation_after_a_word_is_not_marked_with_it(api):
     load_turns(api.chat(), [("She said 'heron' and then egret. Twice.", "Ok")])
     assert marked(api.search("heron egret")[0]) == ["heron", "egret"]
+
+
+def test_a_hit_that_is_deleted_before_it_is_quoted_is_left_out(api, chat):
+    load_turns(chat, [("A heron", "Ok")])
+    found = engine.find(Query.parse("heron"), Scope(api.user.id))
+    [hit] = found.messages(5)
+    api.delete(chat.path)
+    assert quoting.quote_hit(hit, found.query, UTC) is None
 
 
 def test_the_last_word_is_a_prefix_while_typing(api):
