@@ -18,7 +18,7 @@ from conversations.context import sections
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import PIN_SHARE, Pin
 from conversations.context.pins import as_pins
-from conversations.exceptions import Invalid, ReplyInProgress, TooLarge, Unavailable
+from conversations.exceptions import Invalid, ReplyInProgress, StorageFull, TooLarge, Unavailable
 from conversations.models import Conversation, Message, Status, Turn
 from conversations.runtime import pubsub, relay
 from conversations.runtime.threads import first_line, in_thread, in_turn_thread
@@ -55,7 +55,13 @@ async def send(owner_id: int, conversation_id: UUID, message: NewMessage) -> int
         await _require_room_for_pin(owner_id, conversation_id, message.replaces, content)
 
     async def store_and_start() -> int:
-        sender = await _load_sender(owner_id, len(content))
+        try:
+            sender = await _load_sender(owner_id, len(content))
+        except StorageFull:
+            # A repeat of a stored message needs no room, and must not be reported as refused.
+            turns = Turn.objects.owned_by(owner_id).filter(conversation_id=conversation_id)
+            await in_thread(start.require_new, turns, message.request_id)
+            raise
         started = await _commit(start.store_message, sender, conversation_id, message)
         if message.replaces:
             # The user is asking again, perhaps for the very summary that failed.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -108,7 +109,9 @@ def store_message(sender: Sender, conversation_id: UUID, message: NewMessage) ->
         slash_commands.check(conversation, message.content)
         has_turns = conversation.head_id is not None
         if has_turns:
-            _require_new_and_idle(conversation, message.request_id)
+            require_new(conversation.turns.all(), message.request_id)
+            if conversation.turns.running().exists():
+                raise ReplyInProgress
         if asks_model:
             quota.require_room_for_turns(preferences)
         replaced = _replaced_message(conversation, message.replaces)
@@ -142,14 +145,11 @@ def store_message(sender: Sender, conversation_id: UUID, message: NewMessage) ->
     )
 
 
-def _require_new_and_idle(conversation: Conversation, request_id: str) -> None:
-    """Raise if this message has been stored before, or if a turn is still running."""
-    turns = conversation.turns
+def require_new(turns: QuerySet[Turn], request_id: str) -> None:
+    """Raise AlreadyAccepted if one of these turns has the message with this request id."""
     # The `exclude` repeats the condition of the partial index, so that the database can use it.
     if request_id and turns.filter(request_id=request_id).exclude(request_id="").exists():
         raise AlreadyAccepted(_("This message has been sent already."))
-    if turns.running().exists():
-        raise ReplyInProgress
 
 
 def _replaced_message(conversation: Conversation, message_id: int | None) -> Message | None:

@@ -97,6 +97,15 @@ def test_full_storage_refuses_more_of_every_kind_until_something_is_deleted(api,
     assert api.upload("big.txt", b"=" * 400_000).status_code == 200
 
 
+def test_a_stored_message_that_is_sent_again_is_accepted_although_storage_is_full(api, chat):
+    chat.say("Once", request_id="abc")
+    limit(api, storage_limit_mb=0)
+    with chat.socket() as socket:
+        socket.say("Once", request_id="abc")
+        assert socket.next() == {"type": "accepted", "request_id": "abc"}
+    assert chat.post("/messages", content="Twice", request_id="def").status_code == 413
+
+
 def test_an_export_that_waits_to_be_imported_takes_room(api):
     limit(api, storage_limit_mb=1)
     opened = api.post("/imports", json={"name": "export.zip", "size": 1_000_000}).json()
