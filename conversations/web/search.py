@@ -1,5 +1,6 @@
 """Searches the web through the service that an administrator connected: SearXNG or Tavily."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from memory.text.cleaning import one_line
 
 MAX_RESULTS = 6
 _TIMEOUT_SECONDS = 20
+_MAX_MEGABYTES = 5
 _TAVILY_URL = "https://api.tavily.com"
 
 
@@ -42,14 +44,15 @@ def search(access: WebAccess, query: str) -> list[Result]:
     """Return the best results. Raises UpstreamFailed, with what an administrator should check."""
     details = {"service": access.get_search_service_display()}
     try:
-        response = _ask(access, query)
+        with _ask(access, query) as response:
+            if not response.is_success:
+                raise UpstreamFailed(_explain(access, response.status_code))
+            content = _read(response, details["service"])
     except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
         text = _("%(service)s cannot be reached (%(cause)s).")
         raise UpstreamFailed(text % (details | {"cause": type(error).__name__})) from error
-    if not response.is_success:
-        raise UpstreamFailed(_explain(access, response.status_code))
     try:
-        answer = _Answer.model_validate_json(response.content)
+        answer = _Answer.model_validate_json(content)
     except ValidationError as error:
         text = _("The answer is not from %(service)s. Check its address.")
         raise UpstreamFailed(text % details) from error
@@ -69,18 +72,31 @@ def search(access: WebAccess, query: str) -> list[Result]:
     return results[:MAX_RESULTS]
 
 
-def _ask(access: WebAccess, query: str) -> httpx2.Response:
+def _read(response: httpx2.Response, service: str) -> bytearray:
+    content = bytearray()
+    for piece in response.iter_bytes():
+        content += piece
+        if len(content) > _MAX_MEGABYTES * 2**20:
+            text = _("The answer from %(service)s is over %(size)d MB. Check its address.")
+            raise UpstreamFailed(text % {"service": service, "size": _MAX_MEGABYTES})
+    return content
+
+
+def _ask(access: WebAccess, query: str) -> AbstractContextManager[httpx2.Response]:
     # An administrator typed the address, so unlike a model's it may be a private one.
     address = access.search_url.rstrip("/").removesuffix("/search")
     if access.search_service == WebAccess.Service.SEARXNG:
         parameters = {"q": query, "format": "json"}
-        return httpx2.get(f"{address}/search", params=parameters, timeout=_TIMEOUT_SECONDS)
+        return httpx2.stream(
+            "GET", f"{address}/search", params=parameters, timeout=_TIMEOUT_SECONDS
+        )
     key = decrypt(access.sealed_key)
     if not key:
         raise UpstreamFailed(
             _("Tavily's key cannot be read. An administrator must enter it again.")
         )
-    return httpx2.post(
+    return httpx2.stream(
+        "POST",
         f"{address or _TAVILY_URL}/search",
         json={"query": query, "max_results": MAX_RESULTS},
         headers={"Authorization": f"Bearer {key}"},

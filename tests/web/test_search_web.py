@@ -75,6 +75,7 @@ def test_tavily_gets_its_key_which_is_never_shown_or_sent_elsewhere(website, con
     [
         (403, "Forbidden", "Add json to search.formats"),
         (200, "<html>Log in</html>", "not from SearXNG"),
+        pytest.param(200, "=" * (5 * 2**20 + 1), "over 5 MB", id="too large"),
         (200, {"results": [], "unresponsive_engines": [["google", "CAPTCHA"]]}, "google: CAPTCHA"),
     ],
 )
