@@ -24,6 +24,7 @@ from conversations.models import (
     ApiToken,
     Conversation,
     ModelRecord,
+    Passage,
     Provider,
     ToolServer,
     WebAccess,
@@ -33,6 +34,7 @@ from conversations.providers.encoder import files as encoder_files
 from conversations.providers.encoder.processes import EncoderError, Problem
 from conversations.services import deletion as deletion_service
 from conversations.tools import mcp_client, mcp_tools
+from memory.models import Note
 from tests.support import encoder, tool_server
 from tests.support.clients import PROTOCOLS, Api
 from tests.support.exports import as_bytes, import_path
@@ -285,8 +287,7 @@ def model_folder():
 
 
 @pytest.fixture(scope="session")
-def by_meaning():
-    """The environment of a server with the real embedding model: `own_api(**by_meaning)`."""
+def _encoder_files():
     if not encoder_files.is_supported():
         pytest.skip("CTranslate2 has no wheel for this platform")
     try:
@@ -295,6 +296,14 @@ def by_meaning():
         if error.problem != Problem.DOWNLOAD:
             raise
         pytest.skip(f"The model hub cannot be reached: {error.detail}")
+
+
+@pytest.fixture
+def by_meaning(_encoder_files, database):
+    """The environment of a server with the real embedding model: `own_api(**by_meaning)`."""
+    # The model would otherwise spend up to a minute on the files and notes of earlier tests.
+    Passage.objects.update(embedded=True)
+    Note.objects.all().delete()
     return {"CHATSITE_EMBEDDING_MODEL": encoder.BUILTIN_ENCODER}
 
 
