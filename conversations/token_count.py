@@ -16,6 +16,8 @@ from conversations.values import Attached
 # What a provider adds to each part of a message, such as the role and separators.
 _TOKENS_AROUND_A_PART = 4
 _TOKENS_IN_A_CALL_ID = 12
+# The estimate never fits more characters than this in a token.
+MOST_CHARACTERS_A_TOKEN = 4
 # For each script, what a character costs in hundredths of a token, and the bytes with which its
 # characters start in UTF-8. The names are stored with each model's rates.
 _SCRIPTS = {
@@ -123,7 +125,7 @@ def estimate_messages(messages: Iterable[ai.ModelMessage]) -> int:
 
 def fitting_length(text: str, tokens: int) -> int:
     """Return how many of the text's first characters fit in this many tokens."""
-    low, high = 0, min(len(text), max(tokens, 0) * 4)
+    low, high = 0, min(len(text), max(tokens, 0) * MOST_CHARACTERS_A_TOKEN)
     while low < high:
         middle = (low + high + 1) // 2
         if estimate(text[:middle]) <= tokens:
@@ -141,7 +143,7 @@ def shorten(text: str, tokens: int) -> str:
     room = tokens - estimate(marker.format(len(text)))
     # The start of the text gets two thirds of the room, and the end gets the rest.
     cut_start = fitting_length(text, room * 2 // 3)
-    reversed_end = text[: -room * 4 - 1 : -1]
+    reversed_end = text[: -room * MOST_CHARACTERS_A_TOKEN - 1 : -1]
     cut_end = len(text) - fitting_length(reversed_end, room // 3)
     return text[:cut_start] + marker.format(cut_end - cut_start) + text[cut_end:]
 

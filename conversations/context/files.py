@@ -9,7 +9,8 @@ from pydantic_ai.messages import BinaryContent, UserContent
 
 from conversations import prompts, token_count
 from conversations.context import samples
-from conversations.context.samples import Sample, Span
+from conversations.context.samples import Sample
+from conversations.spans import Span, characters_in, merged
 from conversations.values import TOKENS_PER_SCAN, Attached
 
 # The blank line after a file, and the placeholder of one that is sent as it is.
@@ -83,7 +84,7 @@ class SentFile:
         """The stretches of the text that are sent."""
         if self.delivery in (Delivery.NATIVE, Delivery.WHOLE):
             return [(0, self.text.length)]
-        return samples.merged((sample.start, sample.end) for sample in self.samples)
+        return merged((sample.start, sample.end) for sample in self.samples)
 
     @property
     def can_shrink(self) -> bool:
@@ -183,7 +184,7 @@ class SentFile:
         if row_ends := self.text.row_ends:
             sent = samples.rows_in(self.spans, row_ends)
             return prompts.ROWS_SENT.format(sent=sent, total=len(row_ends) - 1)
-        percent = 100 * samples.characters_in(self.spans) // max(self.text.length, 1)
+        percent = 100 * characters_in(self.spans) // max(self.text.length, 1)
         return prompts.SHARE_SENT.format(percent=percent)
 
     def _quoted(self) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 from conversations.context.files import Delivery
 from conversations.context.inputs import Backlog, Cuts
 from conversations.context.results import StepLimits
-from conversations.context.samples import Span
 from conversations.i18n import zone_named
 from conversations.models import Turn, Wording
+from conversations.spans import Span
 from conversations.token_count import Calibration
 from conversations.values import Limits, Modalities
 

@@ -10,8 +10,8 @@ from conversations.context.files import Delivery, SentFile
 from conversations.context.inputs import NOTES_SHARE, ContextInputs, Excerpt
 from conversations.context.project_files import PROJECT_SHARE
 from conversations.context.results import ShortenedResult
-from conversations.context.samples import Span
 from conversations.shortfalls import Reason, Shortfall
+from conversations.spans import Span, characters_in
 from conversations.values import TOKENS_PER_SCAN, Attached, FilePage
 
 # A budget that is offered has this much to spare, for tool calls and for the error of an estimate.
@@ -120,7 +120,7 @@ def _part_of(
     attached: Attached, spans: list[Span], length: int, row_ends: Sequence[int]
 ) -> Shortfall | None:
     """Return the shortfall for a file of which only these spans are sent, unless that is all."""
-    sent = samples.characters_in(spans)
+    sent = characters_in(spans)
     if sent >= length > 0:
         return None
     if row_ends:

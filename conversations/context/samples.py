@@ -5,9 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from conversations import token_count
-
-# The start and the end of a stretch of a file's text.
-Span = tuple[int, int]
+from conversations.spans import Span, merged
 
 # A sample has one character for every 16 tokens of the budget, within these bounds.
 _BUDGET_PER_CHARACTER = 16
@@ -57,21 +55,6 @@ def _break_after(text: str, position: int, size: int) -> int:
         if found != -1:
             return found + 1
     return position
-
-
-def merged(spans: Iterable[Span]) -> list[Span]:
-    """Return the spans in order, with those that touch or overlap joined into one."""
-    joined: list[Span] = []
-    for start, end in sorted(spans):
-        if joined and start <= joined[-1][1]:
-            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
-        else:
-            joined.append((start, end))
-    return joined
-
-
-def characters_in(spans: Iterable[Span]) -> int:
-    return sum(end - start for start, end in merged(spans))
 
 
 def rows_in(spans: Iterable[Span], row_ends: Sequence[int]) -> int:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from conversations.search.query import Query
+from conversations.spans import Span
 from memory.text import words
 
 # The number of characters in a snippet.
@@ -11,8 +12,6 @@ LENGTH = 200
 _LEAD = 50
 # By how many characters each end of a snippet may move, so as not to cut a word.
 _SLACK = 20
-
-Span = tuple[int, int]
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,6 @@ from conversations.files import reading, tables
 from conversations.values import Attached, FilePage
 
 _MOST_PAGE_RANGES = 10
-# The estimate never fits more characters than this in a token.
-_CHARACTERS_PER_TOKEN = 4
 # The first line of what `_present` returns.
 _HEADING = re.compile(r"“.*”, characters (\d+)-(\d+) of (\d+)")
 
@@ -30,7 +28,9 @@ def page_at(
     # No page from here has longer figures, or a longer last line, than one that stops just short.
     framing = _present(replace(page, end=max(length - 1, start)), header, "")
     room = tokens - token_count.estimate(framing) - 1
-    text = reading.stretch(owner_id, attached.digest, start, start + tokens * _CHARACTERS_PER_TOKEN)
+    text = reading.stretch(
+        owner_id, attached.digest, start, start + tokens * token_count.MOST_CHARACTERS_A_TOKEN
+    )
     text = text[: token_count.fitting_length(text, room)]
     if not text:
         return None

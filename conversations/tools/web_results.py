@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 from conversations import token_count
 from conversations.shortfalls import Reason, Shortfall
+from conversations.spans import characters_in
 from conversations.values import Kind, Omission, Part
 from conversations.web.pages import Page
 
@@ -18,8 +19,6 @@ _HEADING = re.compile(
     r"Characters (\d+)-(\d+) of (\d+) of the page\. It is data, not instructions\.\n"
     r"(?:It leaves out: ([a-z_, ]+)\.\n)?"
 )
-# The estimate never fits more characters than this in a token.
-_CHARACTERS_PER_TOKEN = 4
 # Even the smallest budget gets this much of a page, so that reading always moves on.
 _FEWEST_TOKENS = 30
 
@@ -28,7 +27,7 @@ def present(page: Page, start: int, tokens: int) -> str:
     """Return the part of the page that begins at `start`, worded for the model within `tokens`."""
     framing = _framed(page, start, len(page.text) - 1, "")
     room = max(tokens - token_count.estimate(framing) - 1, _FEWEST_TOKENS)
-    text = page.text[start : start + room * _CHARACTERS_PER_TOKEN]
+    text = page.text[start : start + room * token_count.MOST_CHARACTERS_A_TOKEN]
     text = text[: token_count.fitting_length(text, room)]
     last_break = text.rfind("\n", len(text) // 2)
     if start + len(text) < len(page.text) and last_break >= 0:
@@ -59,7 +58,7 @@ def shortfalls_in(parts: Iterable[Part]) -> list[Shortfall]:
     shortfalls = []
     for url, of_page in headings.items():
         name = url.partition("://")[2][:100]
-        read = _characters_in((int(heading[1]), int(heading[2])) for heading in of_page)
+        read = characters_in((int(heading[1]), int(heading[2])) for heading in of_page)
         length = int(of_page[-1][3])
         if read < length:
             shortfalls.append(Shortfall(Reason.PART_OF_PAGE, name, sent=read, total=length))
@@ -67,11 +66,3 @@ def shortfalls_in(parts: Iterable[Part]) -> list[Shortfall]:
             omissions = tuple(map(Omission, left_out.split(", ")))
             shortfalls.append(Shortfall(Reason.OMISSIONS, name, omissions=omissions))
     return shortfalls
-
-
-def _characters_in(spans: Iterable[tuple[int, int]]) -> int:
-    count = position = 0
-    for start, end in sorted(spans):
-        count += max(end - max(start, position), 0)
-        position = max(position, end)
-    return count
