@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 
 from conversations import prompts
 from conversations.exceptions import NotFound
-from conversations.models import Attachment, Conversation, Message, Status, Summary, Turn
+from conversations.models import Attachment, Conversation, Message, Status, Summary, Turn, bulk
 from conversations.values import Approval, Attached, Kind, Part
 from memory.models import Change
 
@@ -120,21 +120,18 @@ def move_head(conversation: Conversation, tip_id: int | None) -> None:
     if tip_id == conversation.head_id:
         return
     turns = conversation.turns.all()
-    on_branch = set(turns.on_current_branch().values_list("id", flat=True))
     # Walk back from the tip to the fork: the last turn that the old and new branches share.
+    parents_off_branch = dict(turns.filter(on_branch=False).values_list("id", "parent_id"))
     joining = []
-    fork_id = None
-    for turn_id in path_from(conversation.id, tip_id):
-        if turn_id in on_branch:
-            fork_id = turn_id
-            break
-        joining.append(turn_id)
+    fork_id = tip_id
+    while fork_id in parents_off_branch:
+        joining.append(fork_id)
+        fork_id = parents_off_branch[fork_id]
     leaving = turns.on_current_branch()
     if fork_id is not None:
         leaving = leaving.filter(id__gt=fork_id)
     leaving.update(on_branch=False)
-    for start in range(0, len(joining), _BATCH_SIZE):
-        turns.filter(id__in=joining[start : start + _BATCH_SIZE]).update(on_branch=True)
+    bulk.update_column(Turn, "on_branch", dict.fromkeys(joining, True))
     conversation.head_id = tip_id
     # Invalidate any summary in progress, since it may have read part of each branch.
     Conversation.objects.filter(id=conversation.id).update(revision=F("revision") + 1)
