@@ -130,6 +130,22 @@ def long_conversation(api: Api) -> Action:
     return use_and_delete
 
 
+def huge_conversation(api: Api) -> Action:
+    """In a conversation of 100,000 messages, use the meter, branches and the Private switch."""
+    chat = load_long(api, 100_000)
+    first = Message.objects.filter(turn__conversation_id=chat.id).earliest("id")
+
+    def use() -> None:
+        for _round in range(3):
+            _at_once(8, lambda _tab: chat.get("/context"))
+            chat.say("An edit of the first message", replaces=first.id)
+            api.put(f"{chat.path}/head", json={"turn_id": first.turn_id}).raise_for_status()
+            chat.change(private=True)
+            chat.change(private=False)
+
+    return use
+
+
 def start_import(api: Api, export: bytes) -> str:
     """Upload an export of up to 32 MB, and return the path of its import."""
     opened = api.post("/imports", json={"name": "export.zip", "size": len(export)})
@@ -167,5 +183,6 @@ ALL = [
     runaway_reply,
     bodies_without_login,
     long_conversation,
+    huge_conversation,
     importing,
 ]

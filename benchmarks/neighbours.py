@@ -103,10 +103,11 @@ def _live_beside(action: heavy_uses.Action, api: Api, provider: ScriptedProvider
 
 def _report(label: str, experience: Experience, quiet: Experience, seconds: float) -> None:
     delays = experience.replies.first_text_delays
-    ratio = median(delays) / median(quiet.replies.first_text_delays)
+    quiet_delays = quiet.replies.first_text_delays
     print(
         f"{label} ({seconds:.0f} s, {len(delays)} replies): first text {median(delays):.0f} / "
-        f"{p95(delays):.0f} ms, {ratio:.1f} times the quiet median; "
+        f"{p95(delays):.0f} ms, which is {median(delays) / median(quiet_delays):.1f} / "
+        f"{p95(delays) / p95(quiet_delays):.1f} times the quiet median / p95; "
         f"upload p95 {p95(experience.upload_times):.0f} ms; {experience.failures} failed; "
         f"at most {experience.most_unsaved:.2f} s unsaved",
         flush=True,
