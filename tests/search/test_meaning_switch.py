@@ -4,7 +4,7 @@ import html
 import re
 import shutil
 import signal
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -30,7 +30,13 @@ def text_of(response):
 
 
 def children_of(server, module):
-    return [child for child in server.workers if f"encoder.{module}" in " ".join(child.cmdline())]
+    children = []
+    for child in server.workers:
+        # A child may end between being listed and being asked for its command.
+        with suppress(psutil.NoSuchProcess):
+            if f"encoder.{module}" in " ".join(child.cmdline()):
+                children.append(child)
+    return children
 
 
 @pytest.fixture
