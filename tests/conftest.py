@@ -16,6 +16,7 @@ from django.contrib import auth
 from django.contrib.auth.models import User
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.management import call_command
+from django.db import transaction
 from filelock import FileLock
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
@@ -32,7 +33,6 @@ from conversations.models import (
 from conversations.providers import embeddings
 from conversations.providers.encoder import files as encoder_files
 from conversations.providers.encoder.processes import EncoderError, Problem
-from conversations.services import deletion as deletion_service
 from conversations.tools import mcp_client, mcp_tools
 from memory.models import Note
 from tests.support import encoder, tool_server
@@ -166,8 +166,10 @@ def server(_server, provider):
         with Api(_server, ApiToken.issue(owner_id, "tidying")) as api:
             api.post(f"/conversations/{conversation_id}/stop")
     eventually(lambda: not Conversation.objects.exclude(compacting_until=None).exists())
-    for conversation_id in Conversation.objects.values_list("id", flat=True):
-        deletion_service.delete_in_batches(conversation_id)
+    with transaction.atomic():
+        # The lock keeps the server from adding a title or a summary meanwhile.
+        locked_ids = list(Conversation.objects.select_for_update().values_list("id", flat=True))
+        Conversation.objects.filter(id__in=locked_ids).delete()
     Provider.objects.all().delete()
     ModelRecord.objects.all().delete()
     assert "Traceback" not in _server.output[logged_before:]

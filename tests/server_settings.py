@@ -2,7 +2,8 @@
 
 from chatsite.settings import *  # noqa: F403
 
-TIME_SCALE = 0.2
+# A smaller scale makes the suite slower, since idle servers then spend more time polling.
+TIME_SCALE = 0.4
 # The real hasher is slow on purpose. The real one comes second, so its hashes can still be read.
 PASSWORD_HASHERS = [
     "django.contrib.auth.hashers.MD5PasswordHasher",

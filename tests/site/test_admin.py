@@ -65,6 +65,7 @@ def test_the_list_filters_by_user_model_status_and_date(api, provider, admin):
     assert listed(updated_at__year=2001) == set()
 
 
+@pytest.mark.any_database
 def test_queries_do_not_grow_with_the_rows_and_transcripts_are_paged(api, new_user, client):
     client.cookies["sessionid"] = new_user(is_staff=True, is_superuser=True).session
     chat = api.chat()
