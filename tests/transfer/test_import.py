@@ -286,3 +286,15 @@ def test_two_imports_of_one_export_at_once_add_each_turn_once(api, tmp_path):
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(run, range(2)))
     assert Turn.objects.filter(conversation__owner=api.user).count() == 1_500
+
+
+def test_a_message_from_an_unknown_kind_of_author_is_counted_in_the_report(bring):
+    roles = ["system", "user", "critic", "assistant"]
+    in_webui = {
+        f"m{number}": {"role": role, "content": "Text", "parentId": f"m{number - 1}"}
+        for number, role in enumerate(roles)
+    }
+    in_chatgpt = [said(role, "Text") for role in roles]
+    report = bring([chatgpt("One", *in_chatgpt), open_webui("Two", in_webui, "m3")])
+    assert report.messages == 4
+    assert report.as_json()["not_brought"] == {"Messages from an unknown kind of author": 2}

@@ -105,6 +105,8 @@ def _read_node(node_id: str, raw: dict[str, Any]) -> Node:
             _read_tool_result(node, text(author.get("name")), content)
         case "assistant":
             _read_reply(node, text(message.get("recipient")), content, metadata)
+        case role:
+            node.has_unknown_role = role != "system" and bool(content)
     return node
 
 

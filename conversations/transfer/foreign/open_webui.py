@@ -72,6 +72,8 @@ def _read_node(node_id: str, message: dict[str, Any]) -> Node:
         has_text = any(added["kind"] == Kind.TEXT for added in node.messages)
         if not has_text:
             _read_content(node, _text_of(message.get("content")), with_details=not node.messages)
+    else:
+        node.has_unknown_role = message.get("role") != "system" and bool(message.get("content"))
     return node
 
 

@@ -42,6 +42,8 @@ class Node:
     generated_files: list[dict[str, Any]] = field(default_factory=list)
     # The documents that `edits` changed, as they then stood. `build_conversation` sets this.
     documents: Documents = field(default_factory=dict)
+    # The message was passed over, because its role is none that the product is known to use.
+    has_unknown_role: bool = False
 
     # Most nodes have no tool calls, so these two collections are created only on first use.
     @cached_property
@@ -125,6 +127,9 @@ def build_conversation(
         _place_extras(nodes, editor)
     losses = Counter(fields.pop("losses", {}))
     losses[_("Edits that could not be applied to their documents")] += editor.failed_count
+    losses[_("Messages from an unknown kind of author")] += sum(
+        node.has_unknown_role for node in nodes
+    )
     visible, nearest_visible = _visible_nodes(nodes, created_at)
     if not visible:
         raise UnusableEntry(_("It has no messages."))
