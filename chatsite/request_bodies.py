@@ -16,7 +16,7 @@ from django.http import parse_cookie
 
 from conversations import auth, schemas
 from conversations.runtime import tasks
-from conversations.runtime.threads import in_thread
+from conversations.runtime.threads import VISITORS, in_thread, working_for
 
 MAX_BODY_BYTES = 32 * 2**20
 # This is far above any form that a visitor can send without logging in.
@@ -60,19 +60,27 @@ class BoundedRequest(WebRequest):
             super().handleContentChunk(data)
 
     async def _check_login(self) -> None:
-        scheme, _space, token = (self.getHeader("Authorization") or "").partition(" ")
-        cookies = parse_cookie(self.getHeader("Cookie") or "")
+        working_for.set(VISITORS)
+        scheme, _space, token = self._header(b"Authorization").partition(" ")
+        cookies = parse_cookie(self._header(b"Cookie"))
+        # The body is refused unless the check ends well.
+        refusal: _Refusal | None = _NO_LOGIN
         try:
-            is_known = await in_thread(
+            if await in_thread(
                 auth.is_known,
                 token.strip() if scheme.lower() == "bearer" else "",
                 cookies.get(settings.SESSION_COOKIE_NAME, ""),
-            )
+            ):
+                refusal = None
         except DatabaseError as error:
-            self._refusal = HTTPStatus(503), schemas.report_database_error(error)
-        else:
-            if not is_known:
-                self._refusal = self._refusal or _NO_LOGIN
+            refusal = HTTPStatus(503), schemas.report_database_error(error)
+        finally:
+            self._refusal = self._refusal or refusal
+
+    def _header(self, name: bytes) -> str:
+        """Return a header as Django reads it. Twisted would fail on one that is not UTF-8."""
+        value: bytes = self.getHeader(name) or b""
+        return value.decode("latin-1")
 
     def process(self) -> None:
         if self._login_check:

@@ -32,6 +32,12 @@ def test_large_bodies_without_a_login_are_refused_and_never_held(own_api):
     assert process.memory_info().rss - before < 25 * 2**20
 
 
+def test_a_cookie_that_is_not_utf8_does_not_get_a_large_body_past_the_check(server):
+    headers = {b"Cookie": b"name=caf\xe9"}
+    response = httpx2.post(f"{server.url}/login", content=pieces(2), headers=headers)
+    assert response.status_code == 401
+
+
 def test_a_large_body_with_a_login_arrives_whole(api):
     assert api.upload("a.txt", pieces(2)).json()["size"] == 2 * 2**20
     browser = Visitor(api.server, api.user)
