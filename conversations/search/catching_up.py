@@ -6,28 +6,24 @@ so no crash can leave a turn out of search.
 """
 
 import asyncio
-import logging
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db import Error as DatabaseError
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from conversations.models import Conversation, Passage, Turn
 from conversations.runtime import tasks
-from conversations.runtime.threads import first_line, in_bulk_thread, in_thread
+from conversations.runtime.threads import in_bulk_thread, in_thread
 from conversations.search import indexer
 from conversations.values import Kind
 from memory.long_writes import in_steps
 
-logger = logging.getLogger(__name__)
-
 # A passage that starts this far into its message is in a long one.
 _START_IN_LONG_MESSAGE = 10_000
-# For this long, a waiting turn is left to the process that marked it. Then any process indexes it.
+# A process that means to index a turn itself has this long. Then any process indexes it.
 _TIME_LEFT_TO_ONE_PROCESS = timedelta(minutes=5)
 _TIME_TO_RETRY = timedelta(seconds=15)
 _SECONDS_TO_WAIT = 5
@@ -46,18 +42,24 @@ def unindex_long_messages(turns: QuerySet[Turn]) -> None:
     """
     later = Passage.objects.filter(message__turn__in=turns, start__gt=_START_IN_LONG_MESSAGE)
     if turn_ids := set(later.values_list("message__turn_id", flat=True)):
-        for step in in_steps(turn_ids, smallest=100):
-            Turn.objects.filter(id__in=step).update(index_after=in_a_while())
+        _mark(turn_ids)
         indexer.remove(later)
+        # The first marks were in case of a crash. `index_now` may have cleared them since.
+        _mark(turn_ids)
 
 
-def _waiting() -> QuerySet[Turn]:
+def _mark(turn_ids: Collection[int]) -> None:
+    for step in in_steps(turn_ids, smallest=100):
+        Turn.objects.filter(id__in=step).update(index_after=in_a_while())
+
+
+def _unindexed() -> QuerySet[Turn]:
     marked = Turn.objects.filter(index_after__isnull=False).order_by("index_after")
     return marked.select_related("conversation").defer("replay", "manifest")
 
 
 async def index_turns_in(conversation_id: UUID) -> None:
-    """Start indexing a conversation's waiting turns, and wait a little for that to end.
+    """Start indexing a conversation's unindexed turns, and wait a little for that to end.
 
     A search straight afterwards then usually finds them, and a busy pool holds nothing up for long.
     """
@@ -70,23 +72,24 @@ async def index_turns_in(conversation_id: UUID) -> None:
 
 
 async def index_the_rest(running_ids: Collection[int]) -> None:
-    """Index every waiting turn, except those that this process is still seeing to."""
-    waiting = _waiting().filter(index_after__lte=timezone.now()).exclude(id__in=running_ids)
-    if await in_thread(waiting.exists):
-        await in_bulk_thread(_index_all, waiting)
+    """Index every unindexed turn, except those that this process is still seeing to."""
+    due = _unindexed().filter(index_after__lte=timezone.now()).exclude(id__in=running_ids)
+    if await in_thread(due.exists):
+        await in_bulk_thread(_index_all, due)
 
 
 def index_now(conversation_ids: Collection[UUID]) -> None:
-    """Index these conversations' waiting turns. Queries the database, so call it in a thread."""
-    _index_all(_waiting().filter(conversation_id__in=conversation_ids))
+    """Index these conversations' unindexed turns. Queries the database, so call it in a thread."""
+    _index_all(_unindexed().filter(conversation_id__in=conversation_ids))
 
 
 def _index_all(turns: QuerySet[Turn]) -> None:
     for turn in turns:
-        try:
+        is_indexed = False
+        with tasks.logging_failure(f"Indexing turn {turn.id}"):
             _index(turn)
-        except (DatabaseError, OSError) as error:
-            logger.error("Turn %s could not be indexed: %s", turn.id, first_line(error))
+            is_indexed = True
+        if not is_indexed:
             Turn.objects.filter(id=turn.id).update(index_after=timezone.now() + _TIME_TO_RETRY)
 
 

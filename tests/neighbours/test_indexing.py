@@ -1,7 +1,7 @@
 from django.utils import timezone
 
 from conversations.models import Passage, Turn
-from conversations.search import passages
+from conversations.search import catching_up, indexer, passages
 from memory.text.analysis_process import analyse_each
 from tests.support.clients import load_turns, words
 from tests.support.provider import Reply
@@ -38,3 +38,22 @@ def test_a_long_text_gets_the_same_terms_from_the_subprocess_as_a_short_one_does
     texts = ["הכלבים רצו\u2028getUserName in src/app.py", "犀牛 😀 ", "", "x\r\n" * 9] * 500
     in_place = [next(analyse_each([text])) for text in texts]
     assert list(analyse_each(texts)) == in_place
+
+
+def test_a_turn_that_cannot_be_indexed_holds_up_no_other(api, chat, monkeypatch, caplog):
+    faulty_id, sound_id = load_turns(chat, [("Faulty", "Ok"), ("Sound", "Ok")])
+    Passage.objects.filter(message__turn__in=[faulty_id, sound_id]).delete()
+    for turn_id in (faulty_id, sound_id):
+        Turn.objects.filter(id=turn_id).update(index_after=catching_up.in_a_while())
+    entries_of_message = indexer.entries_of_message
+
+    def failing(owner_id, message):
+        if message.content == "Faulty":
+            raise ValueError("A bug")
+        return entries_of_message(owner_id, message)
+
+    monkeypatch.setattr(indexer, "entries_of_message", failing)
+    catching_up.index_now([chat.id])
+    assert len(api.search("sound")) == 1
+    assert Turn.objects.get(id=faulty_id).index_after is not None
+    assert f"Indexing turn {faulty_id} failed" in caplog.text
