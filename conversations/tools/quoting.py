@@ -88,6 +88,9 @@ def _neighbours(
     else:
         tip_id = transcript.newest_tip_under(turn.conversation_id, turn.id)
         path = sorted(transcript.path_from(turn.conversation_id, tip_id))
+        if turn.id not in path:
+            # The turn has just been deleted.
+            return [], []
         index = path.index(turn.id)
         branch = branch.filter(turn_id__in=path[max(index - before, 0) : index + after + 1])
     earlier = branch.filter(turn_id__lte=turn.id).exclude(

@@ -336,7 +336,9 @@ def _finish_merge(
     if left_out_here <= left_out_there:
         added_summary = inserts.add_summaries(target, record, taken_ids)
     is_running = conversation.turns.running().exists()
-    if head_id and conversation.head_id == before_merge.head_id and not is_running:
+    # The user may also have deleted the imported turn meanwhile.
+    has_head = head_id is not None and conversation.turns.filter(id=head_id).exists()
+    if has_head and conversation.head_id == before_merge.head_id and not is_running:
         transcript.move_head(conversation, head_id)
     conversation.updated_at = max(conversation.updated_at, record.updated_at)
     conversation.save(update_fields=["head", "updated_at"])
