@@ -17,11 +17,12 @@ from django.utils.translation import gettext as _
 
 from conversations import prompts
 from conversations.exceptions import NotFound
-from conversations.models import Attachment, Conversation, Message, Status, Summary, Turn, bulk
+from conversations.models import Attachment, Conversation, Message, Status, Summary, Turn
 from conversations.values import Approval, Attached, Kind, Part
 from memory.models import Change
 
 _BATCH_SIZE = 200
+_TURNS_AN_UPDATE = 5_000
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,10 @@ def move_head(conversation: Conversation, tip_id: int | None) -> None:
         return
     turns = conversation.turns.all()
     # Walk back from the tip to the fork: the last turn that the old and new branches share.
-    parents_off_branch = dict(turns.filter(on_branch=False).values_list("id", "parent_id"))
+    parents_off_branch = {}
+    if tip_id is not None:
+        off_branch = turns.filter(on_branch=False, id__lte=tip_id)
+        parents_off_branch = dict(off_branch.values_list("id", "parent_id"))
     joining = []
     fork_id = tip_id
     while fork_id in parents_off_branch:
@@ -131,7 +135,8 @@ def move_head(conversation: Conversation, tip_id: int | None) -> None:
     if fork_id is not None:
         leaving = leaving.filter(id__gt=fork_id)
     leaving.update(on_branch=False)
-    bulk.update_column(Turn, "on_branch", dict.fromkeys(joining, True))
+    for start in range(0, len(joining), _TURNS_AN_UPDATE):
+        Turn.objects.filter(id__in=joining[start : start + _TURNS_AN_UPDATE]).update(on_branch=True)
     conversation.head_id = tip_id
     # Invalidate any summary in progress, since it may have read part of each branch.
     Conversation.objects.filter(id=conversation.id).update(revision=F("revision") + 1)

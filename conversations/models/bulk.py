@@ -85,7 +85,7 @@ def _to_database(field: Any, values: list[Any]) -> list[Any]:
 
 
 def update_column(model: type[models.Model], column: str, values_by_id: dict[Any, Any]) -> None:
-    """Set one integer or boolean column to its own value in each of the given rows."""
+    """Set one integer column to a different value in each of the given rows."""
     meta = model._meta
     quote = connection.ops.quote_name
     key = meta.pk.column or ""
