@@ -30,7 +30,7 @@ _INVISIBLE = "\u00ad\u200b-\u200f\u202a-\u202e\u2066-\u2069"
 _QUOTES = "'\"’”“׳״"
 _LETTER = rf"[^\W_{_UNSPACED}]"
 # A piece is a run of letters and digits, with their marks and any quote marks between them.
-# Keep lookaheads and inner repeats out of a possessive repeat, which Python before 3.11.5 misreads.
+# Python before 3.11.5 misreads a possessive repeat that fails after a lookahead or an inner repeat.
 _PIECE = (
     rf"{_LETTER}(?:{_LETTER}|[{_DROPPED_MARKS}{_INVISIBLE}\u0900-\u0963\u0980-\u0dff]"
     rf"|[{_QUOTES}]{_LETTER})*+"
