@@ -41,8 +41,24 @@ def _are_last_superusers(users: Iterable[User]) -> bool:
 
 class LimitInline(admin.StackedInline[Preferences, User]):
     model = Preferences
-    fields = ["daily_token_limit", "concurrent_turn_limit", "storage_limit_mb"]
+    fieldsets = [
+        (
+            None,
+            {
+                "fields": ["daily_token_limit", "concurrent_turn_limit", "storage_limit_mb"],
+                "description": _(
+                    "A limit of 0 tokens or 0 MB stops this user from sending any message."
+                ),
+            },
+        )
+    ]
     can_delete = False
+
+    def get_formset(self, request: HttpRequest, obj: User | None = None, **kwargs: Any) -> Any:
+        # A form for a new row could not be saved if the user stored a preference while it was open.
+        if obj is not None and obj.pk is not None:
+            Preferences.objects.get_or_create(owner=obj)
+        return super().get_formset(request, obj, **kwargs)
 
 
 class UserForm(UserChangeForm[User]):

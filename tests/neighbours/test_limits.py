@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from bs4 import BeautifulSoup
 
 from conversations.exceptions import StorageFull
 from conversations.models import Conversation, Expense, Preferences
@@ -112,3 +113,18 @@ def test_an_export_that_waits_to_be_imported_takes_room(api):
     assert api.upload("big.txt", b"=" * 90_000).status_code == 413
     api.delete(f"/imports/{opened['id']}").raise_for_status()
     assert api.upload("big.txt", b"=" * 90_000).status_code == 200
+
+
+def test_an_administrator_sets_a_limit_while_the_user_saves_a_first_setting(api, stranger):
+    admin = Visitor(api.server, stranger.user)
+    path = f"/admin/auth/user/{api.user.id}/change/"
+    page = BeautifulSoup(admin.get(path).text, "html.parser")
+    fields = {
+        field["name"]: field.get("value", "") for field in page.select("input[name^=preferences-]")
+    }
+    api.patch("/settings", json={"instructions": "Be brief."})
+    fields["preferences-0-storage_limit_mb"] = "5"
+    admin.submit(path, username=api.user.username, is_active="on", **fields)
+    stored = api.get("/settings").json()
+    assert stored["storage_limit_mb"] == 5
+    assert stored["instructions"] == "Be brief."
