@@ -16,7 +16,7 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST, require_safe
 
 from conversations.files import space
-from conversations.models import AdminAccess, Preferences, RecallBlock
+from conversations.models import AdminAccess, Attachment, Preferences, RecallBlock
 from conversations.providers import quota
 from conversations.rendering import charts
 from conversations.services import privacy as privacy_service
@@ -121,6 +121,7 @@ def usage(request: HttpRequest) -> HttpResponse:
             str(_("Tokens")), period, period.by_day("model"), "tokens", charts.format_count
         ),
         "limits": Preferences.of(owner_id),
+        "unsent_files": Attachment.objects.owned_by(owner_id).unsent().select_related("file"),
         "used": quota.used_today(owner_id),
         "megabytes_used": f"{space.bytes_used(owner_id) / space.MEGABYTE:,.1f}",
     }

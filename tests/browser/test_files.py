@@ -97,3 +97,15 @@ def test_the_data_page_explains_a_wrong_file_exports_and_deletes(page, api, chat
     press(page, "Delete")
     expect(page.get_by_text("Everything was deleted")).to_be_visible()
     assert api.chats() == {}
+
+
+def test_a_file_that_was_never_sent_is_deleted_on_the_usage_page(open_page, api, stranger):
+    api.attach("forgotten.txt", b"=" * 300_000)
+    api.chat().say("Read", attachments=[api.attach("sent.txt", b"A heron")])
+    stranger.attach("theirs.txt", b"An egret")
+    page = open_page(api.server, api.user, "/settings/usage")
+    expect(page.locator("main .rows bdi")).to_have_text(["forgotten.txt"])
+    expect(page.locator("main")).to_contain_text("take 0.3 MB")
+    page.locator("main").get_by_role("button", name="Delete").click()
+    expect(page.locator("main")).to_contain_text("take 0.0 MB")
+    expect(page.locator("main .rows")).to_have_count(0)
