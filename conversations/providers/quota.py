@@ -84,7 +84,10 @@ def require_few_running(preferences: Preferences, count: int = 1) -> None:
     if limit is None:
         return
     if count > limit:
-        text = _("Your limit on replies at once is %(limit)s, and this comparison has more.")
+        text = _(
+            "Your limit on replies at once is %(limit)s. Compare fewer, or ask an administrator "
+            "to raise it."
+        )
         raise OverLimit(text % {"limit": limit})
     if _locked_running_turns(preferences.owner_id).count() + count > limit:
         text = _("Your limit on replies at once is %(limit)s. Wait for one to end, or stop one.")

@@ -67,6 +67,8 @@ function openConversation(id) {
   });
   conversation.addEventListener("ended", ({ detail }) => noteTurn(detail.status));
   conversation.addEventListener("ended", refreshDailyLimit);
+  // A title costs tokens too, and may come after the reply has ended.
+  conversation.addEventListener("title", refreshDailyLimit);
   // A new message takes a conversation out of the archive.
   conversation.addEventListener("activity", () => refreshSidebar({ archived: false }));
   conversation.addEventListener("title", ({ detail }) => showTitle(detail));
