@@ -3,10 +3,18 @@
 from conversations import token_count
 from conversations.context.config import RequestConfig
 from conversations.context.inputs import RECALL_SHARE, Excerpt, Recalled
-from conversations.models import Attachment, Passage, Shelf
+from conversations.models import Attachment, Conversation, Passage, Shelf
 from conversations.search.hits import Scope
 from conversations.search.relevant import best_hits
 from conversations.values import Role
+
+
+def compacted_scope(conversation: Conversation, through_id: int) -> Scope:
+    """Return the passages that may be recalled from the turns that a summary covers."""
+    compacted = Passage.objects.compacted(conversation, through_id)
+    # Given `pinned_in=None`, the planner would start from every message that is not pinned.
+    usable = compacted.exclude(message__pinned_in__isnull=False).filter(message__recall_block=None)
+    return Scope(conversation.owner_id, Shelf.objects.filter(conversation=conversation), usable)
 
 
 def recall(config: RequestConfig, through_id: int, message: str) -> tuple[Recalled, ...]:
@@ -15,10 +23,7 @@ def recall(config: RequestConfig, through_id: int, message: str) -> tuple[Recall
     `through_id` is the last turn of the backlog, or else of the summary. Pinned messages are
     skipped, since they are sent anyway.
     """
-    conversation = config.conversation
-    compacted = Passage.objects.compacted(conversation, through_id)
-    usable = compacted.filter(message__pinned_in=None, message__recall_block=None)
-    scope = Scope(conversation.owner_id, Shelf.objects.filter(conversation=conversation), usable)
+    scope = compacted_scope(config.conversation, through_id)
     recalled = {}
     room = config.limits.budget * RECALL_SHARE
     for hit in best_hits(message, scope, config.meaning, config.now, only_if_relevant=True):

@@ -4,7 +4,7 @@ from typing import Self
 
 from django.conf import settings
 from django.db import models
-from django.db.models import F, Q
+from django.db.models import F, Q, Subquery
 
 from conversations.models.conversation import Conversation
 from conversations.models.file import File
@@ -56,7 +56,11 @@ class PassageQuerySet(models.QuerySet["Passage"]):
 
     def compacted(self, conversation: Conversation, through_id: int) -> Self:
         """Keep the passages that are in context and covered by a summary up to `through_id`."""
-        return self.filter(_is_compacted(conversation, through_id))
+        # Adding zero keeps the planner from reading all of a long conversation's passages, when
+        # the caller wants only the few that it has ranked.
+        shelf = Shelf.objects.filter(conversation=conversation).values("id")
+        on_shelf = self.alias(shelf_number=F("shelf_id") + 0).filter(shelf_number=Subquery(shelf))
+        return on_shelf.filter(_is_in_context_through(through_id))
 
     def visible_to_agent(self, asking: Conversation, through_id: int | None) -> Self:
         """Keep the passages that the agent may find while it answers in the conversation `asking`.
@@ -70,13 +74,12 @@ class PassageQuerySet(models.QuerySet["Passage"]):
         visible = Q(shelf__file__isnull=False)
         visible |= elsewhere & (is_title | Q(message__turn__excluded=False))
         if through_id is not None:
-            visible |= _is_compacted(asking, through_id)
+            visible |= Q(shelf__conversation=asking) & _is_in_context_through(through_id)
         return self.filter(visible)
 
 
-def _is_compacted(conversation: Conversation, through_id: int) -> Q:
+def _is_in_context_through(through_id: int) -> Q:
     return Q(
-        shelf__conversation=conversation,
         message__turn_id__lte=through_id,
         message__turn__on_branch=True,
         message__turn__excluded=False,

@@ -52,7 +52,9 @@ class TurnQuerySet(models.QuerySet["Turn"]):
         return self.filter(on_branch=True)
 
     def running(self) -> Self:
-        return self.filter(status=Status.RUNNING)
+        # Every lane is 0 or more. Naming the column makes SQLite use the index of running turns,
+        # where it would otherwise read all of a conversation's turns.
+        return self.filter(status=Status.RUNNING, lane__gte=0)
 
     def finished(self) -> Self:
         """Keep the turns that are neither running nor waiting for an approval."""
