@@ -55,7 +55,7 @@ class LimitInline(admin.StackedInline[Preferences, User]):
     can_delete = False
 
     def get_formset(self, request: HttpRequest, obj: User | None = None, **kwargs: Any) -> Any:
-        # A form for a new row could not be saved if the user stored a preference while it was open.
+        # Create the row now. If the user created it while the form was open, saving would fail.
         if obj is not None and obj.pk is not None:
             Preferences.objects.get_or_create(owner=obj)
         return super().get_formset(request, obj, **kwargs)
