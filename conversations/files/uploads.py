@@ -234,23 +234,25 @@ def remove_unused(owner_id: int | None = None) -> bool:
     unused = File.objects.filter(attachments=None)
     if owner_id is not None:
         unused = unused.owned_by(owner_id)
-    try:
-        with storage.removal_lock().acquire(timeout=1):
-            for file in list(unused):
-                with tasks.logging_failure(f"Removing file {file.id}"):
-                    _remove(file)
-    except Timeout:
-        logger.info("Unused files are left until a backup or another removal has finished")
-        return False
+    for file in list(unused):
+        with tasks.logging_failure(f"Removing file {file.id}"):
+            try:
+                _remove(file)
+            except Timeout:
+                logger.info("Unused files are left until a backup has finished")
+                return False
     return True
 
 
 def _remove(file: File) -> None:
+    """Remove a file with its passages. Raises Timeout, and changes nothing, during a backup."""
     with storage.change_lock(file.owner_id):
-        # The file may have been attached again since it was found to be unused.
-        if file.attachments.exists():
+        # Since it was found to be unused, the file may have been attached again or removed.
+        if not File.objects.filter(id=file.id, attachments=None).exists():
             return
-        storage.remove(file.owner_id, file.digest)
+        # All users share this lock, so it is not held for the slow work on the index.
+        with storage.removal_lock().acquire(timeout=1):
+            storage.remove(file.owner_id, file.digest)
         indexer.remove(Passage.objects.filter(shelf__file=file))
         with transaction.atomic():
             file.delete()
