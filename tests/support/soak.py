@@ -97,6 +97,8 @@ class Talker:
     labels: list = field(default_factory=list)
     shown: dict = field(default_factory=dict)
     reconnections: int = 0
+    last_status: str = ""
+    finished: int = 0
 
     def say(self, label):
         self.labels.append(label)
@@ -105,6 +107,8 @@ class Talker:
             assert time.monotonic() < deadline, f"{label} never ended"
             self.reconnections += 1
             time.sleep(0.2)
+        if self.last_status == "done":
+            self.finished += 1
 
     def _attempt(self, label):
         try:
@@ -136,16 +140,17 @@ class Talker:
 
     def chat_is_at_rest(self):
         try:
-            return self.chat.messages(limit=1)[0]["status"] != "running"
+            self.last_status = self.chat.messages(limit=1)[0]["status"]
         except httpx2.HTTPError as error:
             raise OSError from error
+        return self.last_status != "running"
 
 
 def _inflict(fault, server, chance):
     if fault == "kill a worker":
         chance.choice(server.workers).kill()
     elif fault == "run compact_all":
-        server.manage("compact_all", "--min-tokens=0")
+        server.manage_forked("compact_all", "--min-tokens=0")
     else:
         service = settings.REDIS if fault == "restart Redis" else settings.POSTGRES
         service.stop()
@@ -173,8 +178,13 @@ def soak(provider, *, turns, talkers, seconds_between_faults, seed=1, **environm
         all_faults_seen = threading.Event()
 
         def talk(at):
-            while len(people[at].labels) < turns // talkers or not all_faults_seen.is_set():
-                people[at].say(f"t{at}n{len(people[at].labels)}")
+            person, share = people[at], turns // talkers
+            while len(person.labels) < share or not all_faults_seen.is_set():
+                person.say(f"t{at}n{len(person.labels)}")
+            # The slower the machine, the more of those turns met a fault.
+            while person.finished <= share // 2:
+                assert len(person.labels) < 5 * share, "Hardly any reply finishes"
+                person.say(f"t{at}n{len(person.labels)}")
 
         with ThreadPoolExecutor(talkers) as pool:
             talking = [pool.submit(talk, at) for at in range(talkers)]
