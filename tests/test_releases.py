@@ -38,6 +38,7 @@ def holds(now, then):
     ids=lambda path: path.stem,
     indirect=True,
 )
+@pytest.mark.both_databases
 def test_its_data_folder_opens_and_every_conversation_goes_on(expected, fresh_server, provider):
     if settings.POSTGRES:
         recreate_in_postgresql(fresh_server)

@@ -69,6 +69,7 @@ def test_it_forecasts_compacts_what_is_large_and_then_finds_nothing(api, provide
     assert summaries(others) == []
 
 
+@pytest.mark.both_databases
 def test_it_skips_recent_and_running_conversations(api, provider, large):
     recent, idle, running = large(), large(), large()
     provider.script(Reply("Busy", Wait()))
@@ -96,6 +97,7 @@ def test_it_backs_off_goes_on_past_a_failure_and_names_it(api, provider, large):
     assert [len(summaries(chat)) for chat in (limited, broken)] == [1, 0]
 
 
+@pytest.mark.both_databases
 def test_two_copies_pay_for_each_summary_once(api, provider, large):
     chats = [large() for _ in range(6)]
     provider.respond = lambda request: Reply(Pause(0.7), "The gist.")
@@ -130,6 +132,7 @@ def test_bad_options_are_named(api):
         output_of("compact_all", "--user", "nobody")
 
 
+@pytest.mark.both_databases
 def test_the_admins_action_answers_at_once_and_can_be_cancelled(api, provider, large, new_user):
     admin = Visitor(api.server, new_user(is_staff=True, is_superuser=True))
 

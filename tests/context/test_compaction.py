@@ -271,6 +271,7 @@ def test_a_message_beyond_the_window_is_told_by_how_much_and_blocks_nothing(api,
     assert chat.contents()[0] == words(3000)
 
 
+@pytest.mark.both_databases
 def test_two_requests_share_one_compaction_and_a_running_turn_refuses_it(chat, provider):
     load_turns(chat, coded_turns(range(5)))
     provider.script(Reply(wait := Wait(), "The gist."), purpose="summary")

@@ -65,6 +65,7 @@ def test_a_search_result_loses_only_the_hit_and_the_title_of_a_deleted_turn(api,
     assert len(card.sources) == card.content.count("message_id=")
 
 
+@pytest.mark.both_databases
 def test_a_quotation_of_a_deleted_conversation_goes_with_the_turn_in_its_fork(api, chat, provider):
     source = api.chat()
     [turn_id] = load_turns(source, [(SECRET, "Ok")])
@@ -117,6 +118,7 @@ def test_a_turn_goes_on_after_its_approval_without_what_was_deleted(
     assert "CODE1" not in stored_in(chat)
 
 
+@pytest.mark.both_databases
 def test_a_result_that_was_not_saved_yet_is_erased_too(api, chat, provider):
     source, other = api.chat(), api.chat()
     [turn_id] = load_turns(source, [(SECRET, "Ok")])

@@ -66,6 +66,7 @@ def test_forks_and_exclusions_do_not_multiply_queries(api, chat, django_assert_m
         assert len(exclusion.related_to(api.user.id, first)) == 9
 
 
+@pytest.mark.both_databases
 def test_an_import_brings_no_excluded_turn_back(api, chat, tmp_path):
     [turn_id] = load_turns(chat, [(SECRET, "Noted")])
     copy = fork(chat, turn_id)
@@ -76,6 +77,7 @@ def test_an_import_brings_no_excluded_turn_back(api, chat, tmp_path):
     assert [turn.excluded for turn in Turn.objects.owned_by(api.user.id)] == [True, True]
 
 
+@pytest.mark.both_databases
 def test_an_upgrade_excludes_the_hidden_regenerations_of_an_excluded_turn(api, chat):
     hidden_id = chat.say(SECRET)[-1]["turn_id"]
     Summary.objects.create(conversation_id=chat.id, through_id=hidden_id, text=SECRET)
@@ -187,6 +189,7 @@ def test_past_requests_and_the_page_say_what_became_of_a_quotation(api, chat, pr
 
 
 @pytest.mark.parametrize("how", ["exclude", "delete"])
+@pytest.mark.both_databases
 def test_a_summary_that_read_a_quotation_is_replaced_after_a_warning(api, provider, how):
     provider.respond = keep_code_words
     source, chat = api.chat(title="Source"), api.chat(title="Reader")
@@ -226,6 +229,7 @@ def test_a_quotation_stays_out_when_the_excluded_turns_conversation_is_deleted(a
     assert "CODE1" not in next_request(chat, provider)
 
 
+@pytest.mark.both_databases
 def test_a_deleted_files_name_leaves_what_later_replies_lacked(api):
     chat = api.plain_chat(context_tokens=1000)
     file_id = api.attach("diagnosis.txt", words(3000).encode())

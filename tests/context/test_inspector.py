@@ -38,6 +38,7 @@ def use_a_tool(chat, provider, message):
 
 
 @pytest.mark.parametrize("model", PROTOCOLS)
+@pytest.mark.both_databases
 def test_the_inspector_agrees_with_the_provider_before_and_long_after(api, provider, model):
     chat = api.chat(model=model)
     ids = load_turns(chat, coded_turns(range(6)))
@@ -90,6 +91,7 @@ def test_between_compactions_a_requests_start_stays_byte_for_byte(
         assert later_history[: len(history) - 1] == history[:-1]
 
 
+@pytest.mark.both_databases
 def test_what_is_stored_of_a_request_does_not_grow_with_the_conversation(chat):
     first = chat.say("Hello")[-1]["turn_id"]
     load_turns(chat, coded_turns(range(300)))

@@ -66,6 +66,7 @@ def test_no_model_is_asked_about_turns_shorter_than_any_summary(chat, provider):
     assert provider.received == []
 
 
+@pytest.mark.both_databases
 def test_a_failed_summary_goes_on_from_its_last_step_and_is_undone_as_one(long, provider):
     chat, turn_ids = long
     fail_at(provider, 4)
@@ -101,6 +102,7 @@ def test_a_summary_goes_on_from_the_middle_of_a_long_turn(api, provider):
     assert codes_read([first, second, *rest]) == list(range(10))
 
 
+@pytest.mark.both_databases
 def test_excluding_or_deleting_a_turn_costs_only_the_steps_after_it(long, provider):
     chat, turn_ids = long
     compact(chat, through=turn_ids[-1])
@@ -190,6 +192,7 @@ def test_a_huge_history_is_summarised_only_on_request(huge, provider):
     assert Summary.objects.get(conversation=chat.id, retired=False).stale
 
 
+@pytest.mark.both_databases
 def test_a_few_long_files_are_not_a_huge_history(api):
     chat = api.plain_chat(model="google:gemini-3.8-flash", context_tokens=60_000)
     turn_ids = load_turns(chat, [("Read this", "Ok")] * 5)

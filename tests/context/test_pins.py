@@ -1,5 +1,7 @@
 """A pin holds through whatever is done to its turn, or the page says what it leaves out."""
 
+import pytest
+
 from tests.support.clients import Chat, Visitor, load_turns, words
 from tests.support.conversations import compact, patch
 from tests.support.provider import Call, Reply
@@ -38,6 +40,7 @@ def test_a_pin_outlasts_an_exclusion(chat, provider):
         assert ("Use metric units" in provider.last.text) is not excluded
 
 
+@pytest.mark.both_databases
 def test_the_page_counts_the_pins_that_another_version_holds(api, chat):
     load_turns(chat, [("One", "A"), ("Two", "B")])
     messages = chat.messages()
@@ -48,6 +51,7 @@ def test_the_page_counts_the_pins_that_another_version_holds(api, chat):
         assert "2 pinned messages belong to other versions" in visitor.get(f"/c/{chat.id}").text
 
 
+@pytest.mark.both_databases
 def test_a_whole_reply_is_pinned_with_all_its_texts(chat, provider):
     provider.script(Reply("The plan is this.", Call("current_time")), Reply("Done."))
     chat.say("Plan it")
@@ -66,6 +70,7 @@ def test_a_file_that_outgrows_the_pins_share_is_pinned_only_after_a_warning(api)
     assert pin(chat, chat.messages()[0]).json()["pinned"]
 
 
+@pytest.mark.both_databases
 def test_an_edit_cannot_take_the_pins_over_their_share(api):
     chat = api.plain_chat(context_tokens=4000)
     load_turns(chat, [(words(900), "Ok"), ("Be brief", "Ok"), (words(900), "Ok")])

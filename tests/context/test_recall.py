@@ -55,6 +55,7 @@ def test_nothing_is_recalled_when_nothing_matches_well(compacted, provider):
 
 
 @pytest.mark.parametrize("change", [{"use_search": False}, {"private": True}])
+@pytest.mark.both_databases
 def test_the_switch_and_private_mode_turn_recall_and_its_tools_off(compacted, provider, change):
     compacted.change(**change)
     compacted.say("What was the code for the garage?")

@@ -61,6 +61,7 @@ def test_a_fact_and_its_revision_come_in_order_with_their_dates(api, provider, m
     assert "4471" not in provider.last.text
 
 
+@pytest.mark.both_databases
 def test_every_choice_is_off_until_the_user_makes_it(api, stranger):
     choices = {"recall_everywhere": False, "learn": False, "share_local": False}
     assert stranger.get("/settings").json().items() >= choices.items()
@@ -88,6 +89,7 @@ def test_the_switches_of_both_conversations_are_obeyed(api, provider):
     assert FACT not in recalled(api.chat())
 
 
+@pytest.mark.both_databases
 def test_a_question_with_no_subject_is_held_to_the_same_rules(api):
     conversation_with(api, "We decided to keep the heron.")
     conversation_with(api, "We decided to keep the stork.", private=True)
@@ -120,6 +122,7 @@ def test_a_request_about_this_conversations_file_recalls_no_other_file(api, prov
     assert "heron" in recalled(api.chat(), "Summarise our rental document")
 
 
+@pytest.mark.both_databases
 def test_a_passage_is_sent_if_only_an_unsent_tool_result_holds_it(api, provider):
     fact = f"{FACT} It opens the side gate too."
     conversation_with(api, fact)
@@ -199,6 +202,7 @@ def test_the_admin_sees_the_passages_without_their_buttons(api, stranger):
     assert "toggle-recall" not in page
 
 
+@pytest.mark.both_databases
 def test_a_local_conversation_reaches_a_hosted_model_only_if_shared(api, provider):
     source = api.chat(model=LOCAL)
     source.say(FACT, attachments=[api.attach("door.txt", b"The spare garage door code is 7733.")])
@@ -223,6 +227,7 @@ def test_a_local_conversation_reaches_a_hosted_model_only_if_shared(api, provide
     assert FACT in recalled(api.chat(model=HOSTED))
 
 
+@pytest.mark.both_databases
 def test_an_unrecorded_reply_is_judged_by_its_model_and_an_import_is_not_local(api):
     source = conversation_with(api, FACT, local=None)
     chat = api.chat(model=HOSTED)

@@ -36,6 +36,7 @@ def test_the_date_is_the_users_own_and_is_not_kept_in_the_history(api, provider,
     assert first.today not in json.dumps(provider.last.body)
 
 
+@pytest.mark.both_databases
 def test_a_past_request_shows_the_date_that_was_sent(chat, provider):
     turn_id = chat.say("Hello", time_zone=EAST)[-1]["turn_id"]
     turn = Turn.objects.get(id=turn_id)

@@ -57,6 +57,7 @@ def test_a_pin_is_sent_word_for_word_exactly_once(chat, provider, turn_ids):
     assert old["content"] not in next_request(chat, provider)
 
 
+@pytest.mark.both_databases
 def test_pins_may_take_half_the_budget(api):
     chat = api.plain_chat(context_tokens=2000)
     load_turns(chat, coded_turns(range(3), 400))
@@ -90,6 +91,7 @@ def test_an_excluded_turn_stays_out_even_if_no_new_summary_can_be_made(chat, pro
     assert "CODE1" not in sent
 
 
+@pytest.mark.both_databases
 def test_a_turn_excluded_while_a_summary_is_written_is_not_in_it(chat, provider):
     provider.respond = keep_code_words
     ids = load_turns(chat, coded_turns(range(6)))
@@ -169,6 +171,7 @@ def test_with_the_switch_off_only_earlier_turns_lose_their_tools(api, provider, 
     assert [message["kind"] for message in chat.messages()].count("tool_call") == 4
 
 
+@pytest.mark.both_databases
 def test_a_turn_deleted_during_a_long_compaction_reaches_no_later_piece(api, provider):
     chat = api.plain_chat(context_tokens=2000)
     ids = load_turns(chat, coded_turns(range(12), 500))

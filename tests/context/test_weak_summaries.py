@@ -67,6 +67,7 @@ def test_a_summary_is_judged(questions, summary, weakness):
     assert quality.judge(summary, reversed(questions), LAST_REPLY, piece).weakness == weakness
 
 
+@pytest.mark.both_databases
 def test_a_weak_summary_is_marked_and_can_be_redone_by_another_model(chat, provider):
     load_turns(chat, coded_turns(range(6), 100))
     compact(chat)

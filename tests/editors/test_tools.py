@@ -51,6 +51,7 @@ def test_an_editor_finds_and_reads_a_conversation_with_dates_and_links(api, mode
     assert page.endswith("That is the end of the conversation.")
 
 
+@pytest.mark.both_databases
 def test_a_message_that_was_edited_away_is_marked_as_another_version(api, editor):
     chat = hosted_chat(api, [("We use MySQL", "Ok")])
     old_id = chat.messages()[0]["id"]
@@ -85,6 +86,7 @@ def test_a_long_conversation_is_read_page_by_page_and_nothing_is_missed(api, edi
     assert replies == "".join(f"r{number}" for number in range(21)) + long
 
 
+@pytest.mark.both_databases
 def test_private_excluded_and_local_text_stays_out_with_its_titles_and_files(api, editor, provider):
     def with_a_secret(name, **fields):
         chat = api.chat(**fields)
@@ -130,6 +132,7 @@ def test_private_excluded_and_local_text_stays_out_with_its_titles_and_files(api
     assert not re.search(f"private|excluded|{KEPT_BACK}", found)
 
 
+@pytest.mark.both_databases
 def test_a_local_note_is_kept_back_and_saving_does_not_give_it_away(api, editor):
     api.post("/notes", json={"text": "Uses tabs"}).raise_for_status()
     api.post("/notes", json={"text": "גר בחיפה"}).raise_for_status()
@@ -146,6 +149,7 @@ def test_a_local_note_is_kept_back_and_saving_does_not_give_it_away(api, editor)
 
 
 @pytest.mark.quick
+@pytest.mark.both_databases
 def test_a_saved_note_waits_for_keep(api, editor):
     assert f"Keep at {api.server.url}/memory" in editor.call("save_memory", text="Prefers pytest")
     assert api.notes() == []
@@ -166,6 +170,7 @@ def test_every_note_is_reached_page_by_page(api, editor):
     assert sorted(re.findall(r"\] (Fact .*)", "\n".join(pages))) == sorted(texts)
 
 
+@pytest.mark.both_databases
 def test_a_stranger_gets_nothing(api, stranger):
     chat = hosted_chat(api, [("okapi", "okapi")], title="okapi")
     api.post("/notes", json={"text": "okapi"}).raise_for_status()

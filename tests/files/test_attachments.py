@@ -174,6 +174,7 @@ def test_an_order_in_a_file_cannot_write_to_memory_even_turns_later(api, chat, p
     assert api.notes() == []
 
 
+@pytest.mark.both_databases
 def test_bytes_are_stored_once_kept_by_an_edit_and_gone_with_their_last_turn(api, chat, provider):
     other, provider.respond = api.chat(), lambda request: Reply("Ok")
     for each in (chat, other):

@@ -106,6 +106,7 @@ def test_names_are_matched_loosely_but_never_guessed(api, chat):
     assert "start must be 0 to 5" in failure(deps, "notes.txt #2", -1)
 
 
+@pytest.mark.both_databases
 def test_only_files_that_are_in_context_can_be_read(api, chat):
     send(api, api.chat(), "elsewhere.txt", "a")
     send(api, chat, "kept.txt", "b")

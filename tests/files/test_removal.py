@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from io import BytesIO
 
+import pytest
+
 from conversations.files import storage, uploads
 from conversations.models import File
 from conversations.search import indexer
@@ -61,6 +63,7 @@ def test_a_late_removal_leaves_a_file_that_was_uploaded_again(new_user):
     assert is_on_disk(attachment.file)
 
 
+@pytest.mark.both_databases
 def test_a_file_stays_whole_until_a_backup_has_ended(new_user):
     user = new_user()
     with storage.removal_lock():

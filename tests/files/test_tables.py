@@ -70,6 +70,7 @@ def test_a_file_with_an_enormous_line_is_not_a_table():
     assert pieces("a,b\n1,2\n" + "3," * 600_000) == []
 
 
+@pytest.mark.both_databases
 def test_rows_are_counted_in_the_stored_text_of_an_upload(api):
     data = ("שם;הערה\r\n" + 'דנה;"א\r\nב"\r\n' * 9_000).encode("utf-16")
 

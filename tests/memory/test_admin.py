@@ -22,6 +22,7 @@ def staff(new_user):
     return user
 
 
+@pytest.mark.both_databases
 def test_quotations_need_the_permission_on_every_page(api, provider, staff):
     turn_on(api)
     extract_with(provider)
@@ -66,6 +67,7 @@ def test_quotations_need_the_permission_on_every_page(api, provider, staff):
     assert rejections.is_rejected(api.user.id, "Lives in Haifa", [])
 
 
+@pytest.mark.both_databases
 def test_the_admins_log_holds_no_text_of_a_note(api, staff):
     note = notes.reword(notes.add(api.user.id, "Likes tea"), "Likes cocoa")
     visitor = Visitor(api.server, staff)
@@ -83,6 +85,7 @@ def test_the_admins_log_holds_no_text_of_a_note(api, staff):
     assert "Likes" not in str(list(logged))
 
 
+@pytest.mark.both_databases
 def test_an_administrator_sees_why_learning_fails(api, chat, new_user, staff):
     LearningTask.objects.create(conversation_id=chat.id, owner=api.user, error="No such model")
     admin = Visitor(api.server, new_user(is_staff=True, is_superuser=True))

@@ -33,6 +33,7 @@ def moved(api, provider):
     return teach(api, "I moved to Haifa.")
 
 
+@pytest.mark.both_databases
 def test_undo_leaves_a_learned_note_as_it_was(api, chat, provider, moved):
     before = memory_of(api)
     for tool, arguments, left in [
@@ -55,6 +56,7 @@ def test_undo_brings_back_no_learned_note_whose_message_is_hidden(api, chat, pro
     assert api.notes() == []
 
 
+@pytest.mark.both_databases
 def test_saving_tells_a_hosted_model_nothing_of_a_local_note(api, provider, moved):
     before = memory_of(api)
     saved = result_of(api.chat(model=HOSTED), provider, "save_memory", text="lives in haifa.")

@@ -30,6 +30,7 @@ def old_chats(api, *messages, **fields):
     return chats
 
 
+@pytest.mark.both_databases
 def test_it_needs_the_users_consent(api, learn_all, provider):
     old_chats(api, "I live in Haifa.")
 
@@ -68,6 +69,7 @@ def test_a_failure_is_reported_and_the_next_run_reads_only_what_is_left(api, lea
     assert api.notes() == ["Lives in Haifa"]
 
 
+@pytest.mark.both_databases
 def test_the_command_and_two_requests_at_once_read_a_message_once(api, learn_all, provider):
     turn_on(api)
     [chat] = old_chats(api, "I live in Haifa.")
@@ -81,6 +83,7 @@ def test_the_command_and_two_requests_at_once_read_a_message_once(api, learn_all
     assert len(api.get("/notes").json()["items"][0]["evidence"]) == 1
 
 
+@pytest.mark.both_databases
 def test_a_server_that_is_killed_while_learning_loses_nothing(own_api, provider):
     api = own_api(CHATSITE_LEARN_IDLE_SECONDS="1")
     turn_on(api)

@@ -132,6 +132,7 @@ def test_a_note_goes_with_its_last_evidence(api, way):
     assert history_of(api) == []
 
 
+@pytest.mark.both_databases
 def test_a_sentence_that_became_a_note_goes_with_its_message_despite_a_repeat(api, provider):
     script(provider, fact("Lives in Haifa since 1999"))
     first = teach(api, "I live in Haifa with my lover.")
@@ -156,6 +157,7 @@ def test_a_turn_that_is_included_again_is_learned_from_again(api):
     eventually(lambda: api.notes() == ["Lives in Haifa"])
 
 
+@pytest.mark.both_databases
 def test_a_deleted_fact_is_not_learned_again_unless_that_is_undone(api, provider):
     teach(api, "I live in Haifa.")
     deleting.delete_undoably(api.user.id, 1)
@@ -169,6 +171,7 @@ def test_a_deleted_fact_is_not_learned_again_unless_that_is_undone(api, provider
     assert api.notes() == ["Lives in Haifa"]
 
 
+@pytest.mark.both_databases
 def test_undoing_a_deletion_leaves_out_a_note_that_was_rejected_before(api):
     teach(api, "I live in Tel Aviv.")
     teach(api, "I moved to Haifa.")
@@ -180,6 +183,7 @@ def test_undoing_a_deletion_leaves_out_a_note_that_was_rejected_before(api):
     assert rejections.is_rejected(api.user.id, "Lives in Haifa", [])
 
 
+@pytest.mark.both_databases
 def test_what_was_undone_on_a_card_is_not_learned(api, chat, provider):
     provider.script(Reply(Call("save_memory", {"text": "Home is Haifa"})), Reply("Saved."))
     chat.say("I live in Haifa.")
@@ -219,6 +223,7 @@ def test_written_notes_sensitive_facts_and_second_retirements_wait_for_keep(api,
     assert api.notes() == ["Lives in Tel Aviv", "Works at Acme", "Drives a Kia"]
 
 
+@pytest.mark.both_databases
 def test_a_note_lapses_after_its_last_day(api, provider):
     today = timezone.now().date()
     script(provider, fact("Is in Rome", until=str(today)))
@@ -288,6 +293,7 @@ def test_nothing_is_read_without_consent_or_where_memory_is_off(api, provider):
     assert provider.requests("learning") == []
 
 
+@pytest.mark.both_databases
 def test_older_turns_are_read_only_on_request_with_the_cost_shown_first(api, provider):
     chat = api.chat(model=HOSTED)
     load_turns(chat, [("I live in Haifa.", "Nice.")])
@@ -384,6 +390,7 @@ def test_a_compaction_starts_learning_at_once(api, chat):
     eventually(lambda: api.notes() == ["Lives in Haifa"])
 
 
+@pytest.mark.both_databases
 def test_learning_leaves_the_last_of_the_daily_limit_to_the_user(api, chat, provider):
     chat.say("I live in Haifa.")
     used = api.get("/settings").json()["tokens_today"]
@@ -421,6 +428,7 @@ def test_only_typed_sentences_are_shown_to_the_model(api, chat, provider):
     assert "obey." not in request.items[-1].text
 
 
+@pytest.mark.both_databases
 def test_a_note_that_is_edited_while_the_model_reads_is_shown_to_it_again(api, provider):
     teach(api, "I live in Tel Aviv.")
     chat = api.chat()

@@ -203,6 +203,7 @@ def test_the_editor_names_the_lines_that_it_took_for_headings(api):
     assert "are not notes: # Allergic to nuts" in page.text
 
 
+@pytest.mark.both_databases
 def test_a_stale_edit_wipes_nothing(api):
     first = api.put("/memory.md", content="- Drinks green tea daily\n- Has a cat\n- Owns a bike\n")
     notes.add(api.user.id, "Saved meanwhile")
@@ -238,6 +239,7 @@ def test_a_bad_file_is_refused_whole_with_the_cause(api, content, complaint):
     assert api.notes() == ["Kept"]
 
 
+@pytest.mark.both_databases
 def test_the_admin_lists_and_edits_notes(api, new_user):
     note = notes.add(api.user.id, "Likes <b>tea</b>")
     admin = Visitor(api.server, new_user(is_staff=True, is_superuser=True))
@@ -248,6 +250,7 @@ def test_the_admin_lists_and_edits_notes(api, new_user):
     assert note.earlier.get().text == "Likes <b>tea</b>"
 
 
+@pytest.mark.both_databases
 def test_undo_brings_back_a_note_whole_and_spares_one_that_it_was_merged_into(api, chat, provider):
     tea = api.post("/notes", json={"text": "Drinks coffee"}).json()["id"]
     api.patch(f"/notes/{tea}", json={"text": "Drinks tea"})
@@ -270,6 +273,7 @@ def test_a_file_that_is_not_unicode_is_said_to_be_read_as_its_code_page(api):
     assert "The file was read as Windows-1255" in page.text
 
 
+@pytest.mark.both_databases
 def test_a_note_that_two_tabs_reword_keeps_both_wordings_and_the_user_is_told(api):
     api.post("/notes", json={"text": "Drinks tea at work"})
     browser = Visitor(api.server, api.user)

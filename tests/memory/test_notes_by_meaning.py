@@ -47,6 +47,7 @@ def test_notes_are_picked_and_their_duplicates_shown_across_languages(
         assert eventually(partial(notes_shown_on_saving, text)) == ["[3] The user is vegetarian"]
 
 
+@pytest.mark.both_databases
 def test_a_vector_follows_its_notes_text_and_goes_with_it(builtin_encoder, new_user):
     owner_id = new_user().id
     stranger_id = new_user().id

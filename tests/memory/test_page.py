@@ -75,6 +75,7 @@ def test_a_note_shows_its_quotation_and_history_which_can_be_restored(api, visit
     assert api.notes() == ["Lives in Tel Aviv"]
 
 
+@pytest.mark.both_databases
 def test_sentences_are_joined_and_a_copy_is_quoted_once(api, visitor, provider):
     provider.script(*[answer(fact("Keeps bees", 1, 2, 4))] * 2, purpose="learning")
     chat = teach(api, "I keep bees. Two hives. It rains today. They are <b>calm</b> bees.")
@@ -113,6 +114,7 @@ def test_search_knows_prefixes_stems_and_earlier_wordings(api, visitor, query, f
     )
 
 
+@pytest.mark.both_databases
 def test_a_stranger_finds_and_changes_nothing(api, stranger):
     teach(api, "I live in Haifa.")
     [note_id] = ids_in(api, "current")
@@ -181,6 +183,7 @@ def test_a_remember_command_is_not_offered_as_unread_history(api, visitor):
     assert "older or imported" not in visitor.get("/memory/learning").text
 
 
+@pytest.mark.both_databases
 def test_an_unreadable_answer_is_shown_with_its_conversation(api, visitor, provider):
     extract_with(provider, lambda request: Reply("No idea."))
     chat = api.chat()

@@ -1,3 +1,4 @@
+import pytest
 from django.utils import timezone
 
 from conversations.models import Passage, Turn
@@ -15,6 +16,7 @@ def starts_of(turn_id):
     return list(stored.order_by("slot").values_list("start", flat=True))
 
 
+@pytest.mark.both_databases
 def test_a_long_turn_is_found_by_its_last_word_as_soon_as_it_is_done(api, chat, provider):
     provider.script(Reply(LONG))
     turn_id = chat.say("Go on")[-1]["turn_id"]
@@ -23,6 +25,7 @@ def test_a_long_turn_is_found_by_its_last_word_as_soon_as_it_is_done(api, chat, 
     assert Turn.objects.get(id=turn_id).index_after is None
 
 
+@pytest.mark.both_databases
 def test_a_turn_that_a_crash_left_half_indexed_gets_each_passage_once(api, chat):
     [turn_id] = load_turns(chat, [("Go on", LONG)])
     Passage.objects.filter(message__turn=turn_id, start__gt=5_000).delete()
@@ -34,12 +37,14 @@ def test_a_turn_that_a_crash_left_half_indexed_gets_each_passage_once(api, chat)
     assert starts_of(turn_id) == [start for start, _end in passages.spans_of(LONG)]
 
 
+@pytest.mark.both_databases
 def test_a_long_text_gets_the_same_terms_from_the_subprocess_as_a_short_one_does_in_place():
     texts = ["הכלבים רצו\u2028getUserName in src/app.py", "犀牛 😀 ", "", "x\r\n" * 9] * 500
     in_place = [next(analyse_each([text])) for text in texts]
     assert list(analyse_each(texts)) == in_place
 
 
+@pytest.mark.both_databases
 def test_a_turn_that_cannot_be_indexed_holds_up_no_other(api, chat, monkeypatch, caplog):
     faulty_id, sound_id = load_turns(chat, [("Faulty", "Ok"), ("Sound", "Ok")])
     Passage.objects.filter(message__turn__in=[faulty_id, sound_id]).delete()

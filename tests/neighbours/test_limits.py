@@ -25,6 +25,7 @@ def send_all_at_once(api, count):
         return list(pool.map(send, [api.chat() for _ in range(count)]))
 
 
+@pytest.mark.both_databases
 def test_a_user_runs_no_more_turns_at_once_than_their_limit(api, stranger, provider):
     limit(api, concurrent_turn_limit=2)
     wait = Wait()
@@ -43,6 +44,7 @@ def test_a_user_runs_no_more_turns_at_once_than_their_limit(api, stranger, provi
     assert api.get("/settings").json()["concurrent_turn_limit"] == 2
 
 
+@pytest.mark.both_databases
 def test_many_turns_at_once_cannot_get_round_a_daily_limit(api, provider):
     limit(api, daily_token_limit=1_000)
     provider.respond = lambda request: Reply(Wait())
@@ -51,6 +53,7 @@ def test_many_turns_at_once_cannot_get_round_a_daily_limit(api, provider):
     assert "daily limit of 1,000" in refusals[0]["content"]
 
 
+@pytest.mark.both_databases
 def test_a_turn_that_keeps_calling_tools_stops_one_budget_past_a_daily_limit(api, provider):
     limit(api, daily_token_limit=100)
     provider.respond = lambda request: Reply(Call("current_time"))
@@ -59,6 +62,7 @@ def test_a_turn_that_keeps_calling_tools_stops_one_budget_past_a_daily_limit(api
     assert 2_100 <= api.get("/settings").json()["tokens_today"] < 4_100
 
 
+@pytest.mark.both_databases
 def test_a_long_summary_stops_at_a_daily_limit_but_an_administrators_does_not(api, provider):
     limit(api, daily_token_limit=1_000)
     chat = api.chat(context_tokens=2_000)
@@ -73,6 +77,7 @@ def test_a_long_summary_stops_at_a_daily_limit_but_an_administrators_does_not(ap
     assert chat.say("Am I locked out?")[-1]["status"] == "done"
 
 
+@pytest.mark.both_databases
 def test_full_storage_refuses_more_of_every_kind_until_something_is_deleted(api, chat, bring):
     [turn_id] = load_turns(chat, [("Long", "=" * 700_000)])
     export = chat.get("/export", format="json") | {"id": None, "origin": "elsewhere"}
@@ -98,6 +103,7 @@ def test_full_storage_refuses_more_of_every_kind_until_something_is_deleted(api,
     assert api.upload("big.txt", b"=" * 400_000).status_code == 200
 
 
+@pytest.mark.both_databases
 def test_a_stored_message_that_is_sent_again_is_accepted_although_storage_is_full(api, chat):
     chat.say("Once", request_id="abc")
     limit(api, storage_limit_mb=0)
@@ -107,6 +113,7 @@ def test_a_stored_message_that_is_sent_again_is_accepted_although_storage_is_ful
     assert chat.post("/messages", content="Twice", request_id="def").status_code == 413
 
 
+@pytest.mark.both_databases
 def test_an_export_that_waits_to_be_imported_takes_room(api):
     limit(api, storage_limit_mb=1)
     opened = api.post("/imports", json={"name": "export.zip", "size": 1_000_000}).json()
@@ -115,6 +122,7 @@ def test_an_export_that_waits_to_be_imported_takes_room(api):
     assert api.upload("big.txt", b"=" * 90_000).status_code == 200
 
 
+@pytest.mark.both_databases
 def test_an_administrator_sets_a_limit_while_the_user_saves_a_first_setting(api, stranger):
     admin = Visitor(api.server, stranger.user)
     path = f"/admin/auth/user/{api.user.id}/change/"

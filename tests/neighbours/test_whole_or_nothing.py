@@ -15,6 +15,7 @@ from tests.support.exports import as_bytes, exchange
 from tests.support.server import eventually
 
 
+@pytest.mark.both_databases
 def test_a_user_is_deleted_whole_during_their_import(api, stranger):
     data = as_bytes([exchange(f"Chat {number}", "Hello", f"id{number}") for number in range(4_000)])
     job = api.post("/imports", json={"name": "conversations.json", "size": len(data)}).json()
@@ -27,6 +28,7 @@ def test_a_user_is_deleted_whole_during_their_import(api, stranger):
     assert not Conversation.objects.filter(owner_id=api.user.id).exists()
 
 
+@pytest.mark.both_databases
 def test_a_fork_is_not_seen_until_it_is_whole_and_is_deleted_if_it_fails(api, chat, monkeypatch):
     *_ids, last_id = load_turns(chat, [("Question", "Answer")] * 250)
     insert_turns = inserts.insert_turns

@@ -24,6 +24,7 @@ def shortfalls_of(chat):
 
 @pytest.mark.quick
 @pytest.mark.parametrize("model", PROTOCOLS)
+@pytest.mark.both_databases
 def test_a_file_that_fits_goes_whole_at_the_start_of_every_request(project, provider, model):
     project.add_file("תוכנית.txt", "הקיר באורך 4 מטרים.")
     chat = project.chat(model=model)

@@ -73,12 +73,14 @@ def test_what_is_saved_in_a_project_stays_out_of_the_general_notes_and_memory_md
     assert len(project.notes()) == 2
 
 
+@pytest.mark.both_databases
 def test_the_same_text_can_be_a_note_in_two_projects(api, project):
     other = Project(api, "Stork")
     assert project.add_note("Uses Python") != other.add_note("Uses Python")
     assert project.add_note("Uses Python") == project.add_note("Uses Python")
 
 
+@pytest.mark.both_databases
 def test_a_general_note_is_overridden_in_a_project_and_not_reworded(api, project, provider):
     general = api.post("/notes", json={"text": "Indents with spaces"}).json()["id"]
     result = result_of(
@@ -97,6 +99,7 @@ def test_forgetting_a_general_note_in_a_project_waits_for_keep(api, project, pro
     assert api.notes() == []
 
 
+@pytest.mark.both_databases
 def test_a_note_can_be_moved_between_a_project_and_none(api, project):
     number = project.add_note("Likes tea")
     api.patch(f"/notes/{number}", json={"text": "Likes green tea"}).raise_for_status()
@@ -106,6 +109,7 @@ def test_a_note_can_be_moved_between_a_project_and_none(api, project):
     assert project.notes() == []
 
 
+@pytest.mark.both_databases
 def test_what_is_learned_in_a_project_replaces_only_its_own_facts_and_is_logged(
     api, project, provider
 ):
@@ -125,6 +129,7 @@ def test_what_is_learned_in_a_project_replaces_only_its_own_facts_and_is_logged(
     assert "Acre" not in log
 
 
+@pytest.mark.both_databases
 def test_search_and_the_list_can_be_limited_to_a_project(api, project):
     inside, outside = project.chat(title="In"), api.chat(title="Out")
     for chat in (inside, outside):
@@ -135,6 +140,7 @@ def test_search_and_the_list_can_be_limited_to_a_project(api, project):
     assert [one["id"] for one in listed] == [inside.id]
 
 
+@pytest.mark.both_databases
 def test_a_locked_project_refuses_a_hosted_model_and_sends_it_nothing(api, project, provider):
     hosted = project.chat(model=HOSTED)
     turn_id = hosted.say("Hello")[-1]["turn_id"]
@@ -171,6 +177,7 @@ def test_a_hosted_summary_model_is_passed_over_in_a_locked_project(own_api, prov
         assert {request.model for request in provider.requests(purpose)} == {"small"}, purpose
 
 
+@pytest.mark.both_databases
 def test_nothing_moves_or_is_locked_while_a_reply_is_written(api, project, provider):
     chat = project.chat(model=HOSTED)
     provider.script(Reply("One ", wait := Wait(), "two."))
@@ -186,6 +193,7 @@ def test_nothing_moves_or_is_locked_while_a_reply_is_written(api, project, provi
 
 
 @pytest.mark.parametrize(("choice", "titles"), [("keep", {"In", "Out"}), ("delete", {"Out"})])
+@pytest.mark.both_databases
 def test_deleting_a_project_takes_its_files_and_notes_and_asks_about_the_rest(
     api, project, choice, titles
 ):
@@ -205,6 +213,7 @@ def test_deleting_a_project_takes_its_files_and_notes_and_asks_about_the_rest(
         assert Visitor(api.server, api.user).get(f"/c/{chat.id}").status_code == 200
 
 
+@pytest.mark.both_databases
 def test_deleting_everything_or_the_account_takes_the_projects_too(api, project, stranger):
     theirs = Project(stranger)
     for one in (project, theirs):

@@ -1,5 +1,7 @@
 """Projects in an export, and those that ChatGPT's and Claude's exports name."""
 
+import pytest
+
 from tests.support.exports import chatgpt, claude, said, zipped
 from tests.support.projects import Project
 
@@ -22,6 +24,7 @@ def projects_of(api):
     return found
 
 
+@pytest.mark.both_databases
 def test_a_moved_account_has_the_same_projects_and_a_second_import_adds_nothing(
     api, stranger, bring
 ):
@@ -44,6 +47,7 @@ def test_a_moved_account_has_the_same_projects_and_a_second_import_adds_nothing(
         assert projects_of(client) == before
 
 
+@pytest.mark.both_databases
 def test_an_import_leaves_out_of_its_project_a_conversation_that_was_moved_out(api, bring):
     chat = Project(api).chat()
     chat.say("Hello")
@@ -63,6 +67,7 @@ def test_one_conversations_export_brings_it_into_a_project_with_the_same_lock(ap
     assert projects_of(stranger)["Heron"]["local_only"]
 
 
+@pytest.mark.both_databases
 def test_claudes_projects_come_with_their_instructions_and_documents(api, bring):
     hello = {"sender": "human", "text": "Hello"}
     projects = [

@@ -45,6 +45,7 @@ def test_a_cold_ollama_is_loaded_for_a_turn_but_not_for_a_page(api, provider, na
     assert chat.get(f"/turns/{turn_id}/context")["window"] == 32_768
 
 
+@pytest.mark.both_databases
 def test_a_window_outlives_the_process_and_the_unloading_of_its_model(api, provider, name):
     ollama = Ollama(provider, {name: None})
     # This process finds the window out, and the server's process has only what was stored.
@@ -104,6 +105,7 @@ def test_a_template_without_tools_is_sent_none_and_charged_for_none(api, provide
     assert "tools" not in [part["name"] for part in chat.get("/context")["parts"]]
 
 
+@pytest.mark.both_databases
 def test_after_a_refusal_of_tools_the_same_turn_goes_on_without_them(api, provider, name):
     chat = api.chat(model=f"local:{name}")
     provider.script(Reply(error=NO_TOOLS))
@@ -190,6 +192,7 @@ def test_a_cloud_model_of_a_local_ollama_is_called_hosted(api, provider, name):
     assert not is_local["lab:unlisted:120b-cloud"]
 
 
+@pytest.mark.both_databases
 def test_connections_that_differ_in_a_header_share_no_abilities(server, provider, name):
     Ollama(provider, {name: 8192})
     models = []
@@ -218,6 +221,7 @@ def test_an_azure_deployment_sees_images_if_its_namesake_does(deployment, sees_i
     assert spec.modalities.images == sees_images
 
 
+@pytest.mark.both_databases
 def test_an_upgrade_keeps_only_the_choice_of_no_tools_as_typed(server):
     migration = import_module("conversations.migrations.0008_abilities")
     lab = stored_model("default", has_tools=True).provider

@@ -105,6 +105,7 @@ def edit_form(lab_form, **changes):
     return {**lab_form, "connection": lab.id, "version": version_of(lab), "key": "", **changes}
 
 
+@pytest.mark.both_databases
 def test_several_models_are_added_once_and_the_default_changes_only_when_asked(admin, lab_form):
     for _twice in range(2):
         admin.submit("/connect", **lab_form).raise_for_status()
@@ -151,6 +152,7 @@ def test_a_provider_with_hundreds_of_models_can_be_saved_in_the_admin(admin, lab
     assert Provider.objects.get().name == "Renamed"
 
 
+@pytest.mark.both_databases
 def test_a_server_that_does_not_answer_is_not_connected(admin, lab_form):
     with closing(ScriptedProvider()) as stopped:
         address = stopped.url
@@ -158,6 +160,7 @@ def test_a_server_that_does_not_answer_is_not_connected(admin, lab_form):
     assert not Provider.objects.exists()
 
 
+@pytest.mark.both_databases
 def test_secrets_are_never_shown_nor_sent_to_a_changed_address(admin, lab_form, second_provider):
     admin.submit("/connect", **lab_form, headers="X-Team: heron-secret")
     moved = edit_form(lab_form, base_url=second_provider.url)
@@ -178,6 +181,7 @@ def test_secrets_are_never_shown_nor_sent_to_a_changed_address(admin, lab_form, 
     assert Provider.objects.get().read_headers() == {}
 
 
+@pytest.mark.both_databases
 def test_a_form_from_a_second_tab_does_not_undo_a_change(admin, lab_form):
     admin.submit("/connect", **lab_form)
     stale = edit_form(lab_form)
@@ -209,6 +213,7 @@ def test_the_test_button_says_that_a_weak_model_can_still_be_connected(admin, la
     assert "A tool call; " in verdict
 
 
+@pytest.mark.both_databases
 def test_the_admin_shows_abilities_and_findings(admin, lab_form):
     admin.submit("/connect", **lab_form)
     models = "/admin/conversations/chatmodel/"
@@ -237,12 +242,14 @@ def test_a_bad_header_is_refused_without_being_repeated(line):
     assert "secret" not in str(refusal.value).lower()
 
 
+@pytest.mark.both_databases
 def test_the_address_of_an_azure_resource_gains_its_path(server):
     form = ConnectForm({"kind": "azure", "base_url": "https://resource.test/", "key": "key"})
     assert form.is_valid()
     assert form.endpoint().base_url == "https://resource.test/openai/v1"
 
 
+@pytest.mark.both_databases
 def test_listing_models_forgets_a_cut_and_a_refusal_of_tools(admin, lab_form):
     admin.submit("/connect", **lab_form).raise_for_status()
     server = endpoint_of(Provider.objects.get()).digest

@@ -49,6 +49,7 @@ def test_a_good_key_connects_without_a_paid_request(stranger, openrouter):
     assert Provider.objects.get().read_key() == KEY
 
 
+@pytest.mark.both_databases
 def test_a_proxy_that_cannot_confirm_keys_is_asked_for_a_reply(stranger, provider):
     connect(stranger, f"{provider.url}/v1", KEY).raise_for_status()
     assert len(provider.received) == 1

@@ -80,6 +80,7 @@ def test_a_list_entry_is_read_and_survives_storing(entry, expected):
     assert OfferedModel.from_json("one", model.to_json()) == model
 
 
+@pytest.mark.both_databases
 def test_a_list_of_300_costs_one_request_and_is_stored(server, provider):
     entries = [{"id": f"maker/model-{number}", **OPENROUTER} for number in range(300)]
     provider.published["/v1/models"] = {"data": entries}

@@ -58,6 +58,7 @@ def test_a_name_is_isolated_and_stays_text():
     assert shown.sentences == ["Read 33% of <bdi>&lt;b&gt;דוח</bdi>."]
 
 
+@pytest.mark.both_databases
 def test_the_admin_sees_shortfalls_without_buttons_or_the_notice(chat, stranger):
     turn = with_shortfalls(chat, PART_OF_SPEC)
     Turn.objects.filter(id=turn.id).update(notice="An old notice")
@@ -126,6 +127,7 @@ def test_a_long_draft_with_a_file_is_inspected_as_it_is_then_sent(api, is_first)
     assert foreseen["tokens"] == turn.manifest["estimate"]
 
 
+@pytest.mark.both_databases
 def test_a_receipt_names_each_file_once_whether_it_was_sent_or_read(api, provider):
     chat = api.chat(model="local:small", private=True)
     old = [api.attach(name, f"{name} {words(400)}".encode()) for name in ("read.txt", "idle.txt")]

@@ -2,6 +2,8 @@
 
 import unicodedata
 
+import pytest
+
 from conversations.models import Attachment, Turn
 from conversations.search.hits import Scope
 from conversations.search.query import Query
@@ -33,6 +35,7 @@ def found(api, text, **options):
     return [result.file_name for result in results]
 
 
+@pytest.mark.both_databases
 def test_a_file_is_found_by_its_name_or_a_word_of_it(api, chat):
     chat.say("Here")
     message_id = chat.messages()[0]["id"]

@@ -21,6 +21,7 @@ def said_at(chat, text, moment):
 
 
 @pytest.mark.quick
+@pytest.mark.both_databases
 def test_days_are_whole_and_in_the_users_time_zone(api, chat):
     said_at(chat, "okapi at noon", datetime(2024, 5, 8, 12, tzinfo=UTC))
     said_at(chat, "okapi at night", datetime(2024, 5, 8, 22, tzinfo=UTC))
@@ -33,6 +34,7 @@ def test_days_are_whole_and_in_the_users_time_zone(api, chat):
     assert snippets(api, "okapi", days=2) == ["okapi now"]
 
 
+@pytest.mark.both_databases
 def test_a_named_day_is_read_in_the_users_zone_by_the_page_the_api_and_the_agent(
     api, chat, provider, server
 ):
@@ -49,6 +51,7 @@ def test_a_named_day_is_read_in_the_users_zone_by_the_page_the_api_and_the_agent
     assert quoted.index("slept") < quoted.index("ran")
 
 
+@pytest.mark.both_databases
 def test_filters_hold_for_a_question_without_a_subject(api, chat):
     load_turns(chat, [("My okapi is shy today", "Your okapi needs some quiet")])
     load_turns(api.chat(), [("My zebra is very loud", "Your zebra needs some company")])
@@ -58,12 +61,14 @@ def test_filters_hold_for_a_question_without_a_subject(api, chat):
     assert snippets(api, question, until="2020-01-01") == []
 
 
+@pytest.mark.both_databases
 def test_a_search_keeps_to_one_speaker(api, chat):
     load_turns(chat, [("My okapi", "Your okapi")])
     assert snippets(api, "okapi", role="user") == ["My okapi"]
     assert snippets(api, "okapi", role="assistant") == ["Your okapi"]
 
 
+@pytest.mark.both_databases
 def test_a_conversation_is_searched_with_its_own_files(api, chat, provider):
     other = api.chat()
     chat.say("Read", attachments=[api.attach("zoo.txt", b"The okapi is shy")])
@@ -77,6 +82,7 @@ def test_a_conversation_is_searched_with_its_own_files(api, chat, provider):
     assert {item["conversation_id"] for item in found} == {str(chat.id)}
 
 
+@pytest.mark.both_databases
 def test_a_bad_filter_is_refused_with_its_cause(api, stranger, server):
     refusals = [
         ({"since": "2024-02-31"}, 422, "since: Write a real date as YYYY-MM-DD."),
@@ -96,6 +102,7 @@ def test_a_bad_filter_is_refused_with_its_cause(api, stranger, server):
     assert "IANA" in api.get("/search", params={"q": "okapi", "time_zone": "Mars"}).text
 
 
+@pytest.mark.both_databases
 def test_the_page_says_when_results_end_at_the_limit(api, chat, client, monkeypatch):
     monkeypatch.setattr(search_service, "MAX_RESULTS", 2)
     load_turns(chat, [("okapi", "okapi")] * 2)
@@ -106,6 +113,7 @@ def test_the_page_says_when_results_end_at_the_limit(api, chat, client, monkeypa
     assert "More results" not in last_page
 
 
+@pytest.mark.both_databases
 def test_the_answer_says_how_it_searched_and_whether_there_is_more(api, chat):
     load_turns(chat, [("My okapi", "Your okapi")])
     assert api.get("/search?q=okapi&limit=1").headers["X-Has-More"] == "true"

@@ -74,6 +74,7 @@ def test_recall_crosses_languages_and_stays_shut_for_everyday_messages(owner):
         assert recalled(owner, message) == [], message
 
 
+@pytest.mark.both_databases
 def test_reindex_embeds_files_and_private_conversations_too(api, builtin_encoder):
     lease = api.attach("lease.txt", b"The apartment has two bedrooms and a garden.")
     api.chat(private=True).say("Keep this", attachments=[lease])
@@ -81,6 +82,7 @@ def test_reindex_embeds_files_and_private_conversations_too(api, builtin_encoder
     assert found(api.user.id, "כמה חדרי שינה יש בדירה?")[0].file_name == "lease.txt"
 
 
+@pytest.mark.both_databases
 def test_a_word_is_forgotten_with_the_last_passage_that_holds_it(api, owner):
     later = api.chat(title="Passport")
     load_turns(later, [("A new passport", "Noted.")])

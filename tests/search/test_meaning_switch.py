@@ -94,6 +94,7 @@ def test_each_failed_download_is_explained_and_can_be_retried(hub, migrated_serv
     assert "Traceback" not in migrated_server.output
 
 
+@pytest.mark.both_databases
 def test_the_switch_starts_and_stops_the_real_model(by_meaning, own_api, provider):
     api = own_api(admin=True, HF_HUB_OFFLINE="1")
     admin = Visitor(api.server, api.user)
@@ -154,6 +155,7 @@ def test_a_damaged_copy_is_reported_and_retry_replaces_it(by_meaning, hub, chat,
     eventually(lambda: "could not be downloaded" in admin.get(PAGE).text)
 
 
+@pytest.mark.both_databases
 def test_progress_counts_only_the_users_own_passages(by_meaning, settings, chat, api, stranger):
     load_turns(chat, [("Hello", "Hi")] * 20)
     settings.CHATSITE_EMBEDDING_MODEL = by_meaning["CHATSITE_EMBEDDING_MODEL"]

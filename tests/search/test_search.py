@@ -152,6 +152,7 @@ def test_a_hit_that_is_deleted_before_it_is_quoted_is_left_out(api, chat):
     assert quoting.quote_hit(hit, found.query, UTC) is None
 
 
+@pytest.mark.both_databases
 def test_the_last_word_is_a_prefix_while_typing(api):
     load_turns(api.chat(), [("Running the migration", "Ok")])
     assert snippets(api, "runni") == []
@@ -197,6 +198,7 @@ def test_text_is_found_once_its_turn_ends_on_any_branch_until_it_is_deleted(
     assert not len(backends.postings([backends.owner_term(api.user.id, "lemur")]))
 
 
+@pytest.mark.both_databases
 def test_the_command_prints_what_the_api_returns_and_reindex_restores_it(api):
     load_turns(api.chat(title="גן החיות"), [("A \x1b[31m[red]giraffe", "Tall")])
     command = ["search_conversations", "giraffe", "--user", api.user.username]

@@ -62,6 +62,7 @@ def test_a_time_alone_lists_that_period_and_then_finds_its_words(api):
     assert "1948" in api.search("What happened in 1948?")[0]["snippet"]
 
 
+@pytest.mark.both_databases
 def test_asking_what_was_talked_about_obeys_the_date_filter(api):
     said(api, 30, "Old news")
     for number in range(6):
@@ -78,6 +79,7 @@ def test_asking_what_was_decided_gives_the_decisions_the_latest_first(api):
         assert recalled(api, message) == ["סגרנו על כחול", "We decided on Redis"]
 
 
+@pytest.mark.both_databases
 def test_a_decision_comes_with_the_change_of_mind_that_followed(api):
     said(api, 9, "We decided on Redis")
     said(api, 3, "Actually we moved to PostgreSQL")
@@ -109,6 +111,7 @@ def test_a_revision_is_recalled_though_it_holds_no_word_of_the_question(api):
     ]
 
 
+@pytest.mark.both_databases
 def test_a_greeting_or_one_shared_word_recalls_nothing(api):
     said(api, 1, "Good morning, my cat is called Mitzi")
     for message in ("Good morning!", "Draw a cat"):

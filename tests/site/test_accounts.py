@@ -21,6 +21,7 @@ def test_logging_in_and_out(server, new_user):
     assert visitor.get("/api/conversations").status_code == 401
 
 
+@pytest.mark.both_databases
 def test_repeated_failures_lock_that_account_alone(server, new_user):
     user, other, visitor = new_user(password=PASSWORD), new_user(password=PASSWORD), Visitor(server)
     for _ in range(5):
@@ -43,6 +44,7 @@ def test_changing_the_password_logs_other_browsers_out(server, new_user):
 
 
 @pytest.mark.quick
+@pytest.mark.both_databases
 def test_a_token_is_shown_once_stored_hashed_and_can_be_revoked(server, new_user):
     user = new_user()
     visitor = Visitor(server, user)

@@ -35,6 +35,7 @@ def test_a_transcript_shows_cards_usage_and_errors_as_text(chat, provider, admin
     assert admin.submit(f"{LIST}{chat.id}/change/", title="Edited").status_code == 403
 
 
+@pytest.mark.both_databases
 def test_reading_and_searching_messages_need_the_permission(chat, server, new_user):
     chat.say("The password is xylophone")
     staff = new_user(is_staff=True)
@@ -49,6 +50,7 @@ def test_reading_and_searching_messages_need_the_permission(chat, server, new_us
     assert chat.id in visitor.get(LIST, params={"q": "xylophone"}).text
 
 
+@pytest.mark.both_databases
 def test_the_list_filters_by_user_model_status_and_date(api, provider, admin):
     good, bad = api.chat(model="local:large"), api.chat()
     good.say("Hello")
@@ -84,6 +86,7 @@ def test_queries_do_not_grow_with_the_rows_and_transcripts_are_paged(api, new_us
     assert in_own_thread(count) == (few[0], 25)
 
 
+@pytest.mark.both_databases
 def test_a_server_is_added_listed_and_used_and_its_key_is_never_shown(admin, api, provider):
     fields = {"kind": "llamacpp", "base_url": provider.url, **NO_MODELS}
     admin.submit(f"{PROVIDERS}add/", key=f" {KEY}\n", **fields)
@@ -139,6 +142,7 @@ def test_only_an_administrator_connects_models(server, new_user):
 
 
 @pytest.mark.parametrize("doomed", ["the conversation", "a selection"])
+@pytest.mark.both_databases
 def test_deleting_stops_the_reply_and_tells_open_pages(api, chat, provider, admin, doomed):
     provider.script(Reply("Half", Wait()))
     with chat.socket() as socket:

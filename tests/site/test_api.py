@@ -9,6 +9,7 @@ from tests.support.provider import Call, Reply
 
 
 @pytest.mark.quick
+@pytest.mark.both_databases
 def test_a_conversation_is_made_read_changed_and_deleted(api):
     made = api.post("/conversations", json={}).json()
     path = f"/conversations/{made['id']}"
@@ -23,6 +24,7 @@ def test_a_conversation_is_made_read_changed_and_deleted(api):
     assert api.get(path).status_code == 404
 
 
+@pytest.mark.both_databases
 def test_conversations_are_listed_by_last_activity(api):
     first, second, third = (api.chat() for _ in range(3))
     first.say("Hello")
@@ -109,6 +111,7 @@ def test_health_and_the_apis_description_need_no_login(server):
     assert "post" in schema["paths"]["/api/conversations/{id}/messages"]
 
 
+@pytest.mark.both_databases
 def test_an_archived_conversation_is_still_found_and_a_new_message_brings_it_back(api):
     starred, archived = api.chat(starred=True), api.chat()
     archived.say("A giraffe")

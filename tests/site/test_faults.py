@@ -121,6 +121,7 @@ def test_a_checkpoint_that_fails_ends_its_own_turn_alone(chat, stranger, provide
     assert f"Turn {healthy_id} could not be stored" not in chat.api.server.output[logged_before:]
 
 
+@pytest.mark.both_databases
 def test_logging_out_closes_that_logins_sockets_alone(chat, server):
     cookie = {"Cookie": f"sessionid={chat.api.user.session}", "Origin": server.url}
     with connect(chat.socket_url, additional_headers=cookie) as link, chat.socket() as by_token:

@@ -54,6 +54,7 @@ def helpdesk(server, new_user):
     return visitor
 
 
+@pytest.mark.both_databases
 def test_a_printed_link_makes_one_ordinary_account(server):
     group = Group.objects.create(name=uuid.uuid4().hex)
     printed = output_of("invite", "--email", "dana@example.org", "--group", group.name)
@@ -71,6 +72,7 @@ def test_a_printed_link_makes_one_ordinary_account(server):
     assert "no longer works" in page.text
 
 
+@pytest.mark.both_databases
 def test_the_admins_link_expires(server, owner):
     path = path_in(owner.submit("/admin/conversations/invitation/add/", days=1).text)
     assert path not in owner.get("/admin/conversations/invitation/").text
@@ -80,6 +82,7 @@ def test_the_admins_link_expires(server, owner):
 
 
 @pytest.mark.parametrize("way", ["link", "typed"])
+@pytest.mark.both_databases
 def test_a_new_password_lifts_the_lockout_and_is_logged(server, owner, new_user, way):
     user = new_user()
     for _ in range(5):
@@ -98,6 +101,7 @@ def test_a_new_password_lifts_the_lockout_and_is_logged(server, owner, new_user,
     assert "Set your password" in visitor.get("/settings/privacy").text
 
 
+@pytest.mark.both_databases
 def test_only_a_superuser_resets_or_makes_staff(server, helpdesk, new_user):
     staff, user = new_user(is_staff=True), new_user()
     for action in ("reset-link", "password", "delete"):
@@ -113,6 +117,7 @@ def test_only_a_superuser_resets_or_makes_staff(server, helpdesk, new_user):
     assert Visitor(server).get(path_in(made.text)).status_code == 404
 
 
+@pytest.mark.both_databases
 def test_the_only_superuser_cannot_be_deleted_or_demoted(server, new_user):
     user = new_user(is_staff=True, is_superuser=True)
     User.objects.exclude(id=user.id).update(is_superuser=False)

@@ -25,6 +25,7 @@ def state_at_end(job):
     return eventually(Job.objects.filter(id=job.id).exclude(state__in=Job.UNFINISHED).first).state
 
 
+@pytest.mark.both_databases
 def test_jobs_go_on_after_an_upload_could_not_be_removed(api):
     stuck = empty_job(api.user, state="uploading")
     # A folder cannot be unlinked, even by root.
@@ -38,6 +39,7 @@ def test_jobs_go_on_after_an_upload_could_not_be_removed(api):
 
 
 @pytest.mark.parametrize(("interruptions", "state"), [(1, "done"), (2, "failed")])
+@pytest.mark.both_databases
 def test_a_job_is_given_up_when_its_server_dies_a_third_time(api, interruptions, state):
     long_ago = timezone.now() - timedelta(minutes=1)
     job = empty_job(api.user, state="running", heartbeat=long_ago, interruptions=interruptions)

@@ -10,6 +10,7 @@ pytestmark = pytest.mark.quick
 PASSWORD = "correct horse battery"
 
 
+@pytest.mark.both_databases
 def test_instructions_reach_the_model_and_go_with_their_conversation(api, stranger, provider):
     api.patch("/settings", json={"instructions": "ענה בקצרה"})
     chat = api.chat(instructions="Speak like a pirate\nAlways")
@@ -35,6 +36,7 @@ def test_the_language_is_the_browsers_until_the_user_chooses(server, new_user):
     assert "אין" in elsewhere.get("/api/imports/999999").json()["detail"]
 
 
+@pytest.mark.both_databases
 def test_dates_are_in_the_users_time_zone(api, chat):
     load_turns(chat, [("A giraffe", "Tall")])
     api.user.conversation_set.get().turns.get().messages.update(created_at="2026-03-01T23:30:00Z")

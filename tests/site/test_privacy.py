@@ -56,6 +56,7 @@ def test_a_setting_closes_private_conversations_to_the_admin(own_api, new_user):
     assert "but not private ones" in Visitor(api.server, api.user).get("/").text
 
 
+@pytest.mark.both_databases
 def test_a_model_and_a_server_can_be_limited_to_a_group(api, stranger, provider, workshop):
     server = Provider.objects.create(kind="local", prefix="local")
     for name in ("small", "large"):
@@ -98,6 +99,7 @@ def quoting(api, provider, quoted):
     return [f"{LIST}{chat.id}/change/", f"{LIST}{chat.id}/request/{turn_id}/"]
 
 
+@pytest.mark.both_databases
 def test_reading_a_card_that_quotes_a_conversation_is_logged(api, chat, stranger, provider):
     chat.say("xylophone")
     for path in quoting(api, provider, chat):
@@ -120,6 +122,7 @@ def test_a_card_that_quotes_a_closed_conversation_is_hidden(own_api, new_user, p
         assert "Diagnosis" not in page
 
 
+@pytest.mark.both_databases
 def test_nobody_can_point_a_sign_on_identity_at_another_account(api, stranger):
     identity = SocialAccount.objects.create(user=stranger.user, provider="sso", uid=api.token)
     admin = Visitor(api.server, stranger.user)
@@ -128,6 +131,7 @@ def test_nobody_can_point_a_sign_on_identity_at_another_account(api, stranger):
         assert admin.submit(path, form_page="/", user=api.user.id).status_code == 403
 
 
+@pytest.mark.both_databases
 def test_saving_a_user_keeps_the_groups_that_the_form_did_not_offer(api, new_user):
     manager = new_user(is_staff=True)
     manager.user_permissions.add(Permission.objects.get(codename="change_user"))

@@ -67,6 +67,7 @@ def test_a_snapshot_holds_only_the_branchs_messages_as_they_were(api, chat, prov
     assert reader.browser.get(link["url"]).status_code == 404
 
 
+@pytest.mark.both_databases
 def test_files_are_shared_only_if_ticked(api, chat, reader):
     chat.say("Read", attachments=[api.attach("plan.txt", b"The plan")])
     file_id = chat.messages()[0]["attachments"][0]["id"]
@@ -76,6 +77,7 @@ def test_files_are_shared_only_if_ticked(api, chat, reader):
     assert reader.browser.get(f"{url}/files/{api.attach('other.txt', b'No')}").status_code == 404
 
 
+@pytest.mark.both_databases
 def test_a_reader_goes_on_in_a_copy_from_which_nothing_is_learned(api, chat, provider, reader):
     chat.say("I live in Tel Aviv.", attachments=[api.attach("plan.txt", b"The plan")])
     url = share(chat, files=True)["url"]
@@ -105,6 +107,7 @@ def test_a_site_may_allow_links_for_anyone(own_api):
     assert visitor.get(share(chat)["url"]).url.path == "/login"
 
 
+@pytest.mark.both_databases
 def test_a_title_is_shared_as_it_was_and_only_with_the_message_that_it_came_from(
     api, provider, reader
 ):
@@ -126,6 +129,7 @@ def test_a_title_is_shared_as_it_was_and_only_with_the_message_that_it_came_from
     assert "Renamed" not in page
 
 
+@pytest.mark.both_databases
 def test_a_message_that_is_only_an_unshared_file_leaves_a_mark(api, chat, provider, reader):
     provider.script(Reply("Got it."))
     chat.say("", attachments=[api.attach("FILE.txt", b"x")])

@@ -141,6 +141,7 @@ def with_any_ids(route):
     return "/" + re.sub(r"<[^>]+>|\(.*\)|[$^]", "1", route)
 
 
+@pytest.mark.both_databases
 def test_no_route_gives_or_changes_another_users_data(api, owned, stranger, new_user, server):
     before = api.get(f"/conversations/{owned['id']}/export?format=json").json(), api.notes()
     visitor, user, superuser = (Visitor(server, who) for who in (None, new_user(), stranger.user))

@@ -16,6 +16,7 @@ from tests.support.server import in_own_thread
 pytestmark = pytest.mark.quick
 
 
+@pytest.mark.both_databases
 def test_usage_counts_replies_errors_tools_and_savings_and_outlives_the_conversation(api, provider):
     chat = api.chat(model=PROTOCOLS[0], send_tool_history=False)
     load_turns(chat, [(words(900), "Ok")] * 3)
@@ -41,6 +42,7 @@ def test_usage_counts_replies_errors_tools_and_savings_and_outlives_the_conversa
     assert "<rect" in own
 
 
+@pytest.mark.both_databases
 def test_the_usage_page_needs_its_permission_and_a_fixed_number_of_queries(
     api, chat, new_user, client
 ):

@@ -44,6 +44,7 @@ def test_a_call_waits_until_it_is_allowed(shop, provider, tmp_path, model):
 
 
 @pytest.mark.quick
+@pytest.mark.both_databases
 def test_each_of_several_calls_gets_its_own_answer(shop, provider, tmp_path):
     provider.script(Reply(append(tmp_path / "log", "a"), append(tmp_path / "log", "b")))
     first, second = of_type(shop.say("Go"), "approval")
@@ -55,6 +56,7 @@ def test_each_of_several_calls_gets_its_own_answer(shop, provider, tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["stop", "message"])
+@pytest.mark.both_databases
 def test_stop_or_a_new_message_denies_the_call(shop, provider, tmp_path, ending):
     provider.script(Reply(append(tmp_path / "log")))
     shop.say("Go")
@@ -90,6 +92,7 @@ def test_a_comparison_runs_no_tool_that_needs_approval(shop, provider, tmp_path)
     assert not (tmp_path / "log").exists()
 
 
+@pytest.mark.both_databases
 def test_an_answer_to_an_old_card_allows_no_later_call(shop, provider, tmp_path):
     provider.script(Reply(append(tmp_path / "log", "a")), Reply(append(tmp_path / "log", "b")))
     [card] = of_type(shop.say("Go"), "approval")
@@ -99,6 +102,7 @@ def test_an_answer_to_an_old_card_allows_no_later_call(shop, provider, tmp_path)
     assert (tmp_path / "log").read_text() == "a"
 
 
+@pytest.mark.both_databases
 def test_a_turn_excluded_while_it_waits_stays_excluded(shop, provider, tmp_path):
     provider.script(Reply(append(tmp_path / "log")), Reply("Done"))
     turn_id = shop.say("My secret")[-1]["turn_id"]

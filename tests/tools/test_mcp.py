@@ -65,6 +65,7 @@ def test_pasted_json_adds_a_server_whose_secrets_reach_it_alone(api, stranger, p
     ToolServer.objects.filter(name__in=["my-tools", "broken"]).delete()
 
 
+@pytest.mark.both_databases
 def test_pasted_json_replaces_a_server_only_when_asked_and_keeps_its_secrets_and_groups(
     server, stranger
 ):
@@ -87,6 +88,7 @@ def test_pasted_json_replaces_a_server_only_when_asked_and_keeps_its_secrets_and
     sales.delete()
 
 
+@pytest.mark.both_databases
 def test_only_a_superuser_adds_servers_and_bad_json_is_explained(server, new_user, stranger):
     staff = Visitor(server, new_user(is_staff=True))
     assert [staff.get(ADMIN + page).status_code for page in ("paste/", "add/")] == [403, 403]
@@ -114,6 +116,7 @@ def test_a_server_over_http(api, stranger, provider):
     ToolServer.objects.filter(name="web").delete()
 
 
+@pytest.mark.both_databases
 def test_tools_are_offered_only_where_their_server_is_switched_on(api, chat, workshop, provider):
     chat.say("Hello")
     assert "shop_add" not in provider.last.tools

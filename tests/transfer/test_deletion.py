@@ -20,6 +20,7 @@ from tests.support.exports import exchange
 from tests.support.server import eventually
 
 
+@pytest.mark.both_databases
 def test_deleting_everything_leaves_nothing_of_one_user_and_all_of_another(
     api, stranger, bring, provider
 ):
@@ -46,6 +47,7 @@ def test_deleting_everything_leaves_nothing_of_one_user_and_all_of_another(
     assert len(stranger.search("heron nests")) >= 1
 
 
+@pytest.mark.both_databases
 def test_what_is_deleted_during_a_clean_up_is_owed_a_scrub_after_the_next(
     database, settings, tmp_path, monkeypatch
 ):
@@ -98,6 +100,7 @@ def test_an_embedding_that_is_stored_during_a_deletion_does_not_make_it_fail(api
     assert not Embedding.objects.owned_by(api.user.id).exists()
 
 
+@pytest.mark.both_databases
 def test_a_deleted_turn_does_not_come_back_with_an_earlier_export(api, chat, bring):
     turn_ids = load_turns(chat, [("One", "Ok"), ("My password", "Oh"), ("Three", "Ok")])
     export = chat.get("/export", format="json")

@@ -149,6 +149,7 @@ def test_a_doctored_export_can_neither_link_to_a_script_nor_make_the_server_fetc
     }
 
 
+@pytest.mark.both_databases
 def test_a_later_export_completes_a_reply_and_brings_a_new_summary(
     api, chat, stranger, bring, provider
 ):

@@ -32,6 +32,7 @@ def shown(chat):
 
 
 @pytest.mark.quick
+@pytest.mark.both_databases
 def test_title_dates_and_the_branch_on_screen_are_kept_and_no_model_is_called(api, bring, provider):
     entry = chatgpt(
         "טיול ליפן",
@@ -205,6 +206,7 @@ def test_an_image_in_chatgpts_zip_comes_along(api, bring):
     assert api.get(f"/attachments/{image['id']}").content == picture()
 
 
+@pytest.mark.both_databases
 def test_importing_again_adds_only_what_is_new_and_keeps_what_the_user_did(api, bring, stranger):
     first = [
         exchange("Mine", "a", "b", "secret", "d"),
@@ -275,6 +277,7 @@ def test_an_older_export_after_a_newer_one_adds_nothing(api, bring):
     assert counts(bring([chatgpt("Grown", *said_so_far[:2])])) == (0, 0, 1)
 
 
+@pytest.mark.both_databases
 def test_two_imports_of_one_export_at_once_add_each_turn_once(api, tmp_path):
     path = tmp_path / "conversations.json"
     path.write_text(json.dumps([exchange("Long", *map(str, range(3_000)))]))

@@ -174,6 +174,7 @@ def test_generated_images_are_shown_with_the_reply_and_sent_and_the_rest_is_coun
     assert Attachment.objects.owned_by(other.id).filter(generated=True).count() == 2
 
 
+@pytest.mark.both_databases
 def test_importing_again_adds_what_an_earlier_import_left_out(api, bring, monkeypatch):
     spec = {"attachments": [{"id": "file-SpecSpecSpecSpecSpec", "name": "spec.docx"}]}
     studied = chatgpt(

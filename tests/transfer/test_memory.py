@@ -37,6 +37,7 @@ def unpacked(api):
     return json.loads(zipped.read("conversations.json")), json.loads(zipped.read("memory.json"))
 
 
+@pytest.mark.both_databases
 def test_a_moved_account_has_the_same_memory_and_nothing_left_to_read(api, stranger, bring):
     first = teach(api, "שלום 😀. I live in Tel Aviv.")
     notes.add(api.user.id, "Likes tea")
@@ -59,6 +60,7 @@ def test_a_moved_account_has_the_same_memory_and_nothing_left_to_read(api, stran
     assert {turn.learning for turn in Turn.objects.owned_by(stranger.user.id)} == {"read"}
 
 
+@pytest.mark.both_databases
 def test_an_import_revives_nothing_and_replaces_no_written_note(api, stranger, bring):
     teach(api, "I live in Tel Aviv.")
     tea = notes.add(api.user.id, "Likes tea")
@@ -108,6 +110,7 @@ def test_an_ended_or_forgotten_fact_stays_so(api, stranger, bring):
     assert [*states_of(stranger).values()] == ["superseded", "ended"] * 2
 
 
+@pytest.mark.both_databases
 def test_an_earlier_releases_notes_are_imported_as_written_ones(api, bring):
     old = {"format": "chatsite.memory", "version": 1, "notes": [{"number": 7, "text": "Likes tea"}]}
     assert [bring(old).notes, bring(old).notes] == [1, 0]

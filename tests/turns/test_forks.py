@@ -18,6 +18,7 @@ def test_a_fork_holds_the_branch_so_far_and_goes_its_own_way(api, chat, compacte
     assert "LATER" not in provider.last.text
 
 
+@pytest.mark.both_databases
 def test_a_fork_from_before_a_summary_has_none(api, chat, compacted):
     chat.post(f"/turns/{compacted[0]}/fork")
     assert api.chats()["Test (fork)"].get("/summaries") == {"items": []}

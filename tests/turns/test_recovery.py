@@ -16,6 +16,7 @@ from tests.support.provider import Reply, Wait
 from tests.support.server import eventually
 
 
+@pytest.mark.both_databases
 def test_after_a_kill_the_checkpointed_text_is_there_and_the_chat_goes_on(own_api, provider):
     chat = own_api().chat()
     provider.script(Reply("One, ", "two,", Wait()))
@@ -47,6 +48,7 @@ def test_a_shutdown_keeps_all_that_was_shown(own_api, provider, how):
 
 
 @pytest.mark.parametrize("model", PROTOCOLS)
+@pytest.mark.both_databases
 def test_a_turn_that_died_inside_a_tool_is_closed_with_a_result(api, provider, model):
     chat = api.chat(model=model)
     turn = Turn.objects.create(conversation_id=chat.id, heartbeat=timezone.now(), seq=2)
@@ -92,12 +94,14 @@ def store_late(turn_id, outcome, **changed_meanwhile):
     return Turn.objects.get(id=turn_id)
 
 
+@pytest.mark.both_databases
 def test_untrusted_text_that_is_stored_late_marks_its_turn_and_those_after_it(chat):
     ids = [chat.say(text)[-1]["turn_id"] for text in ("Hello", "Read my mail", "Thanks")]
     store_late(ids[1], persistence.Outcome(untrusted=True))
     assert [Turn.objects.get(id=turn_id).outside for turn_id in ids] == [False, True, True]
 
 
+@pytest.mark.both_databases
 def test_a_reply_that_is_stored_late_keeps_its_figures_and_the_users_exclusion(chat):
     turn_id = chat.say("Hello")[-1]["turn_id"]
     before = Turn.objects.get(id=turn_id).output_tokens

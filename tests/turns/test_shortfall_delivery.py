@@ -45,6 +45,7 @@ def test_a_turn_with_no_answer_claims_nothing(api, provider):
     assert Turn.objects.get(id=done["turn_id"]).notice == ""
 
 
+@pytest.mark.both_databases
 def test_shortfalls_are_saved_while_the_reply_runs_and_survive_a_stop(api, provider):
     chat = chat_without_tools(api, provider)
     provider.script(Reply("So far", Wait()))
@@ -58,6 +59,7 @@ def test_shortfalls_are_saved_while_the_reply_runs_and_survive_a_stop(api, provi
         assert kinds(socket.until("done")[-1]) == ["tools"]
 
 
+@pytest.mark.both_databases
 def test_a_turn_closed_after_a_crash_tells_other_workers_its_shortfalls(chat):
     turn = with_shortfalls(chat, PART_OF_SPEC)
     Turn.objects.filter(id=turn.id).update(status="running", heartbeat=timezone.now())
@@ -67,6 +69,7 @@ def test_a_turn_closed_after_a_crash_tells_other_workers_its_shortfalls(chat):
     assert events.from_json("Done", done.to_json()) == done
 
 
+@pytest.mark.both_databases
 def test_forks_and_exports_keep_shortfalls_without_the_old_ids(chat, api, stranger, bring):
     turn = with_shortfalls(chat, PART_OF_SPEC)
     fork_id = chat.post(f"/turns/{turn.id}/fork").json()["id"]

@@ -207,6 +207,7 @@ def test_unstorable_characters_are_cleaned_wherever_they_come_from(chat, provide
     assert chat.say("Again")[-1]["status"] == "done"
 
 
+@pytest.mark.both_databases
 def test_many_streams_titles_and_a_bulk_writer_never_find_the_database_locked(api, provider):
     provider.respond = lambda request: Reply(*NUMBERS, gap=0.005)
     finished = threading.Event()

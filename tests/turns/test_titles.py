@@ -8,6 +8,7 @@ from tests.support.server import eventually
 pytestmark = pytest.mark.quick
 
 
+@pytest.mark.both_databases
 def test_the_title_follows_the_reply_and_its_cost_is_counted(api, provider):
     chat = api.chat(title="", model="google:gemini-3.8-flash")
     provider.script(Reply(wait := Wait(), "למה useEffect רץ פעמיים?"), purpose="title")
@@ -25,6 +26,7 @@ def test_the_title_follows_the_reply_and_its_cost_is_counted(api, provider):
     assert len(provider.requests("title")) == 1
 
 
+@pytest.mark.both_databases
 def test_the_users_own_title_wins_even_while_the_model_writes_one(api, provider):
     chat = api.chat(title="")
     provider.script(Reply(wait := Wait(), "The model's title"), purpose="title")
@@ -46,6 +48,7 @@ def remove_turn(chat, turn_id, how):
 
 
 @pytest.mark.parametrize("how", ["delete", "exclude"])
+@pytest.mark.both_databases
 def test_a_title_is_not_stored_if_its_turn_was_removed_meanwhile(api, provider, how):
     chat = api.chat(title="")
     provider.script(Reply(wait := Wait(), "Quokka diagnosis"), purpose="title")

@@ -58,6 +58,7 @@ def test_variants_stream_to_their_caller_alone_and_the_pick_moves_the_branch(
 
 
 @pytest.mark.quick
+@pytest.mark.both_databases
 def test_variants_share_one_run_which_stop_ends(chat, compacted, provider):
     provider.script(Reply("A", Wait()), Reply("B", Wait()))
     path, body = f"{chat.path}/turns/{compacted[4]}/compare", {"variants": [{}, {}]}

@@ -28,6 +28,7 @@ def result_of(events):
     return of_type(events, "tool_result")[-1]["content"]
 
 
+@pytest.mark.both_databases
 def test_a_typed_address_is_read_at_once_and_cited(api, chat, provider, website):
     page = article(f'<h1>לוח זמנים</h1><p>{HEBREW}. <a href="../fares">מחירים</a>', "רכבת")
     url = website.serve("/a/times", page.encode("cp1255"), "text/html; charset=windows-1255")
