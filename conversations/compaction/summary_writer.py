@@ -18,6 +18,7 @@ from conversations.providers.failures import Cause, Failure, ModelFailure
 from conversations.providers.retries import LONGEST_WAIT_SECONDS
 from conversations.providers.spec import ModelSpec
 from conversations.providers.usage import Usage
+from conversations.runtime.threads import in_page_thread
 from conversations.token_count import Calibration
 from memory.text.scripts import dominant_script
 
@@ -115,7 +116,7 @@ class SummaryWriter:
 
         If the model finds the piece too long, nothing is read, and later pieces are smaller.
         """
-        piece = self._next_piece()
+        piece = await in_page_thread(self._next_piece)
         content = (self.summary, *piece)
         if content in self._refused:
             # The pieces are as small as they get, so the answer would be the same.
@@ -155,6 +156,7 @@ class SummaryWriter:
         return text_tokens + _TOKENS_AROUND_A_REQUEST
 
     def _next_piece(self) -> list[str]:
+        """Take as much as fits. Measuring a large piece is slow, so call it in a thread."""
         # The summary so far may be too long to go with every piece, if the user edited it or the
         # budget was larger. It then joins the queue, and is read like any other text.
         if token_count.estimate(self.summary) > max(self._room // 3, self._summary_limit):
