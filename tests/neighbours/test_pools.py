@@ -1,11 +1,12 @@
 import asyncio
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from conversations.runtime import tasks, threads
-from memory.long_writes import in_steps
+from memory import long_writes
 from tests.support.server import run
 
 pytestmark = [pytest.mark.quick, pytest.mark.any_database]
@@ -70,7 +71,17 @@ def test_a_background_task_works_for_the_user_who_started_it_and_errors_reach_it
 
 def test_steps_cover_every_item_in_order_and_stay_small_while_they_are_slow():
     steps = []
-    for step in in_steps(range(14), smallest=3):
+    for step in long_writes.in_steps(range(14), smallest=3):
         steps.append(step)
         time.sleep(0.03)
     assert steps == [[0, 1, 2], [3, 4, 5], [6, 7, 8], [9, 10, 11], [12, 13]]
+
+
+def test_long_writes_that_pause_together_take_turns_with_a_gap_between(monkeypatch):
+    waits = []
+    stopped_clock = SimpleNamespace(perf_counter=lambda: 100, sleep=waits.append)
+    monkeypatch.setattr(long_writes, "time", stopped_clock)
+    monkeypatch.setattr(long_writes, "_free_from", 0)
+    for _write in range(3):
+        long_writes.let_others_write()
+    assert waits == pytest.approx([0.03, 0.1, 0.17])
