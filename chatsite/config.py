@@ -181,7 +181,7 @@ def database_settings(url: str, data_dir: Path) -> dict[str, Any]:
 
 def sqlite_settings(data_dir: Path) -> dict[str, Any]:
     return {
-        "ENGINE": "django.db.backends.sqlite3",
+        "ENGINE": "chatsite.sqlite",
         "NAME": data_dir / "chatsite.sqlite3",
         "CONN_MAX_AGE": 600,
         "OPTIONS": {

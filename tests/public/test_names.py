@@ -92,6 +92,7 @@ def test_settings_are_still_read():
         "chatsite.middleware:finish_responses",
         "chatsite.proxies:client_address",
         "chatsite.postgresql.base:DatabaseWrapper",
+        "chatsite.sqlite.base:DatabaseWrapper",
         "conversations.models.conversation:new_uid",
     ],
 )
