@@ -37,6 +37,8 @@ def require_room(preferences: Preferences, size: int) -> None:
     megabytes = preferences.megabytes_allowed
     if megabytes is None:
         return
+    if megabytes == 0:
+        raise StorageFull(_("Your storage limit is 0 MB. Ask an administrator to raise it."))
     limit = megabytes * MEGABYTE
     key = f"bytes-used-{preferences.owner_id}"
     used = cache.get(key)

@@ -29,6 +29,8 @@ def used_today(owner_id: int) -> int:
 
 
 def _limit_reached(used: int, limit: int) -> OverLimit:
+    if limit == 0:
+        return OverLimit(_("Your daily limit is 0 tokens. Ask an administrator to raise it."))
     text = _(
         "You have used %(used)s tokens today, and your daily limit is %(limit)s. "
         "It starts again at midnight UTC, or an administrator can raise it."

@@ -1,3 +1,4 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -136,3 +137,10 @@ def test_an_administrator_sets_a_limit_while_the_user_saves_a_first_setting(api,
     stored = api.get("/settings").json()
     assert stored["storage_limit_mb"] == 5
     assert stored["instructions"] == "Be brief."
+
+
+@pytest.mark.parametrize("name", ["daily_token_limit", "storage_limit_mb"])
+def test_at_a_limit_of_nothing_the_only_advice_is_to_ask(api, chat, name):
+    limit(api, **{name: 0})
+    detail = chat.post("/messages", content="Hello").json()["detail"]
+    assert re.fullmatch(r"Your \w+ limit is 0 \w+\. Ask an administrator to raise it\.", detail)
