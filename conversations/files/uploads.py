@@ -22,7 +22,7 @@ from django.utils.translation import gettext as _
 from filelock import Timeout
 
 from conversations import token_count
-from conversations.exceptions import Invalid, NotFound, TooLarge, Unavailable
+from conversations.exceptions import Invalid, NotFound, StorageFull, TooLarge, Unavailable
 from conversations.files import extract, isolated, space, storage
 from conversations.files.info import WEB_PAGE, FileInfo, UnreadableFile
 from conversations.models import Attachment, File, Passage, Preferences, Shelf
@@ -112,6 +112,9 @@ def _save(owner_id: int, name: str, data: bytes, read: Callable[[Path], FileInfo
             attachment = _store_new(owner_id, name, digest, data, read)
     except OSError as error:
         raise save_error(name, error) from error
+    except StorageFull as error:
+        text = _("“%(name)s” was not saved. %(reason)s")
+        raise StorageFull(text % {"name": name, "reason": error}) from error
     except UnreadableFile as error:
         raise Invalid(isolated.fault_message(error.fault, name)) from error
     file = attachment.file

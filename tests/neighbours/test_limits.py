@@ -118,7 +118,9 @@ def test_a_stored_message_that_is_sent_again_is_accepted_although_storage_is_ful
 def test_an_export_that_waits_to_be_imported_takes_room(api):
     limit(api, storage_limit_mb=1)
     opened = api.post("/imports", json={"name": "export.zip", "size": 1_000_000}).json()
-    assert api.upload("big.txt", b"=" * 90_000).status_code == 413
+    refused = api.upload("big.txt", b"=" * 90_000)
+    assert refused.status_code == 413
+    assert "“big.txt” was not saved. There is no room" in refused.json()["detail"]
     api.delete(f"/imports/{opened['id']}").raise_for_status()
     assert api.upload("big.txt", b"=" * 90_000).status_code == 200
 
