@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
+from django.db import connection
+
 T = TypeVar("T")
 
 _SECONDS_A_STEP = 0.04
@@ -17,32 +19,30 @@ _SECONDS_A_STEP = 0.04
 _SECONDS_BETWEEN_STEPS = 0.03
 # This keeps a step's `IN (...)` well within every database's limit on parameters.
 _LARGEST_STEP = 1_000
-# A step that took longer than this was probably waiting for the database, and books no more.
+# No step books more than this. One that took longer was probably waiting for the database.
 _MOST_SECONDS_BOOKED = 0.15
 
 # The time from which no step of this process is booked, and the lock that guards it.
-_free_from = 0.0
+_next_free_time = 0.0
 _booking = threading.Lock()
 
 
 def let_others_write() -> None:
     """Pause between the transactions of a long task, to give other writers a chance."""
-    _wait_for_next_step(time.perf_counter(), _SECONDS_A_STEP)
+    time.sleep(_SECONDS_BETWEEN_STEPS)
 
 
-def _wait_for_next_step(last_ended_at: float, expected_seconds: float) -> None:
-    """Book the next free time for a step and for the pause after it, and sleep until then.
+def _book_step(earliest: float, expected_seconds: float) -> float:
+    """Book the next free time for a step and for the pause after it, and return that time.
 
-    Long writes take turns like this because each would otherwise write during the other's pauses,
-    and two of them would leave no gap for anyone else.
+    Without this, two long writes would each write during the other's pauses, and leave no gap.
     """
-    global _free_from
+    global _next_free_time
     with _booking:
-        now = time.perf_counter()
-        starts_at = max(now, _free_from, last_ended_at + _SECONDS_BETWEEN_STEPS)
+        starts_at = max(earliest, _next_free_time, time.perf_counter())
         booked = min(expected_seconds, _MOST_SECONDS_BOOKED)
-        _free_from = starts_at + booked + _SECONDS_BETWEEN_STEPS
-    time.sleep(starts_at - now)
+        _next_free_time = starts_at + booked + _SECONDS_BETWEEN_STEPS
+    return starts_at
 
 
 def in_steps(items: Iterable[T], *, smallest: int) -> Iterator[list[T]]:
@@ -58,9 +58,13 @@ def in_steps(items: Iterable[T], *, smallest: int) -> Iterator[list[T]]:
         started = time.perf_counter()
         yield step
         ended = time.perf_counter()
-        seconds_an_item = (ended - started) / len(step)
-        fitting = int(_SECONDS_A_STEP / seconds_an_item)
+        seconds_per_item = (ended - started) / len(step)
+        fitting = int(_SECONDS_A_STEP / seconds_per_item)
         size = max(min(fitting, len(step) * 2, _LARGEST_STEP), smallest)
         step = list(islice(remaining, size))
         if step:
-            _wait_for_next_step(ended, seconds_an_item * len(step))
+            starts_at = ended + _SECONDS_BETWEEN_STEPS
+            # On PostgreSQL, long writes can go on side by side.
+            if connection.vendor == "sqlite":
+                starts_at = _book_step(starts_at, seconds_per_item * len(step))
+            time.sleep(max(starts_at - time.perf_counter(), 0))

@@ -1,7 +1,6 @@
 import asyncio
 import threading
 import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -77,11 +76,8 @@ def test_steps_cover_every_item_in_order_and_stay_small_while_they_are_slow():
     assert steps == [[0, 1, 2], [3, 4, 5], [6, 7, 8], [9, 10, 11], [12, 13]]
 
 
-def test_long_writes_that_pause_together_take_turns_with_a_gap_between(monkeypatch):
-    waits = []
-    stopped_clock = SimpleNamespace(perf_counter=lambda: 100, sleep=waits.append)
-    monkeypatch.setattr(long_writes, "time", stopped_clock)
-    monkeypatch.setattr(long_writes, "_free_from", 0)
-    for _write in range(3):
-        long_writes.let_others_write()
-    assert waits == pytest.approx([0.03, 0.1, 0.17])
+def test_steps_that_are_due_together_take_turns_with_a_gap_between(monkeypatch):
+    monkeypatch.setattr(long_writes, "_next_free_time", 0)
+    due = time.perf_counter() + 1_000
+    starts = [long_writes._book_step(due, seconds) - due for seconds in (0.04, 20, 0.04)]
+    assert starts == pytest.approx([0, 0.07, 0.25], abs=0.001)
