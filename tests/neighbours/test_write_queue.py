@@ -36,24 +36,24 @@ def test_a_writer_waits_in_the_queue_and_a_reader_does_not(new_user, monkeypatch
 def test_a_writer_that_has_queued_too_long_goes_on_to_the_database(new_user, monkeypatch):
     monkeypatch.setattr(base, "_MOST_SECONDS_IN_QUEUE", 0.01)
     user = new_user()
-    with base._front_of_queue:
+    with base._write_lock:
         assert User.objects.filter(id=user.id).update(first_name="Dana") == 1
-        assert base._front_of_queue.locked()
+        assert base._write_lock.locked()
 
 
 def test_a_write_that_fails_leaves_the_queue(new_user):
     taken = new_user().username
     with pytest.raises(IntegrityError):
         User.objects.create(username=taken)
-    assert not base._front_of_queue.locked()
+    assert not base._write_lock.locked()
 
     with suppress(IntegrityError), transaction.atomic():
-        assert base._front_of_queue.locked()
+        assert base._write_lock.locked()
         User.objects.create(username=taken)
-    assert not base._front_of_queue.locked()
+    assert not base._write_lock.locked()
 
 
 def test_a_connection_that_is_closed_in_a_transaction_leaves_the_queue(database):
     with transaction.atomic():
         connection.close()
-    assert not base._front_of_queue.locked()
+    assert not base._write_lock.locked()
