@@ -151,15 +151,14 @@ def _store_new(
             destination = storage.path_of(owner_id, digest).parent
             destination.mkdir(parents=True, exist_ok=True)
             stored_text = destination / extracted.name
-            is_changed = stored_text.exists() and not filecmp.cmp(
-                stored_text, extracted, shallow=False
-            )
+            # If the stored text is gone, a removal was cut short, and left only some passages.
+            is_same = stored_text.exists() and filecmp.cmp(stored_text, extracted, shallow=False)
             for written in Path(folder).iterdir():
                 written.replace(destination / written.name)
-            file, _created = File.objects.update_or_create(
+            file, created = File.objects.update_or_create(
                 owner_id=owner_id, digest=digest, defaults=columns
             )
-            if is_changed:
+            if not created and not is_same:
                 indexer.remove(Passage.objects.filter(shelf__file=file))
                 Shelf.objects.filter(file=file).delete()
             return Attachment.objects.create(owner_id=owner_id, file=file, name=name)
@@ -237,19 +236,22 @@ def remove_unused(owner_id: int | None = None) -> bool:
     unused = File.objects.filter(attachments=None)
     if owner_id is not None:
         unused = unused.owned_by(owner_id)
+    waiting_owner_ids = set()
     for file in list(unused):
+        if file.owner_id in waiting_owner_ids:
+            continue
         with tasks.logging_failure(f"Removing file {file.id}"):
             try:
                 _remove(file)
             except Timeout:
-                logger.info("Unused files are left until a backup has finished")
-                return False
-    return True
+                logger.info("File %s is left until a backup or another change has ended", file.id)
+                waiting_owner_ids.add(file.owner_id)
+    return not waiting_owner_ids
 
 
 def _remove(file: File) -> None:
-    """Remove a file with its passages. Raises Timeout, and changes nothing, during a backup."""
-    with storage.change_lock(file.owner_id):
+    """Remove a file with its passages. Raises Timeout, and changes nothing, if a lock is taken."""
+    with storage.change_lock(file.owner_id).acquire(timeout=1):
         # Since it was found to be unused, the file may have been attached again or removed.
         if not File.objects.filter(id=file.id, attachments=None).exists():
             return

@@ -8,7 +8,7 @@ from io import BytesIO
 import pytest
 
 from conversations.files import storage, uploads
-from conversations.models import File
+from conversations.models import File, Passage
 from conversations.search import indexer
 
 
@@ -74,3 +74,24 @@ def test_a_file_stays_whole_until_a_backup_has_ended(new_user):
     assert uploads.remove_unused(user.id)
     assert not is_on_disk(file)
     assert not File.objects.filter(id=file.id).exists()
+
+
+def test_the_sweep_passes_over_a_user_whose_removal_is_under_way(new_user, monkeypatch):
+    slow_user, user = new_user(), new_user()
+    unused_file(slow_user, b"A large file")
+    with slow_removal(slow_user, monkeypatch):
+        file = unused_file(user, b"A small file")
+        assert not uploads.remove_unused()
+        assert not is_on_disk(file)
+
+
+@pytest.mark.both_databases
+def test_a_file_whose_removal_was_cut_short_is_indexed_whole_when_it_is_uploaded_again(new_user):
+    user, content = new_user(), b"The heron nests in May. " * 500
+    file = uploads.save_upload(user.id, "a.txt", BytesIO(content)).file
+    passages = Passage.objects.filter(shelf__file=file)
+    count = passages.count()
+    storage.remove(user.id, file.digest)
+    passages.first().delete()
+    uploads.save_upload(user.id, "a.txt", BytesIO(content))
+    assert passages.count() == count

@@ -57,7 +57,7 @@ def _move_into_place(folder: Path, destination: Path) -> None:
 
 def _copy(database: Path, folder: Path) -> None:
     """Copy the database, the stored files and the secret key into `folder`."""
-    # While this lock is held, the server removes no file that the copied database refers to.
+    # While this lock is held, the server removes no file that an attachment in the copy uses.
     with storage.removal_lock():
         with (
             closing(sqlite3.connect(database, timeout=20)) as source,
