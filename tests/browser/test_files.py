@@ -38,8 +38,10 @@ def test_the_user_is_told_before_sending_that_the_model_cannot_read_a_file(page,
     assert provider.received == []
     page.select_option("#model", PROTOCOLS[2])
     expect(page.locator("#tray")).not_to_contain_text("cannot")
-    drop(page, "program", bytes(range(256)) * 9)
+    drop(page, "תוכנה", bytes(range(256)) * 9)
     expect(page.locator("#problem")).to_contain_text("not an image, a PDF or a text file")
+    # The sentence is English, although its first letter is the Hebrew name's.
+    expect(page.locator("#problem")).to_have_css("direction", "ltr")
 
 
 def test_a_hebrew_pdf_is_read_in_reading_order(page, api, provider):
